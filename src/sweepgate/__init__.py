@@ -1,0 +1,1 @@
+"""Gated evaluation of robot policies."""

@@ -1,0 +1,1 @@
+"""What every layer needs: the user-facing error, digests, files and the result tables."""

@@ -1,0 +1,35 @@
+"""Content digests. Work is keyed by these, never by a time stamp or a path."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+KEY_LENGTH = 16  # hex digits: 64 bits, ample for the keys of one campaign
+
+
+def digest_of(*values: object) -> str:
+    """A short digest of values that JSON can hold."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:KEY_LENGTH]
+
+
+def digest_arrays(*arrays: ArrayLike) -> str:
+    """A short digest of the arrays' exact bits."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).tobytes())
+    return digest.hexdigest()[:KEY_LENGTH]
+
+
+def digest_path(path: Path) -> str:
+    """The SHA-256 of a file, or one over the names and contents of a folder's visible files."""
+    if path.is_file():
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    for child in sorted(path.iterdir()):
+        if not child.name.startswith(".") and child.name != "__pycache__":
+            digest.update(f"{child.name}\0{digest_path(child)}\0".encode())
+    return digest.hexdigest()

@@ -1,0 +1,59 @@
+"""Observations whose frames are drawn only if somebody reads them."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+
+class Later:
+    """A value that is computed when it is first read."""
+
+    def __init__(self, compute: Callable[[], Any]) -> None:
+        self.compute = compute
+
+
+class LazyDict(dict[str, Any]):
+    """A dict, as policies expect, in which a `Later` value turns into its result when read.
+
+    Overriding `__iter__` makes CPython go through `__getitem__` for `dict(d)` and `{**d}` too.
+    """
+
+    def __getitem__(self, key: str) -> Any:
+        value = super().__getitem__(key)
+        if isinstance(value, Later):
+            value = self[key] = value.compute()
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        return super().__iter__()
+
+    def settle(self) -> "LazyDict":
+        """Compute every pending value of this dict."""
+        for key in self:
+            self[key]
+        return self
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default
+
+    def setdefault(self, key: str, default: Any = None) -> Any:
+        super().setdefault(key, default)
+        return self[key]
+
+    def pop(self, key: str, *default: Any) -> Any:
+        self.get(key)
+        return super().pop(key, *default)
+
+    def popitem(self) -> tuple[str, Any]:
+        return dict.popitem(self.settle())
+
+    def values(self) -> Any:
+        return dict.values(self.settle())
+
+    def items(self) -> Any:
+        return dict.items(self.settle())
+
+    def copy(self) -> dict[str, Any]:
+        return dict(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self.copy(),)

@@ -1,0 +1,1 @@
+"""The campaign file: its model and its reader."""

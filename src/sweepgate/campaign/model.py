@@ -1,0 +1,179 @@
+"""Every key of a campaign file. Validation, the JSON schema and the reference come from here."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+
+from sweepgate.base.model import Strict
+from sweepgate.contracts.model import Contract
+
+MAX_SEQUENCES = 100_000  # per task
+MAX_STEPS = 100_000
+MAX_NAME_LENGTH = 100
+
+
+def _plain_name(name: str) -> str:
+    """Names become folders and job names, so they hold nothing that a shell or a path reads."""
+    plain = name.isascii() and all(c.isalnum() or c in "._-" for c in name)
+    if not (plain and name[:1].isalnum() and len(name) <= MAX_NAME_LENGTH):
+        raise ValueError(
+            f"the name {name!r} should start with a letter or digit, and hold at most "
+            f"{MAX_NAME_LENGTH} letters, digits, '.', '_' and '-'"
+        )
+    return name
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    seen = set()
+    for value in values:
+        if value in seen:
+            raise ValueError(f"{value!r} is listed twice")
+        seen.add(value)
+    return values
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
+
+
+def _text(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+Name = Annotated[str, BeforeValidator(_text), AfterValidator(_plain_name)]
+Names = Annotated[list[Name], BeforeValidator(_listed), AfterValidator(_distinct)]
+Count = Annotated[int, Field(strict=True, ge=1)]
+Seed = Annotated[int, Field(strict=True, ge=0, lt=2**32)]
+Seeds = Annotated[list[Seed], BeforeValidator(_listed), AfterValidator(_distinct)]
+Waivers = dict[str, Annotated[str, Field(min_length=1)]]
+
+
+class BenchmarkSettings(Strict):
+    """What is evaluated on."""
+
+    name: str
+    """`robosuite`, `calvin`, `libero`, or `package.module:factory`."""
+    suites: Annotated[Names, Field(min_length=1)] | None = None
+    """robosuite: tasks such as `Lift`. CALVIN: scenes such as `D`. LIBERO: `libero_spatial`..."""
+    sequences: Annotated[Count, Field(le=MAX_SEQUENCES)] | str | None = None
+    """The first N starts of each task (CALVIN: N chains, or a file). Default: the official set."""
+    cameras: Names | None = None
+    """Default: the benchmark's own. `[]` renders nothing."""
+    max_steps: Annotated[Count, Field(le=MAX_STEPS)] | None = None
+    """The step limit of a policy's rollout, never of teacher replay. Default: the official one."""
+    renderer: Literal["auto", "egl", "osmesa", "tiny"] = "auto"
+    """`tiny` is CALVIN's alone. The one used is recorded."""
+    root: str | None = None
+    """A CALVIN checkout (default `$CALVIN_ROOT`), or LIBERO's assets."""
+    options: dict[str, JsonValue] = {}
+    """Settings particular to the benchmark; its page lists them."""
+
+
+class Export(Strict):
+    """The teacher's episodes as the training pipeline kept them."""
+
+    horizon: Count | Literal["full"] | None = None
+    """The first N steps of each episode are kept (this is not the chunk length), or `full`."""
+    path: str | None = None
+    """The exported data itself."""
+
+    @model_validator(mode="after")
+    def _one_of(self) -> "Export":
+        if (self.horizon is None) == (self.path is None):
+            raise ValueError("give either 'horizon' or 'path'")
+        return self
+
+
+class TeacherSettings(Strict):
+    """Actions known to solve the tasks."""
+
+    source: str = "scripted"
+    """`scripted`, or a path to demonstrations."""
+    export: Export | None = None
+    """Without it, `export_horizon` is skipped."""
+    tasks: Annotated[list[str], Field(min_length=1)] | None = None
+    """The tasks that the gates look at. Default: all."""
+    episodes: Annotated[Count, Field(le=1000)] | None = None
+    """Episodes of each task that the gates replay. Default: up to 4, and 24 in all."""
+
+
+class Checkpoint(Strict):
+    """One model to evaluate."""
+
+    policy: str
+    """`package.module:load`, `path/to/file.py:load`, `scripted` (the benchmark's teacher), or a
+    server: `openpi://host:port`, `vla-eval://host:port`, `gr00t://host:port`."""
+    weights: str | None = None
+    """A file or folder, passed to `load` as a `Path`."""
+    options: dict[str, JsonValue] = {}
+    """Keyword arguments of `load`."""
+    python: str | None = None
+    """The interpreter of the policy's own environment."""
+    serve: Annotated[list[str], Field(min_length=1)] | None = None
+    """The command, word by word, with which each job starts the server. `{port}` is a free port
+    and `{weights}` the weights."""
+    step: Annotated[int, Field(ge=0)] | None = None
+    """The training step, for the report. Default: the number in the name, as in `step-20k`."""
+    anchor: str | None = None
+    """Per-task results from the authors' harness: a CSV of `task`, `successes`, `episodes`, or the
+    JSON of CALVIN, lerobot-eval or vla-eval."""
+    anchor_machine: Literal["same", "other", "unknown"] = "unknown"
+    """Whether the anchor was run on the machines that this campaign uses."""
+    expect: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The success rate that `smoke` tests against."""
+    waive: Waivers = {}
+    """Gate: reason. As `gates.waive`, for this checkpoint."""
+    contract: Contract | None = None
+    """Without it, all is native."""
+
+
+class SweepSettings(Strict):
+    """How episodes are packed into jobs. No result depends on these."""
+
+    shard_size: Count | None = None
+    """Episodes in a job. Default: from the cost that the gates measured."""
+    gpus: Annotated[int, Field(ge=0, le=16)] = 1
+    """GPUs of a job on a cluster."""
+    cores: Annotated[Count, Field(le=256)] = 1
+    """Cores of a job, each with a simulator."""
+    mem_mb: Count | None = None
+    """Memory of a job. Default: 4,000 MB and 4,000 MB more for each core."""
+    runtime: Count = 120
+    """The time limit of a job, in minutes."""
+    watchdog: Annotated[float, Field(gt=0)] = 600
+    """Seconds without one step or one answer, after which a simulator or policy counts as hung."""
+    fast: bool = True
+    """`false` steps and draws by the simulator's stock code."""
+
+
+class GateSettings(Strict):
+    """What may go ahead despite a gate."""
+
+    waive: Waivers = {}
+    """Gate: reason. The gate still runs but does not block, and the reason goes in the report."""
+
+
+class Calibration(Strict):
+    """Real trials, to estimate success on the robot."""
+
+    trials: str | None = None
+    """The filled-in sheet of real trials."""
+    draw: Annotated[Count, Field(le=10_000)] = 20
+    """How many starts the blank sheet lists for each checkpoint."""
+
+
+class Campaign(Strict):
+    """One config file, and everything run for it."""
+
+    campaign: Name
+    """Results go to `results/<campaign>/`."""
+    benchmark: BenchmarkSettings
+    teacher: TeacherSettings | None = None
+    """Gates that need a teacher are skipped without one."""
+    seeds: Annotated[Seeds, Field(min_length=1, max_length=1000)] = [0]
+    """Each drives the policy alone; the start depends on the sequence."""
+    checkpoints: Annotated[dict[Name, Checkpoint], Field(max_length=1000)] = {}
+    """By name."""
+    sweep: SweepSettings = SweepSettings()
+    gates: GateSettings = GateSettings()
+    calibration: Calibration | None = None

@@ -1,0 +1,1 @@
+"""Policies, and the places where they run."""
