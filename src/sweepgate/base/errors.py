@@ -17,3 +17,8 @@ def nearest(word: object, valid: Iterable[str]) -> str:
         return "there is none to choose from"
     listed = ", ".join(choices[:12]) + (", ..." if len(choices) > 12 else "")
     return f"did you mean '{by_lower[closest[0]]}'? (valid: {listed})"
+
+
+def describe(error: BaseException) -> str:
+    """An exception as it stands in a table or a finding."""
+    return str(error) if isinstance(error, SweepgateError) else f"{type(error).__name__}: {error}"

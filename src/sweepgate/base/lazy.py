@@ -1,6 +1,7 @@
 """Observations whose frames are drawn only if somebody reads them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 
@@ -8,7 +9,11 @@ class Later:
     """A value that is computed when it is first read."""
 
     def __init__(self, compute: Callable[[], Any]) -> None:
-        self.compute = compute
+        self._compute = compute
+
+    @cached_property
+    def value(self) -> Any:
+        return self._compute()
 
 
 class LazyDict(dict[str, Any]):
@@ -20,7 +25,7 @@ class LazyDict(dict[str, Any]):
     def __getitem__(self, key: str) -> Any:
         value = super().__getitem__(key)
         if isinstance(value, Later):
-            value = self[key] = value.compute()
+            value = self[key] = value.value
         return value
 
     def __iter__(self) -> Iterator[str]:
@@ -57,3 +62,13 @@ class LazyDict(dict[str, Any]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (self.copy(),)
+
+
+def pending(values: Mapping[str, Any]) -> Iterator[Later]:
+    """The values, at any depth, that have not been read yet."""
+    if isinstance(values, dict):
+        for value in dict.values(values):
+            if isinstance(value, Later):
+                yield value
+            elif isinstance(value, dict):
+                yield from pending(value)

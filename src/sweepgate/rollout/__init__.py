@@ -1,0 +1,1 @@
+"""The one rollout path: gates and sweep step the simulator through `runner` alone."""

@@ -1,0 +1,41 @@
+"""What is kept of a rollout."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import msgpack
+import numpy as np
+
+from sweepgate.benchmarks.base import Subtask
+from sweepgate.contracts.native import Chunk
+
+Outcome = Literal["success", "failure", "error"]
+
+
+@dataclass(frozen=True)
+class Rollout:
+    subtask: Subtask
+    outcome: Outcome
+    steps: int = 0
+    chunks: tuple[Chunk, ...] = ()  # as executed: one for each query that was answered
+    completion: int | None = None  # the number of steps after which the task was first solved
+    start_digest: str | None = None
+    trace_digest: str | None = None
+    error: str | None = None
+    seconds: float = 0.0
+
+
+def pack_chunks(chunks: Iterable[Chunk]) -> bytes:
+    """Actions with their exact bits and float type, on which an exact replay depends."""
+    packed: bytes = msgpack.packb(
+        [(c.actions.dtype.str, c.actions.shape, c.actions.tobytes(), c.absolute) for c in chunks]
+    )
+    return packed
+
+
+def unpack_chunks(packed: bytes) -> list[Chunk]:
+    return [
+        Chunk(np.frombuffer(data, dtype).reshape(shape), absolute)
+        for dtype, shape, data, absolute in msgpack.unpackb(packed)
+    ]

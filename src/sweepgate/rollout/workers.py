@@ -1,0 +1,134 @@
+"""Worker processes under a watchdog, so that a crash or a hang costs one job and no more."""
+
+import logging
+import multiprocessing
+import signal
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from typing import Any, Generic, TypeVar
+
+from sweepgate.base.errors import describe
+
+logger = logging.getLogger(__name__)
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+# Opened once in each worker; it gives the function that does one job.
+Opener = Callable[[], AbstractContextManager[Callable[[Job], Result]]]
+
+POLL_SECONDS = 0.5
+EXIT_SECONDS = 10  # for a worker to close its policy and simulator
+# Forking skips the imports in each worker. It is safe here: the parent holds no GL or CUDA context.
+_CONTEXT = multiprocessing.get_context("fork")
+_last_beat: Any = None  # in a worker: the clock that its parent watches
+
+
+def heartbeat() -> None:
+    """Tell the watchdog, if there is one, that this process is making progress."""
+    if _last_beat is not None:
+        _last_beat.value = time.monotonic()
+
+
+@dataclass(frozen=True)
+class Lost:
+    """A job that gave no result: its worker raised, died or hung."""
+
+    cause: str
+    killed: bool = False  # from outside, as by the kernel when memory runs out
+
+
+class _Worker(Generic[Job, Result]):
+    def __init__(self, opener: Opener[Job, Result]) -> None:
+        self.pipe, theirs = _CONTEXT.Pipe()
+        self.beat = _CONTEXT.RawValue("d", time.monotonic())
+        self.process = _CONTEXT.Process(target=self._serve, args=(opener, theirs))
+        self.process.start()
+        theirs.close()
+
+    def _serve(self, opener: Opener[Job, Result], pipe: Connection) -> None:
+        global _last_beat
+        _last_beat = self.beat
+        self.pipe.close()
+        try:
+            with opener() as handle:
+                while (job := _receive(pipe)) is not None:
+                    pipe.send(handle(job))
+        except (Exception, SystemExit) as error:
+            logger.exception("the worker stops")
+            with suppress(OSError):
+                pipe.send(Lost(describe(error)))
+
+    def give(self, job: Job) -> None:
+        self.beat.value = time.monotonic()
+        with suppress(OSError):  # a dead worker is noticed by `poll`
+            self.pipe.send(job)
+
+    def poll(self, patience: float) -> Result | Lost | None:
+        alive = self.process.is_alive()
+        ready = self.pipe.poll()
+        if ready and (result := _receive(self.pipe)) is not None:
+            return result
+        if ready or not alive:
+            self.process.join(EXIT_SECONDS)
+            code = self.process.exitcode or 0
+            how = f"by {signal.Signals(-code).name}" if code < 0 else f"with status {code}"
+            return Lost(f"the worker process died {how}", killed=code == -signal.SIGKILL)
+        if time.monotonic() - self.beat.value > patience:
+            self.process.kill()
+            return Lost(
+                f"the simulator or the policy hung: nothing happened for {patience:g} s "
+                "(if it is only slow, raise sweep.watchdog)"
+            )
+        return None
+
+    def stop(self) -> None:
+        with suppress(OSError):
+            self.pipe.send(None)
+        self.process.join(EXIT_SECONDS)
+        self.process.kill()
+        self.process.join()
+        self.pipe.close()
+
+
+def _receive(pipe: Connection) -> Any:
+    try:
+        return pipe.recv()
+    except (EOFError, OSError):
+        return None
+
+
+def supervise(
+    opener: Opener[Job, Result], jobs: Iterable[Job], count: int, patience: float
+) -> Iterator[tuple[Job, Result | Lost]]:
+    """Do the jobs in up to `count` workers, and yield each with its result as it ends.
+
+    A job is drawn only when a worker is free for it. A worker that loses a job is replaced.
+    """
+    waiting = iter(jobs)
+    idle: list[_Worker[Job, Result]] = []
+    busy: dict[_Worker[Job, Result], Job] = {}
+    try:
+        while True:
+            while len(busy) < count and (job := next(waiting, None)) is not None:
+                worker = idle.pop() if idle else _Worker(opener)
+                worker.give(job)
+                busy[worker] = job
+            if not busy:
+                return
+            wait([worker.pipe for worker in busy], POLL_SECONDS)
+            for worker in list(busy):
+                if (result := worker.poll(patience)) is not None:
+                    done = busy.pop(worker)
+                    if isinstance(result, Lost):
+                        worker.stop()
+                    else:
+                        idle.append(worker)
+                    yield done, result
+    finally:
+        for worker in busy:
+            worker.process.kill()
+        for worker in (*idle, *busy):
+            worker.stop()
