@@ -1,0 +1,1 @@
+"""From rollouts to figures: scores with intervals, comparisons and calibration."""

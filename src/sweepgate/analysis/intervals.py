@@ -1,0 +1,59 @@
+"""95% intervals of a rate, and of a mean whose observations share sequences."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import ndtri, stdtrit
+
+from sweepgate.contracts.native import Array
+
+ALPHA = 0.05  # intervals miss, and equal checkpoints are called different, this often
+Z = float(ndtri(1 - ALPHA / 2))
+
+
+def student(degrees: ArrayLike, alpha: ArrayLike = ALPHA) -> Array:
+    """The two-sided quantile of Student's t; NaN without a degree of freedom."""
+    return np.asarray(-stdtrit(np.asarray(degrees, float), np.asarray(alpha) / 2))
+
+
+def wilson(rate: ArrayLike, n: ArrayLike) -> tuple[Array, Array]:
+    """Wilson's interval of `rate` over `n` independent trials. `n` need not be whole."""
+    rate, n = np.asarray(rate, float), np.asarray(n, float)
+    centre = (n * rate + Z**2 / 2) / (n + Z**2)
+    half = Z * np.sqrt(n * rate * (1 - rate) + Z**2 / 4) / (n + Z**2)
+    return np.where(rate == 0, 0.0, centre - half), np.where(rate == 1, 1.0, centre + half)
+
+
+def mean_intervals(scores: pd.DataFrame, by: Sequence[str], top: float | None = 1) -> pd.DataFrame:
+    """The mean of `score` in each group, with an interval whose unit is the `sequence`.
+
+    `scores` has the columns `by`, `sequence` and `score`; a NaN score is left out. Scores lie in
+    0..`top`, or anywhere if `top` is None. The result has the columns `by`, `value`, `low`, `high`
+    and `n`, the number of scores. A group without a score has NaN figures.
+    """
+    cells = scores.groupby([*by, "sequence"], observed=True)["score"].agg(["sum", "count"])
+    groups = cells.groupby(level=list(by), observed=True)
+    totals, group = groups.sum(), groups.ngroup().to_numpy()
+    total, count = cells["sum"].to_numpy(float), cells["count"].to_numpy(float)
+    n = totals["count"].to_numpy()
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        value = totals["sum"].to_numpy(float) / n
+        sequences = np.bincount(group, count > 0)
+        squares = np.bincount(group, (total - value[group] * count) ** 2)
+        half = student(sequences - 1) * np.sqrt(squares * sequences / (sequences - 1)) / n
+        if top is None:
+            low, high = value - half, value + half
+        else:
+            # Korn and Graubard's device: Wilson's interval at the number of independent trials
+            # that would be as precise. That is no fewer than if each sequence's scores always
+            # agreed, which is also assumed where the spread shows nothing (0/0, hence `fmax`),
+            # and no more than if every subtask were independent.
+            rate = value / top
+            fewest = n**2.0 / np.bincount(group, count**2)
+            trials = np.fmin(np.fmax(rate * (1 - rate) * (Z * top / half) ** 2, fewest), n * top)
+            low, high = (top * end for end in wilson(rate, trials))
+    figures = {"value": value, "low": low, "high": high, "n": n}
+    return pd.DataFrame(figures, index=totals.index).reset_index()

@@ -1,0 +1,106 @@
+"""What each rollout or episode scores on each metric. Summary and comparisons both read these."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+GROUP = ["checkpoint", "suite", "variant"]
+COLUMNS = [*GROUP, "seed", "sequence", "subtask", "subtasks", "task", "outcome"]
+
+REPEATED_SEEDS = pa.schema(
+    {
+        "checkpoint": pa.string(),
+        "suite": pa.string(),
+        "variant": pa.string(),
+        "seed": pa.int64(),
+        "same_as": pa.int64(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One metric's observations.
+
+    `rows` has the columns `by`, `sequence`, `score` (NaN after an error), and `worst` and `best`:
+    the score had the error been a failure, or had all gone well from there on.
+    """
+
+    metric: str
+    rows: pd.DataFrame
+    per_task: bool = False
+    top: int = 1  # the highest score possible
+
+    @property
+    def by(self) -> list[str]:
+        return [*GROUP, "task"] if self.per_task else GROUP
+
+
+def to_frame(rollouts: pa.Table, columns: list[str]) -> pd.DataFrame:
+    """These columns, with names as categories in the order of their first appearance."""
+    return rollouts.select(columns).to_pandas(strings_to_categorical=True, use_threads=False)
+
+
+def to_table(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
+    """The schema's columns of `frame`; NaN becomes null."""
+    columns = [pa.array(frame[field.name], from_pandas=True).cast(field.type) for field in schema]
+    return pa.table(columns, schema=schema)
+
+
+def repeated_seeds(rollouts: pa.Table) -> pa.Table:
+    """The seeds whose every trace in a suite and variant equals that of a lower seed, `same_as`."""
+    frame = to_frame(rollouts, [*GROUP, "seed", "sequence", "subtask", "outcome", "trace_digest"])
+    unrecorded = frame["trace_digest"].isna() & (frame["outcome"] != "error")
+    traces = frame[["sequence", "subtask", "outcome", "trace_digest"]].assign(
+        unlike_any_other=frame["seed"].where(unrecorded, -1)
+    )
+    frame["traces"] = pd.util.hash_pandas_object(traces, index=False)
+    seeds = frame.groupby([*GROUP, "seed"], observed=True)["traces"].sum().reset_index()
+    seeds["same_as"] = seeds.groupby([*GROUP, "traces"], observed=True)["seed"].transform("min")
+    return to_table(seeds[seeds["seed"] != seeds["same_as"]], REPEATED_SEEDS)
+
+
+def counted(rollouts: pa.Table, columns: list[str] = COLUMNS) -> pd.DataFrame:
+    """The rollouts that count: all but those of repeated seeds."""
+    keys = [*GROUP, "seed"]
+    frame = to_frame(rollouts, columns)
+    repeated = pd.MultiIndex.from_frame(repeated_seeds(rollouts).select(keys).to_pandas())
+    return frame[~pd.MultiIndex.from_frame(frame[keys]).isin(repeated)]
+
+
+def all_scores(frame: pd.DataFrame) -> Iterator[Scores]:
+    """Every metric of these rollouts, suite by suite. A suite's headline figure comes first."""
+    frame = frame.assign(won=frame["outcome"] == "success", error=frame["outcome"] == "error")
+    for _, suite in frame.groupby("suite", observed=True):
+        if suite["subtasks"].max() > 1:
+            yield from _chain_scores(suite)
+        rows = _rows(suite, suite["won"], suite["won"] | suite["error"]).assign(task=suite["task"])
+        yield Scores("success_rate", rows)
+        yield Scores("success_rate", rows, per_task=True)
+
+
+def _chain_scores(suite: pd.DataFrame) -> Iterator[Scores]:
+    # A chain that an error cut short is left out whole, so that the `chain_k` add up to the length.
+    episodes = (
+        suite.groupby([*GROUP, "seed", "sequence"], observed=True)
+        .agg(length=("won", "sum"), error=("error", "max"), subtasks=("subtasks", "max"))
+        .reset_index()
+    )
+    episodes["best"] = episodes["subtasks"].where(episodes["error"], episodes["length"])
+    longest = int(episodes["subtasks"].max())
+    lengths = _rows(episodes, episodes["length"], episodes["best"])
+    yield Scores("average_length", lengths, top=longest)
+    for k in range(1, longest + 1):
+        chains = episodes[episodes["subtasks"] >= k]
+        yield Scores(f"chain_{k}", _rows(chains, chains["length"] >= k, chains["best"] >= k))
+
+
+def _rows(frame: pd.DataFrame, worst: pd.Series, best: pd.Series) -> pd.DataFrame:
+    return frame[[*GROUP, "sequence"]].assign(
+        score=np.where(frame["error"], np.nan, worst),
+        worst=worst.astype(float),
+        best=best.astype(float),
+    )

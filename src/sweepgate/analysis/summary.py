@@ -1,0 +1,47 @@
+"""`summary.parquet`: every figure of a campaign, with its interval."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from sweepgate.analysis.intervals import mean_intervals
+from sweepgate.analysis.scores import GROUP, Scores, all_scores, counted, to_frame, to_table
+from sweepgate.base.tables import SUMMARY
+
+ERRORS = "errors"  # the metric that counts them
+ERRORS_FAILED = "_errors_failed"  # suffixes of a metric: its value had every error been so
+ERRORS_SUCCEEDED = "_errors_succeeded"
+
+
+def summarize(rollouts: pa.Table) -> pa.Table:
+    """One row a figure. The rows about errors exist only where there are errors."""
+    parts = [part for scores in all_scores(counted(rollouts)) for part in _figures(scores)]
+    parts += _error_counts(rollouts)
+    return pa.concat_tables([SUMMARY.empty_table(), *parts]).combine_chunks()
+
+
+def summary_rows(metric: str, figures: pd.DataFrame) -> pa.Table:
+    """The result of `mean_intervals` as rows of the summary; without `task`, for all tasks."""
+    return to_table(figures.assign(metric=metric, task=figures.get("task")), SUMMARY)
+
+
+def _figures(scores: Scores) -> Iterator[pa.Table]:
+    rows, by = scores.rows, scores.by
+    yield summary_rows(scores.metric, mean_intervals(rows, by, scores.top))
+    errors = rows["score"].isna()
+    if errors.any():
+        touched = rows[errors.groupby([rows[key] for key in by], observed=True).transform("any")]
+        for suffix, column in (ERRORS_FAILED, "worst"), (ERRORS_SUCCEEDED, "best"):
+            figures = mean_intervals(touched.assign(score=touched[column]), by, scores.top)
+            yield summary_rows(scores.metric + suffix, figures)
+
+
+def _error_counts(rollouts: pa.Table) -> Iterator[pa.Table]:
+    """Errors out of `n` rollouts, those of repeated seeds included."""
+    frame = to_frame(rollouts, [*GROUP, "task", "outcome"])
+    frame["error"] = frame["outcome"] == "error"
+    for by in GROUP, [*GROUP, "task"]:
+        counts = frame.groupby(by, observed=True)["error"].agg(value="sum", n="size").reset_index()
+        yield summary_rows(ERRORS, counts[counts["value"] > 0].assign(low=np.nan, high=np.nan))

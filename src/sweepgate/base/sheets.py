@@ -1,0 +1,121 @@
+"""Reading a CSV file as people and spreadsheets save it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sweepgate.base.errors import SweepgateError
+
+MAX_BYTES = 20_000_000  # some 200,000 rows; sheets are filled in by hand
+HEADER_WITHIN = 50  # rows: room for a title and notes above the header
+SEPARATORS = ",;\t|"
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row. `row[column]` is its text without outer spaces; "" if empty or absent."""
+
+    path: Path
+    line: int
+    cells: Mapping[str, str]
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells[column]
+
+    def error(self, problem: str) -> SweepgateError:
+        return SweepgateError(f"{self.path}, line {self.line}: {problem}")
+
+    def integer(self, column: str) -> int:
+        """A whole number from 0 up. `12.0` is one; `1.000` might be a thousand, and is refused."""
+        match = re.fullmatch(r"\+?([0-9]{1,18})([.,]00?)?", self[column])
+        if not match:
+            raise self.error(
+                f"{column} is {self[column][:40]!r}; write a whole number in plain digits"
+            )
+        return int(match[1])
+
+
+def read_sheet(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
+    """The rows below the first that names every `required` column. Other columns are ignored."""
+    text = _text(path)
+    try:
+        separator, header_line, header = _find_header(path, text, required)
+        names = [_plain(cell) for cell in header]
+        for name in (*required, *optional):
+            if names.count(_plain(name)) > 1:
+                raise SweepgateError(f"{path}, line {header_line}: two columns are named '{name}'")
+        rows = []
+        for line, cells in _records(text, separator):
+            if line <= header_line or cells == header:
+                continue
+            named = dict(zip(names, cells, strict=False))
+            wanted = {
+                name: _unquote(named.get(_plain(name), "")) for name in (*required, *optional)
+            }
+            row = Row(path, line, wanted)
+            if any(cells[len(header) :]):
+                raise row.error(
+                    f"there are {len(cells)} cells under {len(header)} column names; "
+                    f"put a cell that holds {separator!r} in double quotes"
+                )
+            if any(wanted.values()):
+                rows.append(row)
+    except csv.Error as error:
+        raise SweepgateError(f"{path} is not a well-formed CSV file: {error}") from error
+    return rows
+
+
+def as_text(cell: str) -> str:
+    """A cell to write, marked so that a spreadsheet does not run it as a formula."""
+    return f"'{cell}" if cell.startswith(FORMULA_STARTS) else cell
+
+
+def _unquote(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and cell[1:].startswith(FORMULA_STARTS) else cell
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.casefold())
+
+
+def _text(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as stream:
+            if path.stat().st_size > MAX_BYTES:
+                raise SweepgateError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB")
+            return stream.read(MAX_BYTES)
+    except UnicodeDecodeError as error:
+        raise SweepgateError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'") from error
+    except OSError as error:
+        raise SweepgateError(f"{path} cannot be read: {error.strerror}") from error
+
+
+def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """The rows that hold anything, each with the number of its first line."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    line = 1
+    for record in reader:
+        cells = [cell.strip() for cell in record]
+        if any(cells):
+            yield line, cells
+        line = reader.line_num + 1
+
+
+def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
+    """The separator, line and cells of the header."""
+    closest = list(required)
+    for separator in SEPARATORS:
+        for _, (line, cells) in zip(range(HEADER_WITHIN), _records(text, separator), strict=False):
+            names = {_plain(cell) for cell in cells}
+            missing = [name for name in required if _plain(name) not in names]
+            if not missing:
+                return separator, line, cells
+            closest = min(closest, missing, key=len)
+    raise SweepgateError(
+        f"{path} has no column named {' or '.join(map(repr, closest))}; "
+        f"it needs a header row with {', '.join(required)}"
+    )
