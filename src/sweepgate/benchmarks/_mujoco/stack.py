@@ -1,0 +1,125 @@
+"""Importing robosuite: quietly, with a working renderer, and saying what is missing."""
+
+import ctypes.util
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+import numpy as np
+
+from sweepgate.base.errors import SweepgateError, nearest
+from sweepgate.benchmarks._egl import working_device
+
+RENDERERS = {"egl": "libegl1", "osmesa": "libosmesa6"}  # with their Debian packages, best first
+# robosuite imports OpenCV, which links to these even when nothing is drawn.
+OPENCV_LIBRARIES = {
+    "libGL.so": "libgl1",
+    "libglib": "libglib2.0-0",
+    "libgthread": "libglib2.0-0",
+    "libxcb": "libxcb1",
+}
+DEVICE_VARIABLE = "MUJOCO_EGL_DEVICE_ID"
+
+
+def check_renderer(renderer: str) -> None:
+    if renderer != "auto" and renderer not in RENDERERS:
+        raise SweepgateError(
+            f"benchmark.renderer: MuJoCo has no '{renderer}'; "
+            + nearest(renderer, ["auto", *RENDERERS])
+        )
+
+
+def versions(extra: str = "robosuite") -> dict[str, str]:
+    """The installed versions that results depend on. `extra` is what installs them."""
+    try:
+        return {package: version(package) for package in ("robosuite", "mujoco")}
+    except PackageNotFoundError as error:
+        raise SweepgateError(
+            f"benchmark.name: the package '{error.name}' is not installed; "
+            f"run: pip install 'sweepgate[{extra}]'"
+        ) from error
+
+
+def import_robosuite(renderer: str = "auto") -> Any:
+    """Call this before any import of mujoco or robosuite, which fixes the process's renderer."""
+    if "robosuite" in sys.modules:
+        return sys.modules["robosuite"]
+    # With "glx", and no other value, robosuite imports where neither library is installed.
+    backend = next(filter(_works, _candidates(renderer)), "glx")
+    os.environ["MUJOCO_GL"] = backend
+    os.environ["PYOPENGL_PLATFORM"] = backend
+    logging.getLogger("robosuite_logs").setLevel(logging.ERROR)
+    try:
+        with _device_variable(None):  # robosuite takes it for a CUDA index, and asserts on it
+            return importlib.import_module("robosuite")
+    except ImportError as error:
+        for library, package in OPENCV_LIBRARIES.items():
+            if library in str(error):
+                raise SweepgateError(
+                    f"robosuite cannot be imported ({error}); install the Debian package {package}"
+                ) from error
+        raise
+
+
+def start_renderer(renderer: str) -> str:
+    """Get ready to draw, and return the name of the renderer that will."""
+    import_robosuite(renderer)
+    loaded: str = sys.modules["robosuite.utils.binding_utils"]._MUJOCO_GL
+    candidates = _candidates(renderer)
+    if not any(map(_works, candidates)):
+        raise SweepgateError(
+            f"benchmark.renderer: {' or '.join(candidates)} is needed to draw frames and does not "
+            f"start here; install the Debian package {' or '.join(map(RENDERERS.__getitem__, candidates))}, "
+            "or set 'cameras: []'"
+        )
+    if loaded not in candidates:
+        raise SweepgateError(
+            f"benchmark.renderer: this process has already imported robosuite with '{loaded}', "
+            f"which cannot be changed; set MUJOCO_GL={candidates[0]} before that import"
+        )
+    if loaded == "egl":
+        context: Any = sys.modules["robosuite.renderers.context.egl_context"]
+        if context.EGL_DISPLAY is None:
+            # Left alone, robosuite would take CUDA_VISIBLE_DEVICES for an EGL index.
+            with _device_variable(str(working_device())):
+                context.EGL_DISPLAY = context.create_initialized_egl_device_display()
+    return loaded
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """robosuite draws from numpy's global generator, which a policy may be using too."""
+    theirs = np.random.get_state()
+    np.random.seed(seed)
+    try:
+        yield
+    finally:
+        np.random.set_state(theirs)
+
+
+def _candidates(renderer: str) -> list[str]:
+    return list(RENDERERS) if renderer == "auto" else [renderer]
+
+
+def _works(renderer: str) -> bool:
+    if renderer == "egl":
+        return working_device() is not None
+    return ctypes.util.find_library("OSMesa") is not None
+
+
+@contextmanager
+def _device_variable(value: str | None) -> Iterator[None]:
+    theirs = os.environ.pop(DEVICE_VARIABLE, None)
+    if value is not None:
+        os.environ[DEVICE_VARIABLE] = value
+    try:
+        yield
+    finally:
+        os.environ.pop(DEVICE_VARIABLE, None)
+        if theirs is not None:
+            os.environ[DEVICE_VARIABLE] = theirs

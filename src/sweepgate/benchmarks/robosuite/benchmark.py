@@ -1,0 +1,88 @@
+"""robosuite as a `Benchmark`. A suite is one task."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from sweepgate.base.digests import digest_of
+from sweepgate.base.errors import SweepgateError, nearest
+from sweepgate.benchmarks._mujoco import stack
+from sweepgate.benchmarks._mujoco.conventions import panda_conventions
+from sweepgate.benchmarks.base import Benchmark, Demonstration, Replay, Sequence, Simulator, Subtask
+from sweepgate.benchmarks.robosuite import bare
+from sweepgate.benchmarks.robosuite.simulator import RobosuiteSimulator
+from sweepgate.benchmarks.robosuite.tasks import TASKS
+from sweepgate.campaign.model import BenchmarkSettings
+from sweepgate.contracts.native import View
+
+CAMERAS = (
+    "agentview",
+    "robot0_eye_in_hand",
+    "frontview",
+    "sideview",
+    "birdview",
+    "robot0_robotview",
+)
+FRAME_SIZE = 84  # as robomimic's
+SEQUENCES = 50  # as robomimic's
+
+
+class Robosuite(Benchmark):
+    conventions = panda_conventions(CAMERAS, ("agentview",), FRAME_SIZE)
+
+    def __init__(self, settings: BenchmarkSettings) -> None:
+        super().__init__(settings)
+        self.suites = settings.suites or ["Lift"]
+        for suite in self.suites:
+            if suite not in TASKS:
+                raise SweepgateError(
+                    f"benchmark.suites: '{suite}' is unknown; {nearest(suite, TASKS)}"
+                )
+        if isinstance(settings.sequences, str):
+            raise SweepgateError(
+                f"benchmark.sequences: robosuite takes a number, not '{settings.sequences}'"
+            )
+        self.count = settings.sequences or SEQUENCES
+        for option in settings.options:
+            raise SweepgateError(
+                f"benchmark.options: '{option}' is unknown; robosuite has no options, so remove it"
+            )
+        if settings.root is not None:
+            raise SweepgateError("benchmark.root: robosuite brings its own assets, so remove it")
+        stack.check_renderer(settings.renderer)
+        self._versions = stack.versions()
+
+    def sequences(self) -> list[Sequence]:
+        return [
+            Sequence(
+                suite,
+                index,
+                (Subtask(suite, TASKS[suite].instruction),),
+                {"seed": int(digest_of(suite, index), 16) % 2**32},
+            )
+            for suite in self.suites
+            for index in range(self.count)
+        ]
+
+    def step_limit(self, sequence: Sequence) -> int:
+        return TASKS[sequence.suite].step_limit
+
+    def identity(self) -> Mapping[str, str]:
+        return self._versions
+
+    def simulator(self, view: View, fast: bool = True) -> Simulator:
+        return RobosuiteSimulator(view, fast, self.settings.renderer)
+
+    def replay_bare(self, demonstration: Demonstration) -> Replay:
+        stack.import_robosuite(self.settings.renderer)
+        return bare.replay(demonstration)
+
+    def teacher(self) -> Any | None:
+        from sweepgate.benchmarks.robosuite.teacher import SCRIPTS, Teacher  # it loads scipy
+
+        return Teacher() if all(suite in SCRIPTS for suite in self.suites) else None
+
+    def demonstrations(self, path: Path) -> Iterator[Demonstration]:
+        from sweepgate.benchmarks.robosuite.demonstrations import read  # it loads h5py
+
+        return read(path, self.suites)
