@@ -54,6 +54,8 @@ class Conventions:
     # The controller's grip-site frame in the hand's, as x, y, z, w; None if they are one frame.
     # An absolute action is a pose of the grip site.
     hand_to_grip_site: tuple[float, float, float, float] | None = None
+    # The key that holds `RobotState.eef_quaternion` and nothing else, if the simulator has one.
+    quaternion_key: str | None = None
 
 
 @dataclass(frozen=True)
