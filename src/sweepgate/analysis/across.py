@@ -1,0 +1,127 @@
+"""Two campaigns side by side: what differs between them, and the episodes that pair up."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sweepgate.analysis.comparisons import compare
+from sweepgate.analysis.scores import COLUMNS
+
+SIDES = "A:", "B:"  # put before the checkpoints' names
+SEQUENCE = ["suite", "variant", "sequence"]
+NEEDED = [*COLUMNS, "start_digest", "trace_digest"]
+
+# The parts of a manifest that can move a score. Names, paths of weights and job sizes cannot.
+CAMPAIGN_PARTS = {
+    "versions": [("sweepgate",), ("benchmark", "identity")],
+    "protocol": [("campaign", "benchmark"), ("campaign", "seeds"), ("benchmark", "renderer")],
+    "hardware": [("hardware",)],
+    "waivers": [("waivers",)],
+}
+CHECKPOINT_PARTS = {
+    "contract": [("settings", "contract"), ("contract",)],
+    "policy": [("settings", "policy"), ("settings", "options"), ("policy_digest",)],
+    "weights": [("weights_digest",)],
+}
+NOT_PROTOCOL = {
+    *("campaign", "benchmark", "seeds", "checkpoints"),  # compared above, or only a name
+    *("teacher", "sweep", "gates", "calibration"),
+}
+
+
+@dataclass(frozen=True)
+class Difference:
+    kind: str  # contract, versions, protocol...
+    key: str
+    a: Any  # None where it is not set
+    b: Any
+
+
+@dataclass(frozen=True)
+class Pairing:
+    comparisons: pa.Table
+    paired: int  # sequences × variants
+    other_start: int  # in both campaigns, but from another start or with other tasks
+    unshared: int  # in one campaign only
+
+
+def differences(
+    a: Mapping[str, Any], b: Mapping[str, Any], pairs: Sequence[tuple[str, str]]
+) -> list[Difference]:
+    """What differs between two manifests, and between the checkpoints of each pair."""
+    further = {*a.get("campaign", {}), *b.get("campaign", {})} - NOT_PROTOCOL
+    found = list(_differing(a, b, CAMPAIGN_PARTS))
+    found += _differing(a, b, {"protocol": [("campaign", key) for key in sorted(further)]})
+    for first, second in pairs:
+        label = first if first == second else f"{first} / {second}"
+        sides = _checkpoint(a, first), _checkpoint(b, second)
+        for change in _differing(*sides, CHECKPOINT_PARTS):
+            if first == second or change.kind != "weights":  # other checkpoints, other weights
+                key = f"{label}: {change.key.removeprefix('settings.')}"
+                found.append(Difference(change.kind, key, change.a, change.b))
+    return found
+
+
+def compare_across(a: pa.Table, b: pa.Table, pairs: Sequence[tuple[str, str]]) -> Pairing:
+    """Compare A's checkpoints with B's, on the sequences that start alike in both."""
+    starts = _starts(a).merge(_starts(b), on=[*SEQUENCE, "subtask"], how="outer")
+    both = starts.dropna(subset=["start_x", "start_y"])
+    alike = (both["start_x"] == both["start_y"]).groupby([both[key] for key in SEQUENCE]).all()
+    agreed = alike.index[alike]
+
+    kept = []
+    for side, table in zip(SIDES, (a, b), strict=True):
+        sequences = pd.MultiIndex.from_frame(table.select(SEQUENCE).to_pandas())
+        table = table.select(NEEDED).filter(pa.array(sequences.isin(agreed)))
+        names = pc.binary_join_element_wise(side, table["checkpoint"], "")
+        kept.append(table.set_column(NEEDED.index("checkpoint"), "checkpoint", names))
+    rollouts = pa.concat_tables(kept)
+    return Pairing(
+        compare(rollouts, [(SIDES[0] + first, SIDES[1] + second) for first, second in pairs]),
+        paired=len(agreed),
+        other_start=len(alike) - len(agreed),
+        unshared=len(starts.drop_duplicates(SEQUENCE)) - len(alike),
+    )
+
+
+def _starts(rollouts: pa.Table) -> pd.DataFrame:
+    """Each subtask's task, and the first's state too: later states depend on the policy."""
+    frame = rollouts.select([*SEQUENCE, "subtask", "task", "start_digest"]).to_pandas()
+    frame["start"] = frame["task"] + " " + frame["start_digest"].where(frame["subtask"] == 0, "")
+    recorded = frame[frame["start_digest"].fillna("") != ""]
+    return recorded[[*SEQUENCE, "subtask", "start"]].drop_duplicates()
+
+
+def _checkpoint(manifest: Mapping[str, Any], name: str) -> dict[str, Any]:
+    settings = _at(manifest, ("campaign", "checkpoints", name))
+    return {"settings": settings, **(_at(manifest, ("checkpoints", name)) or {})}
+
+
+def _differing(
+    a: Mapping[str, Any], b: Mapping[str, Any], parts: Mapping[str, Sequence[tuple[str, ...]]]
+) -> Iterator[Difference]:
+    for kind, paths in parts.items():
+        for path in paths:
+            first, second = (dict(_leaves(".".join(path), _at(side, path))) for side in (a, b))
+            for key in first | second:
+                if first.get(key) != second.get(key):
+                    name = key.removeprefix("campaign.")
+                    yield Difference(kind, name, first.get(key), second.get(key))
+
+
+def _at(tree: Any, path: tuple[str, ...]) -> Any:
+    for key in path:
+        tree = tree.get(key) if isinstance(tree, Mapping) else None
+    return tree
+
+
+def _leaves(key: str, tree: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(tree, Mapping):
+        for name, branch in tree.items():
+            yield from _leaves(f"{key}.{name}", branch)
+    else:
+        yield key, tree

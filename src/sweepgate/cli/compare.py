@@ -1,0 +1,124 @@
+"""`sweepgate compare A B`."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Sequence
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sweepgate.base.errors import SweepgateError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from sweepgate.analysis.across import Difference, Pairing
+
+HELP = "list what differs between two campaigns, then compare their checkpoints in pairs"
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("a", type=Path, metavar="A", help="a folder results/<campaign>")
+    parser.add_argument("b", type=Path, metavar="B", help="another")
+    parser.add_argument(
+        "--all-pairs",
+        action="store_true",
+        help="each checkpoint of A against each of B, even where both have the same names",
+    )
+    parser.add_argument("--tasks", action="store_true", help="print each task and chain step too")
+    parser.add_argument("--output", type=Path, help="write every comparison to this Parquet file")
+
+
+def run(arguments: Namespace) -> int:
+    """Exit with 1 if nothing could be paired."""
+    from sweepgate.analysis.across import compare_across, differences
+    from sweepgate.analysis.results import read_manifest
+    from sweepgate.base.tables import write_table
+
+    folders = arguments.a, arguments.b
+    a, b = map(_rollouts, folders)
+    names_a, names_b = (table["checkpoint"].unique().to_pylist() for table in (a, b))
+    pairs = list(product(names_a, names_b))
+    if set(names_a) == set(names_b) and not arguments.all_pairs:
+        pairs = [(name, name) for name in names_a]
+
+    manifest_a, manifest_b = map(read_manifest, folders)
+    print(f"A: {arguments.a}\nB: {arguments.b}\n")
+    if manifest_a and manifest_b:
+        _show_differences(differences(manifest_a, manifest_b, pairs))
+    else:
+        bare = arguments.b if manifest_a else arguments.a
+        print(f"{bare} has no manifest.json, so what differs between the campaigns is unknown.")
+
+    pairing = compare_across(a, b, pairs)
+    _show_pairing(pairing)
+    if not pairing.comparisons.num_rows:
+        print("No episode pairs up, so nothing is compared. Each campaign alone:")
+        _show_scores({"A": a, "B": b})
+        return 1
+    _show_comparisons(pairing.comparisons, arguments.tasks)
+    if arguments.output:
+        try:
+            write_table(arguments.output, pairing.comparisons)
+        except OSError as error:
+            raise SweepgateError(f"--output: {arguments.output}: {error.strerror}") from error
+    return 0
+
+
+def _rollouts(folder: Path) -> "pa.Table":
+    from sweepgate.analysis.across import NEEDED
+    from sweepgate.base.tables import read_table
+
+    path = folder / "rollouts.parquet"
+    if not path.exists():
+        raise SweepgateError(
+            f"{folder} has no rollouts.parquet; name the folder results/<campaign> "
+            "of a campaign whose sweep has run"
+        )
+    return read_table(path, NEEDED)
+
+
+def _show_differences(found: Sequence["Difference"]) -> None:
+    def shown(value: Any) -> str:
+        return "not set" if value is None else json.dumps(value, ensure_ascii=False)
+
+    print("What differs:" if found else "Contracts, versions and protocol are the same.")
+    for change in found:
+        print(f"  {change.kind}: {change.key}: {shown(change.a)} in A, {shown(change.b)} in B")
+
+
+def _show_pairing(pairing: "Pairing") -> None:
+    print(f"\nSequences paired: {pairing.paired:,}.")
+    if pairing.other_start:
+        print(f"Left out, since their starts differ between A and B: {pairing.other_start:,}.")
+    if pairing.unshared:
+        print(f"Left out, since only one campaign has them: {pairing.unshared:,}.")
+
+
+def _show_comparisons(comparisons: "pa.Table", tasks: bool) -> None:
+    from sweepgate.analysis.comparisons import HEADLINE
+
+    for row in comparisons.to_pylist():
+        if tasks or row["family"] == HEADLINE:
+            print(
+                f"\n{row['a']} - {row['b']}, {_figure(row)}\n"
+                f"  {row['difference']:+.3f} [{row['low']:+.3f}, {row['high']:+.3f}], "
+                f"n = {row['n']:,}, p = {row['p']:.2g} "
+                f"({row['p_adjusted']:.2g} by Holm, in a family of {row['family_size']:,})\n"
+                f"  {row['verdict']}"
+            )
+
+
+def _show_scores(campaigns: dict[str, "pa.Table"]) -> None:
+    from sweepgate.analysis.summary import summarize
+
+    for side, rollouts in campaigns.items():
+        for row in summarize(rollouts).to_pylist():
+            if row["task"] is None and row["value"] is not None:
+                span = "" if row["low"] is None else f" [{row['low']:.3f}, {row['high']:.3f}]"
+                print(f"  {side}:{row['checkpoint']}, {_figure(row)}: {row['value']:.3g}{span}")
+
+
+def _figure(row: dict[str, Any]) -> str:
+    parts: Iterable[str | None] = row["suite"], row["task"], row["variant"], row["metric"]
+    return " ".join(filter(None, parts))
