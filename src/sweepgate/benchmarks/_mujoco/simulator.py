@@ -10,6 +10,7 @@ from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.base.lazy import Later, LazyDict
 from sweepgate.benchmarks._mujoco import frames, scenes, snapshots
 from sweepgate.benchmarks._mujoco.stack import import_robosuite, seeded, start_renderer
+from sweepgate.benchmarks._mujoco.stepping import Stepper, can_step_fast
 from sweepgate.benchmarks.base import Sequence, Simulator, Snapshot, State, Subtask
 from sweepgate.contracts.native import Array, View
 
@@ -41,6 +42,7 @@ class MujocoSimulator(Simulator):
         self.scene = ""
         self._xml = ""
         self._seed: int | None = None
+        self._stepper: Stepper | None = None
         self._frame_keys = frames.frame_keys(view)
 
     # What a benchmark fills in.
@@ -110,7 +112,11 @@ class MujocoSimulator(Simulator):
 
     def step(self, action: Array, absolute: bool = False) -> None:
         self.env.robots[0].controller.use_delta = not absolute
-        self.env.step(np.array(action))
+        if self._stepper is not None and self._stepper.ready:
+            self._stepper.step(np.array(action))
+            self.post_process()
+        else:
+            self.env.step(np.array(action))
 
     def observe(self) -> LazyDict:
         values = self.env._get_observations()
@@ -135,7 +141,7 @@ class MujocoSimulator(Simulator):
         if self.env is not None:
             self._painter.close()
             self.env.close()
-            self.env = None
+            self.env = self._stepper = None
 
     def _load(self, scene: str, xml: str) -> None:
         """Have the scene's model, as it was built."""
@@ -157,5 +163,6 @@ class MujocoSimulator(Simulator):
         frames.keep_moments(env)
         self.env, self.scene, self._xml = env, scene, xml
         self._painter = frames.Painter(env, self.view)
+        self._stepper = Stepper(env) if self.fast and can_step_fast(env) else None
         self._as_built = snapshots.capture_model(env)
         self._fixtures = [env.sim.model.body_name2id(name) for name in self.fixtures()]
