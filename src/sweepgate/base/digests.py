@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -23,13 +24,17 @@ def digest_arrays(*arrays: ArrayLike) -> str:
     return digest.hexdigest()[:KEY_LENGTH]
 
 
-def digest_path(path: Path) -> str:
+def digest_file(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def digest_path(path: Path, of_file: Callable[[Path], str] = digest_file) -> str:
     """The SHA-256 of a file, or one over the names and contents of a folder's visible files."""
     if path.is_file():
-        with path.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
+        return of_file(path)
     digest = hashlib.sha256()
     for child in sorted(path.iterdir()):
         if not child.name.startswith(".") and child.name != "__pycache__":
-            digest.update(f"{child.name}\0{digest_path(child)}\0".encode())
+            digest.update(f"{child.name}\0{digest_path(child, of_file)}\0".encode())
     return digest.hexdigest()

@@ -72,3 +72,14 @@ def pending(values: Mapping[str, Any]) -> Iterator[Later]:
                 yield value
             elif isinstance(value, dict):
                 yield from pending(value)
+
+
+def leaves(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested values, all read, under keys such as `rgb_obs/rgb_static`."""
+    flat = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            flat.update(leaves(value, f"{prefix}{key}/"))
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat

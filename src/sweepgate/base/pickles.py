@@ -20,17 +20,27 @@ _ALLOWED: dict[tuple[str, str], Any] = {
 
 
 class _DataUnpickler(pickle.Unpickler):
+    records: tuple[type, ...] = ()
+
     def find_class(self, module: str, name: str) -> Any:
+        for record in self.records:
+            if (record.__module__, record.__qualname__) == (module, name):
+                return record
         key = (module.replace("numpy.core.", "numpy._core."), name)  # NumPy 1 wrote the former
         if key not in _ALLOWED:
             raise pickle.UnpicklingError(f"it names {module}.{name}, and loading could run code")
         return _ALLOWED[key]
 
 
-def unpickle(stream: IO[bytes], name: object) -> Any:
-    """Plain containers, numbers, text and NumPy arrays. `name` says which file, in a message."""
+def unpickle(stream: IO[bytes], name: object, records: tuple[type, ...] = ()) -> Any:
+    """Plain containers, numbers, text, NumPy arrays and the dataclasses in `records`.
+
+    `name` says which file, in a message.
+    """
+    unpickler = _DataUnpickler(stream)
+    unpickler.records = records
     try:
-        return _DataUnpickler(stream).load()
+        return unpickler.load()
     except Exception as error:  # a damaged pickle may raise anything
         raise SweepgateError(f"{name} is not a pickle of plain data: {error}") from error
 

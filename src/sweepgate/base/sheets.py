@@ -57,6 +57,8 @@ def read_sheet(path: Path, required: Sequence[str], optional: Sequence[str] = ()
                 name: _unquote(named.get(_plain(name), "")) for name in (*required, *optional)
             }
             row = Row(path, line, wanted)
+            if "\n" in cells[-1] and cells[-1] == text.rpartition('"')[2].strip():
+                raise row.error("a double quote is never closed, and swallows the rows below")
             if any(cells[len(header) :]):
                 raise row.error(
                     f"there are {len(cells)} cells under {len(header)} column names; "

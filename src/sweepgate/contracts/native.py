@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import getitem
 from typing import Any, Literal
 
 from numpy.typing import NDArray
@@ -19,6 +21,9 @@ class Camera:
     size: int  # the side of the square frame that the benchmark renders by default
     upright: Orientation  # what turns the frame upright for a person
     depth_key: tuple[str, ...] | None = None
+
+    def frame(self, observation: Observation) -> Any:
+        return reduce(getitem, self.key, observation)
 
 
 @dataclass(frozen=True)

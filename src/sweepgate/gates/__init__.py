@@ -1,0 +1,16 @@
+"""The gates, in the order in which they run.
+
+A gate is the module of that name here. Its `check(context)` yields findings. One that also has
+`review(context, rollouts)` is asked again for each checkpoint, with the rollouts of the sweep.
+"""
+
+# For the whole campaign, on one CPU. All of them run, since each can show a different fault.
+FIDELITY_GATES = ("export_horizon", "teacher_replay", "reset_fidelity")
+
+# For each checkpoint, with the sweep's resources. The first that blocks ends them.
+CHECKPOINT_GATES = ("fast_path", "fingerprint")
+
+# Decided while the sweep runs.
+BREAKER = "breaker"
+
+GATES = (*FIDELITY_GATES, *CHECKPOINT_GATES, BREAKER)

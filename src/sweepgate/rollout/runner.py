@@ -15,7 +15,7 @@ from sweepgate.contracts.resolve import Resolution
 from sweepgate.policies.base import Policy
 from sweepgate.rollout.actors import Actor, PolicyActor
 from sweepgate.rollout.record import Outcome, Rollout
-from sweepgate.rollout.workers import heartbeat
+from sweepgate.rollout.workers import RESET_GRACE, heartbeat
 
 logger = logging.getLogger(__name__)
 
@@ -58,11 +58,12 @@ class Runner:
 
     def go_to(self, start: Sequence | Snapshot) -> None:
         """Go to an official start or an exact one."""
-        heartbeat()
+        heartbeat(RESET_GRACE)
         if isinstance(start, Sequence):
             self.simulator.reset(start)
         else:
             self.simulator.restore(start)
+        heartbeat()
 
     def step_limit(self, sequence: Sequence, resolution: Resolution) -> int:
         """A policy's limit: its contract's, else the campaign's, else the official one."""

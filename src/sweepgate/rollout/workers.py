@@ -20,16 +20,18 @@ Result = TypeVar("Result")
 Opener = Callable[[], AbstractContextManager[Callable[[Job], Result]]]
 
 POLL_SECONDS = 0.5
+LOAD_GRACE = 900  # seconds: a large model can take this long to load from a shared disk
+RESET_GRACE = 120  # seconds: a reset may have to build the scene
 EXIT_SECONDS = 10  # for a worker to close its policy and simulator
 # Forking skips the imports in each worker. It is safe here: the parent holds no GL or CUDA context.
 _CONTEXT = multiprocessing.get_context("fork")
 _last_beat: Any = None  # in a worker: the clock that its parent watches
 
 
-def heartbeat() -> None:
-    """Tell the watchdog, if there is one, that this process is making progress."""
+def heartbeat(grace: float = 0) -> None:
+    """Tell the watchdog, if there is one, of progress; `grace` is extra time for what is next."""
     if _last_beat is not None:
-        _last_beat.value = time.monotonic()
+        _last_beat.value = time.monotonic() + grace
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Lost:
 class _Worker(Generic[Job, Result]):
     def __init__(self, opener: Opener[Job, Result]) -> None:
         self.pipe, theirs = _CONTEXT.Pipe()
-        self.beat = _CONTEXT.RawValue("d", time.monotonic())
+        self.beat = _CONTEXT.RawValue("d", time.monotonic() + RESET_GRACE)
         self.process = _CONTEXT.Process(target=self._serve, args=(opener, theirs))
         self.process.start()
         theirs.close()
@@ -51,7 +53,7 @@ class _Worker(Generic[Job, Result]):
     def _serve(self, opener: Opener[Job, Result], pipe: Connection) -> None:
         global _last_beat
         _last_beat = self.beat
-        self.pipe.close()
+        self.pipe.close()  # so that the parent's death reads as the end of the jobs
         try:
             with opener() as handle:
                 while (job := _receive(pipe)) is not None:
@@ -62,7 +64,7 @@ class _Worker(Generic[Job, Result]):
                 pipe.send(Lost(describe(error)))
 
     def give(self, job: Job) -> None:
-        self.beat.value = time.monotonic()
+        self.beat.value = max(self.beat.value, time.monotonic())
         with suppress(OSError):  # a dead worker is noticed by `poll`
             self.pipe.send(job)
 

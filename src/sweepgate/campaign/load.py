@@ -1,0 +1,108 @@
+"""Reading a campaign, with errors that name the key."""
+
+import typing
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, YAMLError
+
+from sweepgate.base.errors import SweepgateError, nearest
+from sweepgate.campaign.model import Campaign
+
+MAX_BYTES = 1_000_000
+MAX_VALUES = 200_000  # after aliases are expanded, by which a small file can stand for a huge one
+MAX_PROBLEMS = 10
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def load_campaign(path: Path) -> Campaign:
+    return validate(Campaign, read_yaml(path), str(path))
+
+
+def read_yaml(path: Path) -> Any:
+    """A user's YAML file. A key given twice is an error."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise SweepgateError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
+        data = YAML(typ="safe", pure=True).load(path)
+    except (OSError, YAMLError, RecursionError) as error:
+        problem = str(error).partition("\n\nTo suppress")[0]
+        raise SweepgateError(f"{path} cannot be read: {problem}") from error
+    waiting = [data]
+    for _ in range(MAX_VALUES):
+        if not waiting:
+            return data
+        value = waiting.pop()
+        if isinstance(value, dict | list):
+            waiting.extend(value.values() if isinstance(value, dict) else value)
+    raise SweepgateError(f"{path} holds more than the limit of {MAX_VALUES:,} values")
+
+
+def validate(model: type[Model], data: Any, source: str) -> Model:
+    if not isinstance(data, Mapping):
+        raise SweepgateError(f"{source} should hold keys and values, such as 'campaign: my-run'")
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        problems: dict[str, list[str]] = {}
+        for detail in error.errors():
+            problems.setdefault(_key(detail, data), []).append(_explain(detail, model))
+        lines = [
+            f"  {key}: {', or '.join(dict.fromkeys(reasons))}" for key, reasons in problems.items()
+        ]
+        raise SweepgateError(
+            "\n".join([f"{source} is not valid:", *lines[:MAX_PROBLEMS]])
+        ) from None
+
+
+def _key(detail: ErrorDetails, data: Any) -> str:
+    """The location as the user wrote it, without pydantic's labels for the members of a union."""
+    parts = []
+    for part in detail["loc"]:
+        if (isinstance(data, Mapping) and part in data) or (
+            isinstance(data, list) and isinstance(part, int)
+        ):
+            data = data[part]
+            parts.append(part)
+    if detail["type"] == "missing":
+        parts.append(detail["loc"][-1])
+    return ".".join(map(str, parts)) or "(top level)"
+
+
+def _explain(detail: ErrorDetails, model: type[BaseModel]) -> str:
+    match detail["type"]:
+        case "extra_forbidden":
+            return f"unknown key; {nearest(detail['loc'][-1], _keys_at(model, detail['loc'][:-1]))}"
+        case "missing":
+            return "this key is required"
+        case "literal_error":
+            valid = detail["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+            return f"{detail['input']!r} is not valid; {nearest(detail['input'], valid)}"
+        case "value_error":
+            return str(detail["ctx"]["error"])
+        case "model_type":
+            return f"should hold keys and values, not {detail['input']!r:.60}"
+    return f"{detail['msg'].removeprefix('Input ')}, not {detail['input']!r:.60}"
+
+
+def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> set[str]:
+    models, naming = [model], False
+    for part in location:
+        fields = [m.model_fields[str(part)] for m in models if part in m.model_fields]
+        if fields and not naming:
+            models = [inner for field in fields for inner in _models_in(field.annotation)]
+            naming = any("dict[" in str(field.annotation)[:30] for field in fields)
+        else:  # a name that the user chose, an index, or a union's label
+            naming = False
+    return {field.alias or name for m in models for name, field in m.model_fields.items()}
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in typing.get_args(annotation):
+        yield from _models_in(argument)

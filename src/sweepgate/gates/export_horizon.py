@@ -1,0 +1,127 @@
+"""Does the export keep the part of each teacher episode in which the task gets done?"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from statistics import mean, median_low
+
+import numpy as np
+
+from sweepgate.base.files import locate
+from sweepgate.campaign.model import Export
+from sweepgate.contracts.native import Array
+from sweepgate.gates.context import Context
+from sweepgate.gates.finding import Finding
+from sweepgate.rollout.replay import replay
+from sweepgate.teachers.coverage import coverage
+from sweepgate.teachers.exports import read_export
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One episode. Steps count from 1."""
+
+    episode: str
+    length: int
+    onset: int | None
+    completion: int | None  # None: it fails even at full length
+    kept: int
+    last_kept: int
+    succeeds_as_exported: bool
+
+    @property
+    def lost(self) -> bool:
+        return self.completion is not None and not self.succeeds_as_exported
+
+
+def check(context: Context) -> Iterator[Finding]:
+    teacher = context.campaign.teacher
+    if teacher is not None and teacher.export is None:
+        reason = "no export is declared; add `teacher.export` with a `horizon` or a `path`"
+        yield Finding("skipped", reason)
+    elif teacher is None or teacher.export is None or not context.episodes:
+        yield Finding("skipped", context.why_no_teacher)
+    else:
+        masks = _kept_steps(context, teacher.export)
+        for task, numbers in context.by_task.items():
+            yield judge(task, [measure(context, n, masks[n]) for n in numbers if masks[n].any()])
+
+
+def _kept_steps(context: Context, export: Export) -> list[Array]:
+    if export.path is not None:
+        path = locate(export.path, "teacher.export.path")
+        return coverage(context.episodes, read_export(path, context.benchmark))
+    horizon = export.horizon if isinstance(export.horizon, int) else np.inf
+    return [np.arange(len(episode.actions)) < horizon for episode in context.episodes]
+
+
+def measure(context: Context, number: int, kept: Array) -> Measured:
+    """The paired intervention: the same episode from the same start, with only the kept steps."""
+    episode, full = context.episodes[number], context.replays[number]
+    exported = full
+    if not kept.all():
+        exported = replay(context.runner, episode.start, episode.subtask, episode.actions[kept])
+    return Measured(
+        episode.name,
+        len(kept),
+        full.onset,
+        full.completion,
+        int(kept.sum()),
+        int(np.flatnonzero(kept)[-1]) + 1,
+        exported.success,
+    )
+
+
+def judge(task: str, episodes: Sequence[Measured]) -> Finding:
+    if not episodes:
+        message = (
+            "no exported actions match the teacher's episodes of this task, so nothing could be "
+            "measured: export them unnormalised, or point teacher.source at the data that they "
+            "were made from"
+        )
+        return Finding("warn", message, task=task)
+    n = len(episodes)
+    full = sum(episode.completion is not None for episode in episodes)
+    exported = sum(episode.succeeds_as_exported for episode in episodes)
+    lost = [episode for episode in episodes if episode.lost]
+    share = sum(e.kept for e in episodes) / sum(e.length for e in episodes)
+    evidence = {
+        "episodes": [asdict(episode) for episode in episodes],
+        "n": n,
+        "successes_exported": exported,
+        "successes_full": full,
+        "kept_fraction": share,
+        "plot": {
+            "kind": "bars",
+            "x": "episode",
+            "y": "step",
+            "categories": [episode.episode for episode in episodes],
+            "series": {
+                "kept by the export": [episode.kept for episode in episodes],
+                "effect onset": [episode.onset for episode in episodes],
+                "completion": [episode.completion for episode in episodes],
+            },
+        },
+    }
+    seen = f"{_describe(episodes, share)}; replay succeeds {exported}/{n} as exported and {full}/{n} at full length"
+    cut_short = any(e.completion is not None and e.last_kept < e.completion for e in lost)
+    # Dropping idle steps inside an episode can spoil an open-loop replay and still train well.
+    if cut_short or 2 * len(lost) > max(full, 1):
+        fix = "export whole episodes, or windows that together cover them"
+        return Finding("fail", f"{seen}: {fix}", "defect", task, evidence)
+    if lost:
+        advice = "the steps that it drops inside episodes matter to some of them; check its filter"
+        return Finding("warn", f"{seen}: {advice}", "sensitivity", task, evidence)
+    if not full and share < 1:
+        advice = "with no episode that replays, the effect of the cut cannot be shown"
+        return Finding("warn", f"{seen}: {advice}", "bound", task, evidence)
+    return Finding("pass", seen, None, task, evidence)
+
+
+def _describe(episodes: Sequence[Measured], share: float) -> str:
+    kept, length = mean(e.kept for e in episodes), mean(e.length for e in episodes)
+    words = f"the export keeps {kept:.0f} of {length:.0f} steps ({share:.0%})"
+    if onsets := [e.onset for e in episodes if e.onset is not None]:
+        words += f", the object first moves at step {median_low(onsets)}"
+    if completions := [e.completion for e in episodes if e.completion is not None]:
+        words += f" and the task is done at step {median_low(completions)}"
+    return words

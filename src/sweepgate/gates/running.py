@@ -1,0 +1,93 @@
+"""Running gates, and accounting for what they cost."""
+
+import importlib
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+
+from sweepgate.gates import CHECKPOINT_GATES, verdicts
+from sweepgate.gates.context import Context
+from sweepgate.gates.finding import Finding
+from sweepgate.rollout.workers import Lost, supervise
+from sweepgate.run.run import Run
+
+
+def run_fidelity_gate(run: Run, gate: str) -> list[Finding]:
+    findings = run_gates(run, [gate])
+    verdicts.write_findings(verdicts.fidelity_path(run, gate), findings)
+    return findings
+
+
+def run_checkpoint_gates(run: Run, name: str) -> list[Finding]:
+    findings = run_gates(run, CHECKPOINT_GATES, name)
+    verdicts.write_findings(verdicts.checkpoint_path(run, name), findings)
+    return findings
+
+
+def run_gates(run: Run, gates: Iterable[str], name: str | None = None) -> list[Finding]:
+    """Run the gates in one watched process, up to the first that blocks.
+
+    A gate that raises, crashes or hangs blocks too, with the cause as its finding.
+    """
+    findings: list[Finding] = []
+
+    def blocker() -> str | None:
+        return next((finding.gate for finding in findings if finding.blocks), None)
+
+    gates = list(gates)
+    unblocked = (gate for gate in gates if not blocker())
+    opener = partial(_open, run, name)
+    for gate, result in supervise(opener, unblocked, 1, run.campaign.sweep.watchdog):
+        if isinstance(result, Lost):
+            message = f"the gate could not finish: {result.cause}. Its log is in {run.logs}"
+            result = [Finding("fail", message, gate=gate, checkpoint=name)]
+        findings += [verdicts.with_waiver(run.campaign, finding) for finding in result]
+    done, reason = {finding.gate for finding in findings}, f"not run, since {blocker()} blocks"
+    skipped = [Finding("skipped", reason, gate=g, checkpoint=name) for g in gates if g not in done]
+    return findings + skipped
+
+
+def review_sweep(run: Run, name: str, rollouts: pa.Table) -> list[Finding]:
+    """Ask the checkpoint's gates again, now with all its rollouts."""
+    findings = []
+    with closing(Context(run, name)) as context:
+        for gate in CHECKPOINT_GATES:
+            if review := getattr(importlib.import_module(f"{__package__}.{gate}"), "review", None):
+                findings += _accounted(context, gate, review(context, rollouts))
+    return [verdicts.with_waiver(run.campaign, finding) for finding in findings]
+
+
+@contextmanager
+def _open(run: Run, name: str | None) -> Iterator[Callable[[str], list[Finding]]]:
+    with closing(Context(run, name)) as context:
+        if name is not None:
+            run.check_unchanged(name, context.benchmark)
+
+        def check(gate: str) -> list[Finding]:
+            module = importlib.import_module(f"{__package__}.{gate}")
+            return _accounted(context, gate, module.check(context))
+
+        yield check
+
+
+def _accounted(context: Context, gate: str, findings: Iterable[Finding]) -> list[Finding]:
+    """Each finding bears the rollouts and the time spent since the one before it."""
+    accounted = []
+    clock, count = time.perf_counter(), context.runner.rollouts
+    for finding in findings:
+        now, total = time.perf_counter(), context.runner.rollouts
+        accounted.append(
+            replace(
+                finding,
+                gate=gate,
+                checkpoint=context.name,
+                rollouts=total - count,
+                seconds=now - clock,
+            )
+        )
+        clock, count = now, total
+    return accounted

@@ -1,0 +1,196 @@
+"""Does the teacher, replayed through the sweep's path, do what it does on the bare simulator?"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from sweepgate.base.errors import SweepgateError
+from sweepgate.contracts.native import Array
+from sweepgate.gates.context import Context
+from sweepgate.gates.finding import Finding
+from sweepgate.rollout.replay import divergence, replay
+from sweepgate.teachers.repairs import Repair, repairs
+from sweepgate.teachers.sample import teacher_tasks
+
+# Metres or radians. Before contact, two runs of one simulator agree far more closely than this;
+# after it they may part by chance, so states are judged up to the effect onset.
+STATE_TOLERANCE = 0.002
+REPAIR_EPISODES = 5  # failing episodes on which each repair is tried
+PLOT_POINTS = 100
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One episode. Divergences are the largest before the object first moves."""
+
+    episode: str
+    success: bool
+    bare_success: bool
+    from_recording: float
+    bare_from_recording: float
+    from_bare: float
+
+
+@dataclass(frozen=True)
+class Repaired:
+    repair: Repair
+    restored: int
+    tried: int
+
+
+def check(context: Context) -> Iterator[Finding]:
+    teacher = context.campaign.teacher
+    if teacher is None or not context.episodes:
+        yield Finding("skipped", context.why_no_teacher)
+        return
+    scripted = teacher.source == "scripted"
+    measured = [measure(context, number) for number in range(len(context.episodes))]
+    by_task = context.by_task
+    suspect = [
+        number
+        for numbers in by_task.values()
+        if 2 * sum(measured[n].success for n in numbers) <= len(numbers)
+        for number in numbers
+        if not measured[number].success
+    ]
+    repaired = find_repair(context, suspect[:REPAIR_EPISODES])
+    for task, numbers in by_task.items():
+        affected = repaired if set(numbers) & set(suspect) else None
+        finding = judge(task, [measured[n] for n in numbers], affected, scripted)
+        yield replace(finding, evidence={**finding.evidence, "plot": _plot(context, numbers[0])})
+    yield from _absolute_actions(context, [n for n, m in enumerate(measured) if not m.success])
+    if unseen := [t for t in teacher_tasks(teacher, context.benchmark) if t not in by_task]:
+        message = (
+            f"no teacher episode was replayed for {len(unseen)} of the tasks; "
+            "set teacher.episodes to take some of every task that the teacher has"
+        )
+        yield Finding("skipped", message, evidence={"tasks": unseen})
+
+
+def measure(context: Context, number: int) -> Measured:
+    episode = context.episodes[number]
+    ours, bare = context.replays[number], context.bare_replays[number]
+
+    def before_contact(first: Array, second: Array) -> float:
+        return float(divergence(first, second)[: ours.onset].max())
+
+    return Measured(
+        episode.name,
+        ours.success,
+        bare.success,
+        before_contact(ours.states, episode.states),
+        before_contact(bare.states, episode.states),
+        before_contact(ours.states, bare.states),
+    )
+
+
+def find_repair(context: Context, failing: Sequence[int]) -> Repaired | None:
+    """The first repair that restores most of the failing episodes."""
+    for repair in repairs(context.benchmark.conventions.actions):
+        restored = 0
+        for tried, number in enumerate(failing, 1):
+            restored += _restores(context, number, repair)
+            if 2 * (tried - restored) >= len(failing):
+                break
+        # One episode alone may come right by luck, unless it is the only one.
+        if 2 * restored > len(failing) and restored >= min(2, len(context.episodes)):
+            return Repaired(repair, restored, len(failing))
+    return None
+
+
+def _restores(context: Context, number: int, repair: Repair) -> bool:
+    episode = context.episodes[number]
+    actions = repair.apply(episode.actions)
+    if not repair.absolute and np.array_equal(actions, episode.actions):
+        return False
+    try:
+        trace = replay(context.runner, episode.start, episode.subtask, actions, repair.absolute)
+    except SweepgateError:  # the simulator cannot take these actions
+        return False
+    before = divergence(context.replays[number].states, episode.states).mean()
+    after = divergence(trace.states, episode.states).mean()
+    return trace.success and bool(after < repair.divergence_share * before)
+
+
+def judge(
+    task: str, episodes: Sequence[Measured], repaired: Repaired | None, scripted: bool
+) -> Finding:
+    n = len(episodes)
+    ours, bare = sum(e.success for e in episodes), sum(e.bare_success for e in episodes)
+    evidence = {
+        "episodes": [asdict(episode) for episode in episodes],
+        "n": n,
+        "successes": ours,
+        "successes_bare": bare,
+    }
+    seen = f"replay succeeds {ours}/{n} through sweepgate and {bare}/{n} on the bare simulator"
+    # A scripted episode was recorded through our own path, so only the bare run can tell on it.
+    strays = [
+        e
+        for e in episodes
+        if e.from_bare > STATE_TOLERANCE
+        and (scripted or e.from_recording > e.bare_from_recording + STATE_TOLERANCE)
+    ]
+    adapter = "check the benchmark adapter's"
+    if 2 * len(strays) > n:
+        message = (
+            f"{seen}, and in {len(strays)}/{n} episodes the states part from the bare simulator's "
+            f"by up to {max(e.from_bare for e in strays):.3g} before anything is touched: "
+            f"{adapter} reset, controller and action scale"
+        )
+        if repaired:
+            message += f" (it acts as if {repaired.repair.fault})"
+        return Finding("fail", message, "defect", task, evidence)
+    if 2 * (bare - ours) > bare and bare >= min(n, 2):
+        close = all(e.from_bare <= STATE_TOLERANCE for e in episodes)
+        where = "success check and gripper" if close else "reset and stepping"
+        return Finding("fail", f"{seen}: {adapter} {where}", "defect", task, evidence)
+    if repaired:
+        repair = repaired.repair
+        message = (
+            f"{seen}; {repair.fault}, since undoing that restores {repaired.restored}/"
+            f"{repaired.tried} failing episodes: {repair.fix}"
+        )
+        return Finding("fail", message, "defect", task, {**evidence, "repair": repair.name})
+    seen += (
+        f", within {max(e.from_recording for e in episodes):.2g} of the recorded states "
+        f"before contact (bare: {max(e.bare_from_recording for e in episodes):.2g})"
+    )
+    if ours == n:
+        return Finding("pass", seen, None, task, evidence)
+    if ours < bare:
+        return Finding("warn", f"{seen}: too few episodes differ to tell why", None, task, evidence)
+    message = f"{seen}: open-loop replay of this teacher is imperfect, and not by our path"
+    return Finding("pass" if 2 * ours > n else "warn", message, "sensitivity", task, evidence)
+
+
+def _absolute_actions(context: Context, failing: Sequence[int]) -> Iterator[Finding]:
+    """Where the data also holds poses, they show how much is owed to relative actions."""
+    episodes = [context.episodes[number] for number in failing[:REPAIR_EPISODES]]
+    outcomes = [
+        replay(context.runner, e.start, e.subtask, e.absolute_actions, absolute=True).success
+        for e in episodes
+        if e.absolute_actions is not None
+    ]
+    if any(outcomes):
+        message = (
+            f"{sum(outcomes)}/{len(outcomes)} episodes that fail with relative actions succeed "
+            "with the data's own absolute ones: its relative actions drift in open loop"
+        )
+        evidence = {"successes_absolute": sum(outcomes), "n": len(outcomes)}
+        yield Finding("pass", message, "sensitivity", evidence=evidence)
+
+
+def _plot(context: Context, number: int) -> dict[str, object]:
+    episode = context.episodes[number]
+    stride = len(episode.actions) // PLOT_POINTS + 1
+    runs = {"sweepgate": context.replays[number], "bare simulator": context.bare_replays[number]}
+    return {
+        "kind": "lines",
+        "x": f"step of {episode.name}" + (f" (×{stride})" if stride > 1 else ""),
+        "y": "divergence from the recorded state",
+        "series": {
+            name: divergence(run.states, episode.states)[::stride] for name, run in runs.items()
+        },
+    }

@@ -1,0 +1,125 @@
+"""Stored findings, and what they allow."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sweepgate.base import tables
+from sweepgate.base.digests import digest_of
+from sweepgate.base.errors import SweepgateError, nearest
+from sweepgate.campaign.model import Campaign
+from sweepgate.gates import CHECKPOINT_GATES, FIDELITY_GATES, GATES
+from sweepgate.gates.finding import Finding
+from sweepgate.run.run import Run
+
+# Raise this when a gate comes to judge differently: stored verdicts are then made again.
+GATE_REVISION = 1
+
+
+def check_waivers(campaign: Campaign) -> None:
+    waivers = {"gates.waive": (campaign.gates.waive, GATES)}
+    own = tuple(gate for gate in GATES if gate not in FIDELITY_GATES)
+    for name, checkpoint in campaign.checkpoints.items():
+        waivers[f"checkpoints.{name}.waive"] = (checkpoint.waive, own)
+    for key, (waived, valid) in waivers.items():
+        for gate in waived:
+            if gate not in valid:
+                raise SweepgateError(
+                    f"{key}: '{gate}' cannot be waived here; {nearest(gate, valid)}"
+                )
+
+
+def with_waiver(campaign: Campaign, finding: Finding) -> Finding:
+    own = campaign.checkpoints[finding.checkpoint].waive if finding.checkpoint else {}
+    return replace(finding, waiver={**campaign.gates.waive, **own}.get(finding.gate))
+
+
+def fidelity_path(run: Run, gate: str) -> Path:
+    keys = run.keys
+    key = digest_of(
+        GATE_REVISION,
+        keys.benchmark,
+        keys.starts,
+        keys.teacher,
+        keys.export,
+        run.campaign.sweep.fast,
+    )
+    return run.results / "verdicts" / f"{gate}-{key}.parquet"
+
+
+def checkpoint_path(run: Run, name: str) -> Path:
+    keys, checkpoint = run.keys, run.campaign.checkpoints[name]
+    key = digest_of(
+        GATE_REVISION,
+        CHECKPOINT_GATES,
+        keys.checkpoints[name].model_dump(),
+        keys.starts,
+        keys.teacher,
+        keys.export,
+        checkpoint.expect,
+        checkpoint.anchor_machine,
+        run.campaign.sweep.fast,
+    )
+    return run.results / "verdicts" / name / f"{key}.parquet"
+
+
+def write_findings(path: Path, findings: Iterable[Finding]) -> None:
+    rows = [
+        {**asdict(finding), "evidence": json.dumps(finding.evidence, default=_plain)}
+        for finding in findings
+    ]
+    tables.write_table(path, pa.Table.from_pylist(rows, tables.GATES))
+
+
+def read_findings(path: Path) -> list[Finding]:
+    rows = tables.read_table(path).to_pylist()
+    return [Finding(**{**row, "evidence": json.loads(row["evidence"])}) for row in rows]
+
+
+def stored(run: Run, path: Path) -> list[Finding] | None:
+    """The findings at `path` under today's waivers; None if they are missing or damaged."""
+    try:
+        return [with_waiver(run.campaign, finding) for finding in read_findings(path)]
+    except SweepgateError:
+        return None
+
+
+def passed(run: Run, path: Path) -> bool:
+    """A verdict that blocks is never reused: its cause may lie where no key can see it."""
+    findings = stored(run, path)
+    return findings is not None and not any(finding.blocks for finding in findings)
+
+
+def fidelity_passed(run: Run) -> bool:
+    return all(passed(run, fidelity_path(run, gate)) for gate in FIDELITY_GATES)
+
+
+def cleared_checkpoints(run: Run) -> list[str]:
+    """The checkpoints that may be swept."""
+    if not fidelity_passed(run):
+        return []
+    return [name for name in run.campaign.checkpoints if passed(run, checkpoint_path(run, name))]
+
+
+def findings_so_far(run: Run) -> list[Finding]:
+    """All that the gates before the sweep have found, in the order run."""
+    paths = [fidelity_path(run, gate) for gate in FIDELITY_GATES]
+    if fidelity_passed(run):
+        paths += [checkpoint_path(run, name) for name in run.campaign.checkpoints]
+    return [finding for path in paths for finding in stored(run, path) or ()]
+
+
+def evidence_of(findings: Iterable[Finding], key: str) -> list[Any]:
+    """What gates left for the sweep under `key`, whichever gates they were."""
+    return [finding.evidence[key] for finding in findings if key in finding.evidence]
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(f"{type(value).__name__} cannot be evidence")

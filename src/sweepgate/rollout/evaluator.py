@@ -1,0 +1,60 @@
+"""A checkpoint, ready to play episodes."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from sweepgate.base.errors import describe
+from sweepgate.benchmarks.base import Sequence
+from sweepgate.campaign.model import Checkpoint
+from sweepgate.contracts.resolve import Resolution, resolve
+from sweepgate.policies.base import Policy
+from sweepgate.policies.hosting import open_policy
+from sweepgate.rollout.record import Rollout
+from sweepgate.rollout.runner import Runner, Watcher, logger
+from sweepgate.rollout.workers import LOAD_GRACE, heartbeat
+
+
+class Evaluator:
+    """Loads the policy when it is first needed, and again after an error, which may poison it."""
+
+    def __init__(self, runner: Runner, checkpoint: Checkpoint, log: Path) -> None:
+        benchmark = runner.benchmark
+        self.resolution = resolve(
+            checkpoint.contract, benchmark.conventions, benchmark.settings.cameras
+        )
+        self._runner, self._checkpoint, self._log = runner, checkpoint, log
+        self._stack = ExitStack()
+        self._policy: Policy | None = None
+
+    @property
+    def policy(self) -> Policy:
+        if self._policy is None:
+            heartbeat(LOAD_GRACE)
+            opening = open_policy(self._checkpoint, self._runner.benchmark, self._log)
+            self._policy = self._stack.enter_context(opening)
+            heartbeat()
+        return self._policy
+
+    def play(
+        self,
+        sequence: Sequence,
+        seed: int = 0,
+        resolution: Resolution | None = None,
+        watch: Watcher | None = None,
+    ) -> list[Rollout]:
+        """One episode, under the checkpoint's own contract unless another is given."""
+        try:
+            policy = self.policy
+        except (Exception, SystemExit) as error:
+            logger.exception("the policy did not load")
+            cause = f"the policy did not load: {describe(error)}"
+            return [Rollout(sequence.subtasks[0], "error", error=cause)]
+        resolution = resolution or self.resolution
+        rollouts = self._runner.evaluate(policy, resolution, sequence, seed, watch)
+        if rollouts[-1].outcome == "error":
+            self.close()
+        return rollouts
+
+    def close(self) -> None:
+        self._policy = None
+        self._stack.close()
