@@ -16,13 +16,14 @@ SEQUENCE = ["suite", "variant", "sequence"]
 NEEDED = [*COLUMNS, "start_digest", "trace_digest"]
 
 # The parts of a manifest that can move a score. Names, paths of weights and job sizes cannot.
-CAMPAIGN_PARTS = {
+Parts = Mapping[str, Sequence[tuple[str, ...]]]
+CAMPAIGN_PARTS: Parts = {
     "versions": [("sweepgate",), ("benchmark", "identity")],
     "protocol": [("campaign", "benchmark"), ("campaign", "seeds"), ("benchmark", "renderer")],
     "hardware": [("hardware",)],
     "waivers": [("waivers",)],
 }
-CHECKPOINT_PARTS = {
+CHECKPOINT_PARTS: Parts = {
     "contract": [("settings", "contract"), ("contract",)],
     "policy": [("settings", "policy"), ("settings", "options"), ("policy_digest",)],
     "weights": [("weights_digest",)],
@@ -101,9 +102,7 @@ def _checkpoint(manifest: Mapping[str, Any], name: str) -> dict[str, Any]:
     return {"settings": settings, **(_at(manifest, ("checkpoints", name)) or {})}
 
 
-def _differing(
-    a: Mapping[str, Any], b: Mapping[str, Any], parts: Mapping[str, Sequence[tuple[str, ...]]]
-) -> Iterator[Difference]:
+def _differing(a: Mapping[str, Any], b: Mapping[str, Any], parts: Parts) -> Iterator[Difference]:
     for kind, paths in parts.items():
         for path in paths:
             first, second = (dict(_leaves(".".join(path), _at(side, path))) for side in (a, b))
