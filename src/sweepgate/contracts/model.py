@@ -19,7 +19,8 @@ def merge(base: Any, changes: Any) -> Any:
     if not (isinstance(base, dict) and isinstance(changes, dict)):
         return changes
     merged = base | {key: merge(base.get(key), value) for key, value in changes.items()}
-    return {key: value for key, value in merged.items() if not (value is None and key in base)}
+    removed = {key for key in base.keys() & changes.keys() if changes[key] is None}
+    return {key: value for key, value in merged.items() if key not in removed}
 
 
 class Contract(Strict):

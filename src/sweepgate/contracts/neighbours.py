@@ -1,18 +1,14 @@
 """The contracts that differ from a declared one by one commonly mistaken convention."""
 
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap, CommentedSeq
-
+from sweepgate.contracts.edit import Fields, Side, edit
 from sweepgate.contracts.images import STRIDES, served_size
 from sweepgate.contracts.model import Contract
 from sweepgate.contracts.native import Conventions
-from sweepgate.contracts.presets import PRESETS
 from sweepgate.contracts.resolve import resolve
 from sweepgate.contracts.rotations import SIX_D
 from sweepgate.contracts.vocabulary import Action, Image, RotationPart, Sign, Vector
@@ -20,8 +16,6 @@ from sweepgate.contracts.vocabulary import Action, Image, RotationPart, Sign, Ve
 USUAL_CROP = 0.9  # of the area; OpenVLA's, which the models built on it inherit
 USUAL_GRIPPERS = [(-1, 1), (1, -1), (0, 1), (1, 0)]  # open, close
 
-Side = Literal["image", "state", "action"]
-Fields = dict[str, Any]
 Change = tuple[str, dict[str, Fields]]  # a description, and the new fields of each entry
 
 
@@ -66,8 +60,10 @@ def neighbours(
                 if any(getattr(entries[key], name) != value for name, value in fields.items())
             }
             if changed:
-                neighbour = _neighbour(contract, kind, description, entries, changed)
-                found.setdefault(neighbour.contract.model_dump_json(), neighbour)
+                other, lines = edit(contract, kind, entries, changed)
+                found.setdefault(
+                    other.model_dump_json(), Neighbour(other, description, kind, lines)
+                )
     return list(found.values())
 
 
@@ -148,7 +144,7 @@ def _action_changes(action: Action, conventions: Conventions) -> Iterator[Change
         options.append(("mode absolute", {"mode": "absolute"} | _cleared(action, "scale")))
     space, gripper = conventions.actions, action.gripper
     now = (gripper.open, gripper.close) if gripper else (space.gripper_open, space.gripper_close)
-    kept = {"binarize": True} if gripper and gripper.binarize else {}
+    kept = gripper.model_dump(include={"binarize"}, exclude_unset=True) if gripper else {}
     for pair in dict.fromkeys([now[::-1], *USUAL_GRIPPERS]):
         if pair != now:
             name = "the gripper inverted" if pair == now[::-1] else "the gripper's range changed"
@@ -160,60 +156,3 @@ def _action_changes(action: Action, conventions: Conventions) -> Iterator[Change
 
 def _cleared(action: Action, field: str) -> Fields:
     return {field: None} if getattr(action, field) else {}
-
-
-def _neighbour(
-    contract: Contract,
-    side: Side,
-    description: str,
-    entries: dict[str, Any],
-    changes: dict[str, Fields],
-) -> Neighbour:
-    section = {"image": "images", "state": "state", "action": None}[side]
-    preset = PRESETS[contract.origin].contract if contract.origin else {}
-    inherited = preset.get(section, {}) if section else preset
-    written = {
-        key: _whole(entries[key], inherited.get(key, {})) | fields
-        for key, fields in changes.items()
-    }
-    lines = {key: _flow(entry) for key, entry in written.items()}
-    data = contract.model_dump()
-    if section:
-        opening = {"native_keys": True} if contract.keeps_native_keys else {}
-        data |= opening | {section: (data[section] or {}) | written}
-        lines = opening | {section: lines}
-    else:
-        data |= written
-    text = _yaml(({"preset": contract.origin} if contract.origin else {}) | lines)
-    return Neighbour(Contract.model_validate(data), description, side, text)
-
-
-def _whole(entry: Any, inherited: Fields) -> Fields:
-    """The entry as a user writes it: a default is left out, unless it overrides the preset."""
-    defaults = {key: value for key, value in entry.model_dump().items() if key in inherited}
-    return defaults | entry.model_dump(exclude_defaults=True)
-
-
-def _flow(entry: Fields) -> Any:
-    """The entry, marked to be written on one line."""
-    if "parts" in entry:
-        parts = [p if isinstance(p, str) else _written(p) for p in entry["parts"]]
-        entry = entry | {"parts": parts}
-    node = CommentedSeq(entry["parts"]) if list(entry) == ["parts"] else CommentedMap(entry)
-    node.fa.set_flow_style()
-    return node
-
-
-def _written(part: RotationPart) -> Fields:
-    return part.model_dump(exclude_unset=True)
-
-
-def _yaml(lines: Fields) -> str:
-    writer, text = YAML(), io.StringIO()
-    writer.width = 10_000  # an entry stays on its line
-    writer.representer.ignore_aliases = lambda _: True
-    writer.representer.add_representer(
-        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
-    writer.dump(lines, text)
-    return text.getvalue().rstrip()

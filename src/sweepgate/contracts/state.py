@@ -81,7 +81,7 @@ class Join:
         return np.concatenate([apply(part, robot) for part in self.parts])
 
     def __str__(self) -> str:
-        return ", ".join(" ".join(map(str, part)) for part in self.parts)
+        return "\n".join(str(step) for part in self.parts for step in part)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from sweepgate.contracts.native import Array
 
 
 class Transform(Protocol):
-    """A frozen dataclass that leaves its input unchanged. `str` says in words what it does."""
+    """A frozen dataclass that leaves its input unchanged. `str` gives a line for each step."""
 
     def __call__(self, value: Any, /) -> Array: ...
 
@@ -34,4 +34,4 @@ class Feature:
     @property
     def words(self) -> tuple[str, ...]:
         stack = [f"stack the last {self.history} steps"] if self.history else []
-        return (*map(str, self.transforms), *stack)
+        return (*(line for each in self.transforms for line in str(each).splitlines()), *stack)
