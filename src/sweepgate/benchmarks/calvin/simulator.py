@@ -1,0 +1,92 @@
+"""calvin_env as a `Simulator`, by its own `reset` and `step`."""
+
+from typing import Any
+
+from sweepgate.base.lazy import Later, LazyDict
+from sweepgate.benchmarks.base import Sequence, Simulator, Snapshot, State, Subtask
+from sweepgate.benchmarks.calvin import stock
+from sweepgate.benchmarks.calvin.checkout import Checkout
+from sweepgate.benchmarks.calvin.effects import effect_since
+from sweepgate.benchmarks.calvin.renderer import choose_renderer
+from sweepgate.benchmarks.calvin.scenes import SCENES, state_of
+from sweepgate.benchmarks.calvin.starts import start_of
+from sweepgate.benchmarks.calvin.symbols import Condition
+from sweepgate.contracts.native import Array, View
+
+
+class StockSimulator(Simulator):
+    """Each start gets a new environment, since CALVIN's reset keeps traces of what ran before."""
+
+    def __init__(self, checkout: Checkout, view: View, renderer: str) -> None:
+        self.renderer = choose_renderer(renderer) if view.cameras else None
+        self.suite: str | None = None
+        self._checkout, self._view = checkout, view
+        self._oracle = stock.open_oracle(checkout)
+        self._env: Any = None
+
+    def reset(self, sequence: Sequence) -> None:
+        self._renew(sequence.suite)
+        with stock.quiet():  # EGL announces itself with its first frame
+            self._env.reset(*start_of(Condition(**sequence.condition), sequence.suite))
+        self._look()
+
+    def restore(self, start: Snapshot) -> None:
+        self._renew(str(start["scene"]))
+        with stock.quiet():
+            stock.go_to_snapshot(self._env, start)
+        self._look()
+
+    def snapshot(self) -> Snapshot:
+        return stock.take_snapshot(self._env, str(self.suite))
+
+    def begin(self, subtask: Subtask) -> None:
+        self._task = subtask.task
+        self._start_info = self._env.get_info()
+        rule, scene = self._checkout.oracle_rules[subtask.task], SCENES[str(self.suite)]
+        self._effect = effect_since(rule, scene, self._obs["robot_obs"], self._obs["scene_obs"])
+
+    def step(self, action: Array, absolute: bool = False) -> None:
+        action = action.copy()  # the pinned calvin_env scales it in place
+        self._advance((action[:3], action[3:6], action[6:]) if absolute else action)
+
+    def observe(self) -> LazyDict:
+        rgb, depth = LazyDict(), LazyDict()
+        for name in self._view.cameras:
+            rgb[f"rgb_{name}"], distances = self._frames(name)
+            if self._view.depth is None or name in self._view.depth:
+                depth[f"depth_{name}"] = distances
+        robot_obs, scene_obs = self._obs["robot_obs"].copy(), self._obs["scene_obs"].copy()
+        return LazyDict(rgb_obs=rgb, depth_obs=depth, robot_obs=robot_obs, scene_obs=scene_obs)
+
+    def succeeded(self) -> bool:
+        return bool(self._oracle.get_task_info_for_set(self._start_info, self._info, {self._task}))
+
+    def effect(self) -> float:
+        return self._effect(self._obs["scene_obs"])
+
+    def state(self) -> State:
+        return state_of(self._obs["robot_obs"], self._obs["scene_obs"])
+
+    def close(self) -> None:
+        env, self._env, self.suite = self._env, None, None
+        if env is not None:
+            env.close()
+
+    def _renew(self, suite: str) -> None:
+        """Make the environment one that nothing has run in."""
+        self.close()
+        self._env = stock.open_env(
+            self._checkout, suite, self._view.cameras, self.renderer == "egl"
+        )
+        self.suite = suite
+
+    def _look(self) -> None:
+        self._obs, self._info = self._env.get_obs(), self._env.get_info()
+
+    def _advance(self, action: Any) -> None:
+        self._obs, _, _, self._info = self._env.step(action)
+
+    def _frames(self, name: str) -> tuple[Later, Later]:
+        """A camera's colours and depth."""
+        rgb, depth = self._obs["rgb_obs"][f"rgb_{name}"], self._obs["depth_obs"][f"depth_{name}"]
+        return Later(rgb.copy), Later(depth.copy)

@@ -1,0 +1,70 @@
+"""A scripted, closed-loop policy for all 34 tasks. It reads the state and no frame."""
+
+from collections.abc import Callable, Mapping
+
+from sweepgate.base.errors import SweepgateError
+from sweepgate.benchmarks.calvin import block_skills, table_skills
+from sweepgate.benchmarks.calvin.hand import Block, Hand, Motion
+from sweepgate.benchmarks.calvin.scenes import Scene
+from sweepgate.contracts.native import Array, Observation
+
+
+class Teacher:
+    def __init__(self, instructions: Mapping[str, str], scene: Callable[[], Scene]) -> None:
+        self._tasks = {text: task for task, text in instructions.items()}
+        self._scene = scene
+        self._motion: Motion | None = None
+
+    def reset(self, seed: int = 0) -> None:
+        self._motion = None
+
+    def act(self, observation: Observation) -> Array:
+        if self._motion is None:
+            if (task := self._tasks.get(observation["instruction"])) is None:
+                raise SweepgateError(
+                    "the scripted teacher knows only the instructions of CALVIN's evaluation, "
+                    f"and not {observation['instruction']!r}"
+                )
+            self._hand = Hand(self._scene(), observation)
+            self._motion = _keep_trying(self._hand, task)
+        self._hand.see(observation)
+        return next(self._motion)
+
+
+def _keep_trying(hand: Hand, task: str) -> Motion:
+    """A subtask ends the moment that it is solved, so a skill that returns has failed."""
+    if task not in ("move_slider_left", "move_slider_right", "open_drawer", "close_drawer"):
+        yield from table_skills.finish_door(hand)
+    start = {colour: hand.block(colour) for colour in hand.scene.colours}
+    while True:
+        yield from _attempt(hand, task, start)
+        yield from hand.fingers(hand.grip)
+
+
+def _attempt(hand: Hand, task: str, start: Mapping[str, Block]) -> Motion:
+    match task.split("_"):
+        case ["move", "slider", side]:
+            return table_skills.move_slider(hand, side == "left")
+        case [verb, "drawer"]:
+            return table_skills.move_drawer(hand, verb == "open")
+        case ["turn", to, "lightbulb"]:
+            return table_skills.move_switch(hand, to == "on")
+        case ["turn", _, "led"]:
+            return table_skills.press_button(hand)
+        case ["rotate", colour, "block", side]:
+            return block_skills.rotate(hand, colour, 1 if side == "left" else -1)
+        case ["push", colour, "block", side]:
+            return block_skills.push(hand, colour, start[colour], 1 if side == "right" else -1)
+        case ["lift", colour, "block", _]:
+            return block_skills.lift(hand, colour)
+        case ["place", "in", "slider"]:
+            return block_skills.put_on_shelf(hand)
+        case ["place", "in", "drawer"]:
+            return block_skills.put_in_drawer(hand)
+        case ["push", "into", "drawer"]:
+            return block_skills.push_into_drawer(hand)
+        case ["stack", "block"]:
+            return block_skills.stack(hand)
+        case ["unstack", "block"]:
+            return block_skills.unstack(hand)
+    raise SweepgateError(f"the scripted teacher has no skill for the task '{task}'")
