@@ -56,4 +56,5 @@ def panda_conventions(cameras: Iterable[str], default: tuple[str, ...], size: in
         robot=robot_state,
         actions=ACTIONS,
         hand_to_grip_site=HAND_TO_GRIP_SITE,
+        quaternion_key="robot0_eef_quat",
     )

@@ -5,6 +5,7 @@ import importlib
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import PackageNotFoundError, version
@@ -55,7 +56,8 @@ def import_robosuite(renderer: str = "auto") -> Any:
     os.environ["PYOPENGL_PLATFORM"] = backend
     logging.getLogger("robosuite_logs").setLevel(logging.ERROR)
     try:
-        with _device_variable(None):  # robosuite takes it for a CUDA index, and asserts on it
+        # robosuite takes the variable for a CUDA index, and asserts on it.
+        with _device_variable(None), warnings.catch_warnings(action="ignore"):
             return importlib.import_module("robosuite")
     except ImportError as error:
         for library, package in OPENCV_LIBRARIES.items():
@@ -72,10 +74,10 @@ def start_renderer(renderer: str) -> str:
     loaded: str = sys.modules["robosuite.utils.binding_utils"]._MUJOCO_GL
     candidates = _candidates(renderer)
     if not any(map(_works, candidates)):
+        packages = " or ".join(RENDERERS[name] for name in candidates)
         raise SweepgateError(
             f"benchmark.renderer: {' or '.join(candidates)} is needed to draw frames and does not "
-            f"start here; install the Debian package {' or '.join(map(RENDERERS.__getitem__, candidates))}, "
-            "or set 'cameras: []'"
+            f"start here; install the Debian package {packages}, or set 'cameras: []'"
         )
     if loaded not in candidates:
         raise SweepgateError(

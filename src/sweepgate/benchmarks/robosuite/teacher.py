@@ -70,9 +70,10 @@ LATCH_AXIS = np.array([-0.175, -0.10, -0.025])
 LEVER = 0.125  # from that axis to the site that `handle_pos` reports
 HELD_AT = 0.09  # along the lever
 UNLATCHED = 1.0  # radians of the handle
-AJAR = 0.08  # radians of the hinge, past which the latch no longer matters
+PULL = 0.05
+AJAR = 0.15  # radians of the hinge, past which the latch no longer matters
 # The fingers point at the door, and close above and below the lever.
-FACING = Rotation.from_matrix([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
+FACING = Rotation.from_matrix([[-1, 0, 0], [0, 0, 1], [0, 1, 0]])
 
 
 def door(observation: Observation) -> Array:
@@ -89,10 +90,12 @@ def door(observation: Observation) -> Array:
     position, rotation = grasp(turned)
     away = position - hand.position
     distance = float(np.linalg.norm(away))
-    if distance < 0.04 and hand.width < 0.05:
-        free = turned > UNLATCHED or observation["hinge_qpos"] > AJAR
+    # The wrist lags behind the lever, which then prises the fingers apart.
+    if distance < 0.04 and (hand.width < 0.05 or turned > 0.1):
+        if observation["hinge_qpos"] > AJAR:
+            return hand.toward(position + PULL * outward, hand.rotation, CLOSE, GAIN)
         position, rotation = grasp(min(turned + 0.4, UNLATCHED + 0.3))
-        return hand.toward(position + 0.04 * free * outward, rotation, CLOSE, GAIN)
+        return hand.toward(position + PULL * (turned > UNLATCHED) * outward, rotation, CLOSE, GAIN)
     if distance < 0.015 or (distance < 0.03 and hand.width < 0.07):
         return hand.toward(position, rotation, CLOSE, GAIN)
     aside = float(np.linalg.norm(away - (away @ outward) * outward))
