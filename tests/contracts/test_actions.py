@@ -66,10 +66,12 @@ def test_six_numbers_are_made_orthonormal_by_gram_schmidt():
     np.testing.assert_allclose(matrix.T[:2], [x, y / np.linalg.norm(y)])
 
 
-def test_a_mapped_gripper_lands_on_a_binary_simulators_commands(calvin, rows):
+def test_a_declared_gripper_lands_on_a_binary_simulators_commands(calvin, rows):
     rows[:, 6] = np.linspace(0, 1, 10)
     executed = calvin.execute("action: {gripper: {open: 0, close: 1}}", rows).actions
     assert executed[:, 6].tolist() == [1] * 5 + [-1] * 5
+    executed = calvin.execute("action: {gripper: {open: 1, close: -1}}", rows).actions
+    assert executed[:, 6].tolist() == [-1] + [1] * 9
 
 
 def test_a_pose_stays_a_pose_unless_the_contract_says_otherwise(calvin):

@@ -49,7 +49,7 @@ def test_a_neighbour_changes_its_own_side_alone(request, name, text):
     def effects(contract):
         sides = {"image": [], "state": [], "shapes": []}
         for sign in (1, -1):
-            served = world.serve(contract, quaternion=sign * np.array([0.1, 0.7, -0.5, 0.5]))
+            served = world.serve(contract, quaternion=sign * np.array([0.5, 0.7, -0.5, 0.1]))
             for key, value in sorted({**served.pop("rgb_obs", {}), **served}.items()):
                 if isinstance(value, np.ndarray):
                     sides["image" if value.ndim == 3 else "state"].append(value.tobytes())

@@ -115,8 +115,7 @@ def _pose_transforms(action: Action, conventions: Conventions) -> list[Transform
 def _gripper_transforms(gripper: Gripper, space: ActionSpace) -> list[Transform]:
     source, target = (gripper.open, gripper.close), (space.gripper_open, space.gripper_close)
     steps: list[Transform] = [] if source == target else [MapGripper(source, target)]
-    # Where the simulator takes two values only, a mapped command must land on one exactly.
-    if gripper.binarize or (steps and space.binary_gripper):
+    if gripper.binarize or space.binary_gripper:
         steps.append(Binarize(min(target), max(target)))
     return steps
 

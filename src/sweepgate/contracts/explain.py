@@ -44,8 +44,8 @@ def _close(ours: Array, theirs: Array) -> bool:
 
 def _frame_causes(ours: Array, theirs: Array) -> Iterator[str]:
     if ours.ndim > 2:
-        for layout, source, target in ("chw", -1, -3), ("hwc", -3, -1):
-            if _close(np.moveaxis(ours, source, target), theirs):
+        for layout, axis, place in ("chw", -1, -3), ("hwc", -3, -1):
+            if _close(np.moveaxis(ours, axis, place), theirs):
                 yield f"layout {layout}"
     if ours.ndim != theirs.ndim:
         return
@@ -61,7 +61,8 @@ def _frame_causes(ours: Array, theirs: Array) -> Iterator[str]:
         candidates.append(images.Bgr())
     if colour and ours.dtype == theirs.dtype == np.uint8:
         candidates.append(images.Crop(USUAL_CROP))
-        candidates += [images.Resize(*theirs.shape[:2], name) for name in get_args(Filter)]
+        height, width, _ = theirs.shape
+        candidates += [images.Resize(height, width, name) for name in get_args(Filter)]
     yield from (str(each) for each in candidates if _close(each(ours), theirs))
     spans = {"uint8": (0, 255), "0..1": (0, 1), "-1..1": (-1, 1)}
     for source, target in permutations(spans, 2):

@@ -79,7 +79,7 @@ class Resize:
         resized = PIL.Image.fromarray(frame).resize((width, height), resample)
         top, left = (self.height - height) // 2, (self.width - width) // 2
         canvas = np.zeros((self.height, self.width, 3), np.uint8)
-        canvas[top : top + height, left : left + width] = resized
+        canvas[top : top + height, left : left + width] = np.asarray(resized)
         return canvas
 
     def __str__(self) -> str:

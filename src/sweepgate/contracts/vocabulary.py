@@ -130,7 +130,8 @@ class Gripper(Strict):
     close: Number
     """The value with which it closes."""
     binarize: bool = False
-    """Send whichever of the simulator's two commands is nearer; on a tie, the lower."""
+    """Send whichever of the simulator's two commands is nearer; on a tie, the lower. It is always
+    done where the simulator takes nothing between them."""
 
     @model_validator(mode="after")
     def _distinct(self) -> "Gripper":
