@@ -1,12 +1,15 @@
 """What a user's `load` returned, as a policy."""
 
+import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from sweepgate.base.errors import SweepgateError
 from sweepgate.contracts.native import Observation
 from sweepgate.policies.base import Policy
+
+logger = logging.getLogger(__name__)
 
 
 class Seeded:
@@ -35,11 +38,10 @@ def seeded(model: Any, seed_globals: Callable[[int], None], reference: str) -> I
             f"policy: {reference} returned {seen}; it should return an object whose "
             "`act(observation)` gives one action or a chunk"
         )
-    close = getattr(model, "close", lambda: None)
     try:
         yield Seeded(model, seed_globals)
-    except Exception:
-        with suppress(Exception):  # a broken model's second error must not hide its first
-            close()
-        raise
-    close()
+    finally:
+        try:
+            getattr(model, "close", lambda: None)()
+        except Exception as error:  # it must neither hide an earlier error nor cost the results
+            logger.warning("%s did not close: %s", reference, error)

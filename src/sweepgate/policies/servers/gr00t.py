@@ -17,8 +17,9 @@ from sweepgate.policies.servers.settings import Gr00tOptions, Server
 
 
 class Gr00tPolicy:
-    def __init__(self, requests: Any, monitor: Any, options: Gr00tOptions, peer: Peer) -> None:
-        self.requests, self.peer = requests, peer
+    def __init__(self, requests: Any, monitor: Any, server: Server, peer: Peer) -> None:
+        assert isinstance(server.options, Gr00tOptions)
+        self.requests, self.contract, self.peer = requests, server.contract, peer
         self.poller = zmq.Poller()
         self.poller.register(requests, zmq.POLLIN)
         self.poller.register(monitor, zmq.POLLIN)
@@ -26,7 +27,7 @@ class Gr00tPolicy:
         config = self._call("get_modality_config", {})
         with understanding(peer, config):
             self.modalities = Modalities.read(config)
-        if (options.arrays or self.modalities.arrays) == "msgpack_numpy":
+        if (server.options.arrays or self.modalities.arrays) == "msgpack_numpy":
             self.encode = _encode_msgpack_numpy
         peer.note(f"{peer.name} has {self.modalities}")
 
@@ -34,13 +35,16 @@ class Gr00tPolicy:
         if self.modalities.batched:
             self._call("reset", {"options": {"seed": seed}})
 
-    def act(self, observation: Observation) -> Array:
-        data = self.modalities.observation(observation)
+    def act(self, observation: Observation) -> Array | dict[str, Array]:
+        data = self.modalities.observation(observation, observation[self.contract.instruction])
         if self.modalities.batched:
             data = {"observation": data, "options": None}
         answer = self._call("get_action", data)
         with understanding(self.peer, answer):
-            return self.modalities.actions(answer)
+            parts = self.modalities.actions(answer)
+            if self.contract.action and self.contract.action.keys:
+                return parts  # the contract joins them, in its own order
+            return np.concatenate(list(parts.values()), axis=1)
 
     def _call(self, endpoint: str, data: dict[str, Any]) -> Any:
         self.requests.send(pack({"endpoint": endpoint, "data": data}, self.encode))
@@ -58,7 +62,6 @@ class Gr00tPolicy:
 
 @contextmanager
 def connect(connection: socket.socket, server: Server, peer: Peer) -> Iterator[Gr00tPolicy]:
-    assert isinstance(server.options, Gr00tOptions)
     host, ipv6 = connection.getpeername()[0], connection.family == socket.AF_INET6
     connection.close()  # it showed which address listens; ZeroMQ makes its own
     context = zmq.Context()
@@ -68,7 +71,7 @@ def connect(connection: socket.socket, server: Server, peer: Peer) -> Iterator[G
         # ZeroMQ would reconnect in silence and wait for ever for the answer of a dead server.
         monitor = requests.get_monitor_socket(zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED)
         requests.connect(f"tcp://{f'[{host}]' if ipv6 else host}:{server.port}")
-        yield Gr00tPolicy(requests, monitor, server.options, peer)
+        yield Gr00tPolicy(requests, monitor, server, peer)
     finally:
         context.destroy(linger=0)
 

@@ -33,7 +33,7 @@ class Modalities:
             names, "npy" if "__ModalityConfig_class__" in action else "msgpack_numpy", batched
         )
 
-    def observation(self, observation: Observation) -> dict[str, Any]:
+    def observation(self, observation: Observation, instruction: str) -> dict[str, Any]:
         """Flat keys for a server with the simulation wrapper, and nested for one without it.
 
         A server does not say which it is, and each reads only its own keys, so both are sent.
@@ -49,19 +49,18 @@ class Modalities:
                 missing = axes + 1 + self.batched - value.ndim
                 flat[key] = nested[modality][name] = value.reshape((1,) * missing + value.shape)
         for name in self.names.get("language", ()):
-            text = self._take(observation, name if name in observation else "instruction")
-            flat[name], nested["language"][name] = [text], [[text]]
+            flat[name], nested["language"][name] = [instruction], [[instruction]]
         return {**flat, **nested} if self.batched else flat
 
-    def actions(self, answer: Any) -> Array:
-        """The parts side by side, in the config's order, as `(steps, dim)`."""
+    def actions(self, answer: Any) -> dict[str, Array]:
+        """The parts as `action.NAME: (steps, width)`, in the config's order."""
         parts = answer[0] if self.batched else answer
-        columns = []
+        actions = {}
         for name in self.names["action"]:
             part = numbers(parts[name if name in parts else f"action.{name}"])
             steps = part[0] if self.batched else part
-            columns.append(steps.reshape(len(steps), -1))  # N1.5 squeezes a part of one column
-        return np.concatenate(columns, axis=1)
+            actions[f"action.{name}"] = steps.reshape(len(steps), -1)  # N1.5 squeezes one column
+        return actions
 
     def _take(self, observation: Observation, key: str) -> Any:
         if key not in observation:

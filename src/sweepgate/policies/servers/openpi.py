@@ -18,16 +18,14 @@ METADATA_SECONDS = 60
 
 
 class OpenpiPolicy:
-    def __init__(self, websocket: WebSocket) -> None:
-        self.websocket = websocket
+    def __init__(self, websocket: WebSocket, instruction_key: str) -> None:
+        self.websocket, self.instruction_key = websocket, instruction_key
 
     def reset(self, seed: int) -> None:
         """The protocol has neither a reset nor a seed."""
 
     def act(self, observation: Observation) -> Array:
-        message = dict(observation)
-        if "instruction" in message:
-            message.setdefault("prompt", message["instruction"])
+        message = {**observation, "prompt": observation[self.instruction_key]}
         self.websocket.send(pack(message, _encode))
         answer = self.websocket.receive(_decode)
         with understanding(self.websocket.peer, answer):
@@ -43,7 +41,7 @@ def connect(connection: socket.socket, server: Server, peer: Peer) -> Iterator[O
             raise peer.failed("sent no metadata; is it a vla-eval:// server?") from error
         with understanding(peer, metadata):
             peer.note(f"{peer.name} has the metadata {dict(metadata)}")
-        yield OpenpiPolicy(websocket)
+        yield OpenpiPolicy(websocket, server.contract.instruction)
 
 
 def _encode(value: Any) -> dict[bytes, Any]:

@@ -10,6 +10,7 @@ from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.base.files import PACKAGE_SCHEME
 from sweepgate.base.model import Strict
 from sweepgate.campaign.model import Checkpoint, Count
+from sweepgate.contracts.model import Contract
 
 LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
 
@@ -51,6 +52,7 @@ class Server:
     port: int  # with a `command`, each job replaces it by a free one
     command: tuple[str, ...]  # empty if the server is already running
     options: Options
+    contract: Contract  # for the names of the instruction and of an action's parts
 
     @property
     def address(self) -> str:
@@ -78,7 +80,8 @@ def read_server(checkpoint: Checkpoint, key: str) -> Server | None:
     if checkpoint.serve:
         _check_command(checkpoint.serve, host, checkpoint.weights, key)
     options = _options(checkpoint, SCHEMES[scheme].options, key)
-    return Server(scheme, host, port, tuple(checkpoint.serve or ()), options)
+    contract = checkpoint.contract or Contract()
+    return Server(scheme, host, port, tuple(checkpoint.serve or ()), options, contract)
 
 
 def _address(checkpoint: Checkpoint, scheme: str, key: str) -> tuple[str, int]:

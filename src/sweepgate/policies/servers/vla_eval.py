@@ -19,8 +19,10 @@ IMAGES = "images/"  # a contract's keys are flat, and its servers read observati
 
 
 class VlaEvalPolicy:
-    def __init__(self, websocket: WebSocket, options: VlaEvalOptions) -> None:
-        self.websocket, self.options = websocket, options
+    def __init__(self, websocket: WebSocket, server: Server) -> None:
+        assert isinstance(server.options, VlaEvalOptions)
+        self.websocket, self.task = websocket, server.options.task
+        self.instruction_key = server.contract.instruction
         self.number = 0
         self.seed = 0
         self.in_episode = False
@@ -39,12 +41,12 @@ class VlaEvalPolicy:
         self.seed, self.in_episode = seed, False
 
     def act(self, observation: Observation) -> Array:
-        payload = _layout(observation)
+        instruction = observation[self.instruction_key]
         if not self.in_episode:
-            task = {"name": payload.get("task_description", ""), **self.options.task}
+            task = {"name": instruction, **self.task}
             self._send("episode_start", {"task": task, "seed": self.seed})
             self.in_episode = True
-        self._send("observation", payload)
+        self._send("observation", {**_nest_images(observation), "task_description": instruction})
         answer = self._receive("action")
         with understanding(self.websocket.peer, answer):
             return numbers(answer["action"] if "action" in answer else answer["actions"])
@@ -67,22 +69,19 @@ class VlaEvalPolicy:
 
 @contextmanager
 def connect(connection: socket.socket, server: Server, peer: Peer) -> Iterator[VlaEvalPolicy]:
-    assert isinstance(server.options, VlaEvalOptions)
     with open_websocket(connection, server, peer) as websocket:
-        policy = VlaEvalPolicy(websocket, server.options)
+        policy = VlaEvalPolicy(websocket, server)
         policy.greet()
         yield policy  # the server ends the last episode when the connection closes
 
 
-def _layout(observation: Observation) -> dict[str, Any]:
+def _nest_images(observation: Observation) -> dict[str, Any]:
     payload: dict[str, Any] = {}
     for key, value in observation.items():
         if key.startswith(IMAGES):
             payload.setdefault("images", {})[key.removeprefix(IMAGES)] = value
         else:
             payload[key] = value
-    if "instruction" in payload:
-        payload.setdefault("task_description", payload["instruction"])
     return payload
 
 
