@@ -68,7 +68,8 @@ def _handles() -> list[int]:
     except OSError:  # no libEGL, or no driver behind it
         return []
     handles, count = (c_void_p * MAX_DEVICES)(), c_int()
-    return list(handles[: count.value]) if query(MAX_DEVICES, handles, byref(count)) else []
+    query(MAX_DEVICES, handles, byref(count))
+    return [handle for handle in handles[: count.value] if handle]
 
 
 def _describe(handle: int) -> Device:

@@ -123,7 +123,7 @@ def showing(sim: Any, moment: Array) -> Iterator[None]:
     present = [array.copy() for array in arrays]
     ends = np.cumsum([array.size for array in arrays])
     for array, values in zip(arrays, np.split(moment, ends[:-1]), strict=True):
-        array.flat = values
+        array[:] = values.reshape(array.shape)
     try:
         yield
     finally:

@@ -120,7 +120,7 @@ def environment_of(path: Path) -> dict[str, Any]:
             "'data', so its task is unknown; use the file as robosuite or robomimic wrote it"
         ) from error
     robots = np.ravel(settings.get("robots", "Panda")).tolist()
-    found = [("robots", robots, ["Panda"])]
+    found: list[tuple[str, Any, Any]] = [("robots", robots, ["Panda"])]
     found += [("control_freq", settings.get("control_freq", CONTROL_HZ), CONTROL_HZ)]
     found += [(f"controller {k}", controller.get(k, ours), ours) for k, ours in CONTROLLER.items()]
     for what, theirs, ours in found:

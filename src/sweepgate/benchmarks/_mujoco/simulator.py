@@ -42,6 +42,7 @@ class MujocoSimulator(Simulator):
         self.scene = ""
         self._xml = ""
         self._seed: int | None = None
+        self._as_built: Snapshot = {}
         self._stepper: Stepper | None = None
         self._frame_keys = frames.frame_keys(view)
 

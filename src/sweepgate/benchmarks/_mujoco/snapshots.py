@@ -12,11 +12,9 @@ from sweepgate.contracts.native import Array
 # Resets move fixtures, such as a door, and hide sites by writing to the model.
 MODEL_FIELDS = ("body_pos", "body_quat", "site_rgba", "geom_rgba")
 DATA_FIELDS = ("qacc_warmstart", "ctrl", "qfrc_applied", "xfrc_applied", "mocap_pos", "mocap_quat")
+CONTROLLER_FIELDS = ("goal_pos", "goal_ori", "initial_joint")
 # The first substep after a reset acts on what the controller read during that reset.
-CONTROLLER_FIELDS = (
-    "goal_pos",
-    "goal_ori",
-    "initial_joint",
+CONTROLLER_READINGS = (
     "ee_pos",
     "ee_ori_mat",
     "ee_pos_vel",
@@ -52,7 +50,7 @@ def capture(env: Any) -> dict[str, Array]:
         "clock.elapsed": clock._time_since_last_sample,
         "clock.sampled": clock._sampled,
         **{f"data.{name}": getattr(env.sim.data, name) for name in DATA_FIELDS},
-        **{f"controller.{name}": getattr(robot.controller, name) for name in CONTROLLER_FIELDS},
+        **{f"controller.{name}": getattr(robot.controller, name) for name in _of_controller(env)},
         **{f"seen.{name}": value for name, value in env._obs_cache.items() if name not in frames},
     }
     return capture_model(env) | {key: np.array(value) for key, value in values.items()}
@@ -75,7 +73,7 @@ def apply(env: Any, snapshot: Snapshot) -> None:
     env.timestep, env.cur_time = int(snapshot["steps"]), float(snapshot["seconds"])
     robot.gripper.current_action = np.array(snapshot["gripper"])
     robot.controller.new_update = bool(snapshot["controller.new_update"])
-    for name in CONTROLLER_FIELDS:
+    for name in _of_controller(env):
         setattr(robot.controller, name, np.array(snapshot[f"controller.{name}"]))
 
     env._obs_cache = {
@@ -91,6 +89,10 @@ def apply(env: Any, snapshot: Snapshot) -> None:
     for observable in env._observables.values():
         observable._time_since_last_sample = float(snapshot["clock.elapsed"])
         observable._sampled = bool(snapshot["clock.sampled"])
+
+
+def _of_controller(env: Any) -> tuple[str, ...]:
+    return CONTROLLER_FIELDS + (() if env.robots[0].controller.new_update else CONTROLLER_READINGS)
 
 
 def _sensors(env: Any, images: bool) -> Iterator[tuple[str, Any]]:

@@ -75,7 +75,7 @@ class Stepper:
         osc.set_goal(action[:6])
         osc.new_update = True
         gripper.current_action = np.ones(2) * gripper.current_action
-        arguments = (
+        arguments: tuple[Any, ...] = (
             *(data.ctrl, data.qpos, data.qvel, data.qfrc_bias, site, axes),
             *(self._jacobian, self._inertia, gripper.current_action),
             gripper.speed * float(np.sign(action[6])),

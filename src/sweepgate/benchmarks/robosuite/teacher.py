@@ -100,7 +100,7 @@ def door(observation: Observation) -> Array:
         return hand.toward(position, rotation, CLOSE, GAIN)
     aside = float(np.linalg.norm(away - (away @ outward) * outward))
     misfit = max(aside - 0.01, 0.05 * ((rotation * hand.rotation.inv()).magnitude() - 0.2), 0.0)
-    return hand.toward(position + min(0.08, 4 * misfit) * outward, rotation, OPEN, GAIN)
+    return hand.toward(position + min(0.12, 4 * misfit) * outward, rotation, OPEN, GAIN)
 
 
 def _on_lever(radius: float, angle: float) -> Array:
