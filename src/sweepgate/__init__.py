@@ -1,1 +1,14 @@
 """Gated evaluation of robot policies."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sweepgate.analysis.results import Results
+
+
+def load(folder: str | Path) -> "Results":
+    """A campaign's tables, `results/<campaign>`, as pandas DataFrames, with its manifest."""
+    from sweepgate.analysis import results  # here, so that no job pays for importing pandas
+
+    return results.load(folder)

@@ -23,6 +23,7 @@ Snapshot = Mapping[str, Array]
 class Subtask:
     task: str
     instruction: str
+    replaces: str | None = None  # under a changed instruction: the task that the scene was posed for
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,15 @@ class Replay:
     @property
     def success(self) -> bool:
         return self.completion is not None
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far the current subtask has come. What has once been true stays so."""
+
+    stages: Mapping[str, bool] = field(default_factory=dict)  # in the order of the skill graph
+    coarse: bool | None = None  # the object moved, by whichever part and in whichever way
+    old_task: bool | None = None  # the task that the subtask `replaces` has been done
 
 
 @dataclass(frozen=True)
@@ -126,6 +136,10 @@ class Simulator(ABC):
     def effect(self) -> float:
         """How far the current subtask's object has moved since `begin`, in metres or radians."""
 
+    def progress(self) -> Progress:
+        """If asked at all, it is asked after every step. It changes nothing in the simulation."""
+        return Progress()
+
     @abstractmethod
     def state(self) -> State: ...
 
@@ -171,6 +185,10 @@ class Benchmark(ABC):
             first = sequence.subtasks[0].task
             if (sequence.suite, first) == (demonstration.suite, demonstration.subtask.task):
                 return sequence
+        return None
+
+    def change_instruction(self, sequence: Sequence) -> Sequence | None:
+        """The same start with one attribute of the instruction changed, where there is one."""
         return None
 
     def teacher(self) -> Any | None:

@@ -1,0 +1,29 @@
+"""The `sweepgate` command. Each subcommand is a module with `HELP`, `configure` and `run`."""
+
+import argparse
+import importlib
+import sys
+from importlib.metadata import version
+
+from sweepgate.base.errors import SweepgateError
+
+COMMANDS = ("run", "status", "compare", "verify")
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="sweepgate", description="Evaluate robot policies, with cheap gates first."
+    )
+    parser.add_argument("--version", action="version", version=version("sweepgate"))
+    commands = parser.add_subparsers(required=True, metavar="command")
+    for name in COMMANDS:
+        module = importlib.import_module(f"{__name__}.{name}")
+        command = commands.add_parser(name, help=module.HELP, description=module.HELP)
+        module.configure(command)
+        command.set_defaults(run=module.run)
+    arguments = parser.parse_args(argv)
+    try:
+        return int(arguments.run(arguments))
+    except SweepgateError as error:
+        print(f"sweepgate: {error}", file=sys.stderr)
+        return 1

@@ -12,7 +12,7 @@ import pyarrow as pa
 from sweepgate.gates import CHECKPOINT_GATES, verdicts
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
-from sweepgate.rollout.workers import Lost, supervise
+from sweepgate.rollout.workers import Lost, Workers
 from sweepgate.run.run import Run
 
 
@@ -40,12 +40,12 @@ def run_gates(run: Run, gates: Iterable[str], name: str | None = None) -> list[F
 
     gates = list(gates)
     unblocked = (gate for gate in gates if not blocker())
-    opener = partial(_open, run, name)
-    for gate, result in supervise(opener, unblocked, 1, run.campaign.sweep.watchdog):
-        if isinstance(result, Lost):
-            message = f"the gate could not finish: {result.cause}. Its log is in {run.logs}"
-            result = [Finding("fail", message, gate=gate, checkpoint=name)]
-        findings += [verdicts.with_waiver(run.campaign, finding) for finding in result]
+    with closing(Workers(partial(_open, run, name), 1, run.campaign.sweep.watchdog)) as worker:
+        for gate, result in worker.run(unblocked):
+            if isinstance(result, Lost):
+                message = f"the gate could not finish: {result.cause}. Its log is in {run.logs}"
+                result = [Finding("fail", message, gate=gate, checkpoint=name)]
+            findings += [verdicts.with_waiver(run.campaign, finding) for finding in result]
     done, reason = {finding.gate for finding in findings}, f"not run, since {blocker()} blocks"
     skipped = [Finding("skipped", reason, gate=g, checkpoint=name) for g in gates if g not in done]
     return findings + skipped

@@ -34,9 +34,13 @@ def check_waivers(campaign: Campaign) -> None:
                 )
 
 
+def waiver(campaign: Campaign, gate: str, checkpoint: str | None) -> str | None:
+    own = campaign.checkpoints[checkpoint].waive if checkpoint else {}
+    return {**campaign.gates.waive, **own}.get(gate)
+
+
 def with_waiver(campaign: Campaign, finding: Finding) -> Finding:
-    own = campaign.checkpoints[finding.checkpoint].waive if finding.checkpoint else {}
-    return replace(finding, waiver={**campaign.gates.waive, **own}.get(finding.gate))
+    return replace(finding, waiver=waiver(campaign, finding.gate, finding.checkpoint))
 
 
 def fidelity_path(run: Run, gate: str) -> Path:
@@ -76,6 +80,12 @@ def write_findings(path: Path, findings: Iterable[Finding]) -> None:
     tables.write_table(path, pa.Table.from_pylist(rows, tables.GATES))
 
 
+def write_gates_table(run: Run, findings: Iterable[Finding]) -> Path:
+    path = run.results / "gates.parquet"
+    write_findings(path, findings)
+    return path
+
+
 def read_findings(path: Path) -> list[Finding]:
     rows = tables.read_table(path).to_pylist()
     return [Finding(**{**row, "evidence": json.loads(row["evidence"])}) for row in rows]
@@ -97,6 +107,14 @@ def passed(run: Run, path: Path) -> bool:
 
 def fidelity_passed(run: Run) -> bool:
     return all(passed(run, fidelity_path(run, gate)) for gate in FIDELITY_GATES)
+
+
+def is_cleared(run: Run, name: str) -> bool:
+    return fidelity_passed(run) and passed(run, checkpoint_path(run, name))
+
+
+def checkpoint_findings(run: Run, name: str) -> list[Finding]:
+    return stored(run, checkpoint_path(run, name)) or []
 
 
 def cleared_checkpoints(run: Run) -> list[str]:

@@ -102,35 +102,36 @@ def _receive(pipe: Connection) -> Any:
         return None
 
 
-def supervise(
-    opener: Opener[Job, Result], jobs: Iterable[Job], count: int, patience: float
-) -> Iterator[tuple[Job, Result | Lost]]:
-    """Do the jobs in up to `count` workers, and yield each with its result as it ends.
+class Workers(Generic[Job, Result]):
+    """Up to `count` processes, started when needed. One that loses a job is replaced."""
 
-    A job is drawn only when a worker is free for it. A worker that loses a job is replaced.
-    """
-    waiting = iter(jobs)
-    idle: list[_Worker[Job, Result]] = []
-    busy: dict[_Worker[Job, Result], Job] = {}
-    try:
+    def __init__(self, opener: Opener[Job, Result], count: int, patience: float) -> None:
+        self._opener, self._count, self._patience = opener, count, patience
+        self._idle: list[_Worker[Job, Result]] = []
+        self._busy: dict[_Worker[Job, Result], Job] = {}
+
+    def run(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Result | Lost]]:
+        """Yield each job with its result as it ends. A job is drawn only when a worker is free."""
+        waiting = iter(jobs)
         while True:
-            while len(busy) < count and (job := next(waiting, None)) is not None:
-                worker = idle.pop() if idle else _Worker(opener)
+            while len(self._busy) < self._count and (job := next(waiting, None)) is not None:
+                worker = self._idle.pop() if self._idle else _Worker(self._opener)
                 worker.give(job)
-                busy[worker] = job
-            if not busy:
+                self._busy[worker] = job
+            if not self._busy:
                 return
-            wait([worker.pipe for worker in busy], POLL_SECONDS)
-            for worker in list(busy):
-                if (result := worker.poll(patience)) is not None:
-                    done = busy.pop(worker)
+            wait([worker.pipe for worker in self._busy], POLL_SECONDS)
+            for worker in list(self._busy):
+                if (result := worker.poll(self._patience)) is not None:
+                    done = self._busy.pop(worker)
                     if isinstance(result, Lost):
                         worker.stop()
                     else:
-                        idle.append(worker)
+                        self._idle.append(worker)
                     yield done, result
-    finally:
-        for worker in busy:
+
+    def close(self) -> None:
+        for worker in self._busy:
             worker.process.kill()
-        for worker in (*idle, *busy):
+        for worker in (*self._idle, *self._busy):
             worker.stop()

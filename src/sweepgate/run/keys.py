@@ -30,18 +30,20 @@ class Keys(Strict):
     starts: str  # which sequences the campaign runs
     teacher: str | None  # its episodes
     export: str | None
+    trials: str | None
     checkpoints: dict[str, CheckpointKeys]
 
 
 def campaign_keys(campaign: Campaign, benchmark: Benchmark, cache: Path) -> Keys:
     """Also checks that every file and module that the campaign names is there."""
     base = benchmark_key(benchmark)
-    teacher = campaign.teacher
+    teacher, trials = campaign.teacher, campaign.calibration and campaign.calibration.trials
     return Keys(
         benchmark=base,
         starts=digest_of([(s.suite, s.index) for s in benchmark.sequences()]),
         teacher=teacher and _teacher_key(teacher, benchmark, cache),
         export=teacher and _export_key(teacher, benchmark, cache),
+        trials=trials and _digest(locate(trials, "calibration.trials"), cache),
         checkpoints={
             name: checkpoint_keys(campaign, name, benchmark, base, cache)
             for name in campaign.checkpoints

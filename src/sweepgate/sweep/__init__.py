@@ -1,0 +1,1 @@
+"""The sweep: which episodes are missing, and running them in shards."""

@@ -1,0 +1,18 @@
+"""sweepgate: gates, then the sweep, then the tables. See docs/architecture.md."""
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/gates.smk"
+include: "workflow/rules/sweep.smk"
+include: "workflow/rules/aggregate.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        outdated_tables,
+
+
+rule gates:
+    input:
+        gates_table,

@@ -1,0 +1,52 @@
+"""The last words of a run, and its exit status."""
+
+from sweepgate.base import tables
+from sweepgate.base.errors import SweepgateError
+from sweepgate.gates import verdicts
+from sweepgate.report import terminal
+from sweepgate.report.manifest import read_manifest
+from sweepgate.run.run import Run
+from sweepgate.sweep.progress import attempts
+
+FAILED_SHARDS_SHOWN = 5
+
+
+def conclude(run: Run, jobs_failed: bool) -> int:
+    """What blocks is printed last, where the eye falls."""
+    out = terminal.console(stderr=True)
+    try:
+        manifest = read_manifest(run.results)
+    except SweepgateError:
+        manifest = {}
+    aggregated = manifest.get("identity") == run.identity and not jobs_failed
+    aggregated = aggregated and (manifest["ok"] or manifest["run"] == run.id)
+    if not aggregated:
+        verdicts.write_gates_table(run, verdicts.findings_so_far(run))
+    findings = verdicts.read_findings(run.results / "gates.parquet")
+    out.print()
+    terminal.show_gates(out, findings)
+    if aggregated:
+        if "summary.parquet" in manifest["files"]:
+            terminal.show_scores(out, tables.read_table(run.results / "summary.parquet"))
+        terminal.show_cost(out, manifest["cost"])
+        out.print(f"The report is {run.results / 'report.html'}")
+        terminal.show_errors(out, manifest["checkpoints"])
+    if jobs_failed:
+        _show_failures(run)
+    blocking = [finding for finding in findings if finding.blocks]
+    terminal.show_findings(out, blocking)
+    return int(jobs_failed or bool(blocking) or (aggregated and not manifest["ok"]))
+
+
+def _show_failures(run: Run) -> None:
+    out = terminal.console(stderr=True)
+    for path in sorted(run.folder.glob("*.failure")):
+        out.print(path.read_text())
+    failed = [a for name in run.campaign.checkpoints for a in attempts(run, name) if a.failure]
+    for attempt in failed[:FAILED_SHARDS_SHOWN]:
+        out.print(f"A shard of {attempt.checkpoint} failed: {attempt.failure} (see {attempt.log})")
+    out.print(
+        f"Some jobs failed; their logs are in {run.logs}. "
+        "The same command runs only what is missing.",
+        style="bold red",
+    )

@@ -1,0 +1,48 @@
+"""`manifest.json`: what was run, on what, and the digest of every result."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from sweepgate.base.digests import digest_file, digest_of
+from sweepgate.base.errors import SweepgateError
+from sweepgate.base.files import write_text
+from sweepgate.base.tables import FORMAT_VERSION
+
+MANIFEST = "manifest.json"
+Manifest = dict[str, Any]
+
+
+def write_manifest(folder: Path, manifest: Manifest, files: Iterable[Path]) -> None:
+    digests = {file.relative_to(folder).as_posix(): digest_file(file) for file in sorted(files)}
+    whole = {"format_version": FORMAT_VERSION, **manifest, "files": digests}
+    whole = json.loads(json.dumps(whole))  # as it will be read
+    write_text(folder / MANIFEST, json.dumps({**whole, "digest": digest_of(whole)}, indent=1))
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    try:
+        manifest: Manifest = json.loads(path.read_bytes())
+        sound = manifest.pop("digest") == digest_of(manifest)
+    except FileNotFoundError:
+        raise SweepgateError(f"{path} does not exist: is this a finished campaign?") from None
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        sound = False
+    if not sound:
+        raise SweepgateError(f"{path} has changed since it was written")
+    if manifest["format_version"] != FORMAT_VERSION:
+        raise SweepgateError(
+            f"{path} has format version {manifest['format_version']}, "
+            f"and this sweepgate reads {FORMAT_VERSION}"
+        )
+    return manifest
+
+
+def damaged_files(folder: Path, manifest: Manifest) -> Iterator[str]:
+    for name, digest in manifest["files"].items():
+        if not (folder / name).is_file():
+            yield f"{folder / name} is missing"
+        elif digest_file(folder / name) != digest:
+            yield f"{folder / name} has changed since it was written"

@@ -1,0 +1,129 @@
+"""The manifest's account of a campaign."""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sweepgate.benchmarks.base import Benchmark
+from sweepgate.contracts.resolve import resolve
+from sweepgate.gates import FIDELITY_GATES
+from sweepgate.gates.finding import Finding
+from sweepgate.report.manifest import Manifest
+from sweepgate.run.run import Run
+from sweepgate.sweep.progress import error_counts
+from sweepgate.sweep.store import Collected
+
+PACKAGES = ("numpy", "scipy", "pyarrow", "snakemake")
+NODE_FACTS = ("node", "cpu", "gpu", "renderer", "python", "numpy", "fast")
+WORST_FIRST = ("fail", "warn", "pass", "skipped")
+ERROR_CAUSES = 5  # kept for each checkpoint
+
+
+def describe_campaign(
+    run: Run,
+    benchmark: Benchmark,
+    findings: list[Finding],
+    swept: Mapping[str, Collected],
+    scored: list[str],
+    planned: int,
+) -> Manifest:
+    """`swept` has the checkpoints that the gates cleared; `scored`, those that ran to the end."""
+    nodes = _nodes(swept.values())
+    blocking = [finding for finding in findings if finding.blocks]
+    errors = any(stored.error for c in swept.values() for stored in c.episodes.values())
+    return {
+        "sweepgate": version("sweepgate"),
+        "versions": {package: version(package) for package in PACKAGES},
+        "written": datetime.now(UTC).isoformat(timespec="seconds"),
+        "run": run.id,
+        "identity": run.identity,
+        "ok": not blocking and not errors,
+        "campaign": run.campaign.model_dump(mode="json"),
+        "benchmark": {
+            "identity": dict(benchmark.identity()),
+            "renderer": ", ".join(sorted({n["renderer"] for n in nodes if n["renderer"]})) or None,
+        },
+        "checkpoints": {
+            name: {
+                **_checkpoint(run, benchmark, name, swept.get(name)),
+                "planned": planned,
+                "scored": name in scored,
+                "blocked": any(finding.checkpoint in (None, name) for finding in blocking),
+            }
+            for name in run.campaign.checkpoints
+        },
+        "hardware": nodes,
+        "verdicts": gate_verdicts(findings),
+        "waivers": [
+            {"gate": gate, "checkpoint": checkpoint, "reason": reason}
+            for gate, checkpoint, reason in dict.fromkeys(
+                (f.gate, f.checkpoint, f.waiver) for f in findings if f.waiver
+            )
+        ],
+        "cost": _cost(findings, [collected.rollouts for collected in swept.values()]),
+    }
+
+
+def gate_verdicts(findings: Iterable[Finding]) -> list[dict[str, Any]]:
+    """A gate's verdict is the worst of its findings."""
+    seen: dict[tuple[str, str | None], set[str]] = {}
+    for finding in findings:
+        seen.setdefault((finding.gate, finding.checkpoint), set()).add(finding.verdict)
+    return [
+        {"gate": gate, "checkpoint": checkpoint, "verdict": min(verdicts, key=WORST_FIRST.index)}
+        for (gate, checkpoint), verdicts in seen.items()
+    ]
+
+
+def _checkpoint(run: Run, benchmark: Benchmark, name: str, swept: Collected | None) -> Manifest:
+    keys, contract = run.keys.checkpoints[name], run.campaign.checkpoints[name].contract
+    resolution = resolve(contract, benchmark.conventions, benchmark.settings.cameras)
+    errors = error_counts(swept.rollouts) if swept else {}
+    return {
+        "key": keys.episodes,
+        "weights_digest": keys.weights,
+        "policy_digest": keys.policy,
+        "anchor_digest": keys.anchor,
+        "contract": {
+            "status": resolution.status,
+            "transforms": resolution.transforms,
+            "notes": resolution.notes,
+        },
+        "finished": len(swept.episodes) - sum(errors.values()) if swept else 0,
+        "errors": sum(errors.values()),
+        "error_causes": dict(list(errors.items())[:ERROR_CAUSES]),
+    }
+
+
+def _nodes(swept: Iterable[Collected]) -> list[dict[str, Any]]:
+    """Each node that ran episodes, with its largest harmless difference from the fingerprint."""
+    nodes: dict[tuple[Any, ...], dict[str, Any]] = {}
+    for origin in (origin for collected in swept for origin in collected.origins.values()):
+        facts = {fact: origin.get(fact) for fact in NODE_FACTS}
+        node = nodes.setdefault(tuple(facts.values()), {**facts, "shards": 0})
+        node["shards"] += 1
+        for part in ("state", "frames"):
+            key = f"{part}_difference"
+            node[key] = max(node.get(key, 0), origin.get("difference", {}).get(part, 0))
+    return list(nodes.values())
+
+
+def _cost(findings: list[Finding], rollouts: list[pa.Table]) -> dict[str, dict[str, float]]:
+    def total(chosen: list[Finding]) -> dict[str, float]:
+        return {
+            "rollouts": sum(finding.rollouts for finding in chosen),
+            "seconds": sum(finding.seconds for finding in chosen),
+        }
+
+    return {
+        "fidelity_gates": total([f for f in findings if f.gate in FIDELITY_GATES]),
+        "all_gates": total(findings),
+        "sweep": {
+            "rollouts": sum(len(table) for table in rollouts),
+            "seconds": sum(pc.sum(table["seconds"]).as_py() or 0 for table in rollouts),
+        },
+    }

@@ -1,0 +1,88 @@
+"""Findings and scores on the terminal. Users' text is printed as text, never as markup."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pyarrow as pa
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from sweepgate.gates.finding import Finding
+from sweepgate.report.provenance import gate_verdicts
+
+COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "skipped": "dim"}
+HEADLINES = ("success_rate", "average_length", *(f"chain_{k}" for k in range(1, 6)), "ausc")
+FINDINGS_OF_A_GATE = 3  # more are in gates.parquet and the report
+
+
+def console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def show_gates(out: Console, findings: list[Finding]) -> None:
+    """A line for the campaign and one for each checkpoint, then the warnings and waived faults."""
+    lines: dict[str, Text] = {}
+    for entry in gate_verdicts(findings):
+        scope = entry["checkpoint"] or "gates"
+        line = lines.setdefault(scope, Text(f"{scope}:"))
+        line.append(f"  {entry['gate']} ").append(entry["verdict"], COLOURS[entry["verdict"]])
+    for line in lines.values():
+        out.print(line)
+    show_findings(out, (f for f in findings if f.verdict in ("warn", "fail") and not f.blocks))
+
+
+def show_findings(out: Console, findings: Iterable[Finding]) -> None:
+    groups: dict[tuple[str, str | None], list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault((finding.gate, finding.checkpoint), []).append(finding)
+    for (gate, _), group in groups.items():
+        if (more := len(group) - FINDINGS_OF_A_GATE) > 0:
+            out.print(f"{gate} has {more} more findings like these in gates.parquet:")
+        for finding in group[:FINDINGS_OF_A_GATE]:
+            label = "BLOCKED by" if finding.blocks else "Warning from"
+            if finding.verdict == "fail" and finding.waiver:
+                label = f"Waived ({finding.waiver}):"
+            about = ", ".join(filter(None, [finding.kind, finding.checkpoint, finding.task]))
+            head = f"{label} {gate}" + (f" ({about}): " if about else ": ")
+            out.print(Text.assemble((head, f"bold {COLOURS[finding.verdict]}"), finding.message))
+
+
+def show_scores(out: Console, summary: pa.Table, title: str | None = None) -> None:
+    rows = [r for r in summary.to_pylist() if r["task"] is None and r["metric"] in HEADLINES]
+    if not rows:
+        return
+    varied = len({row["variant"] for row in rows}) > 1
+    keys = ["checkpoint", "suite", *(["variant"] if varied else []), "metric"]
+    table = Table(*keys, "value", "95% interval", "n", title=title, box=box.SIMPLE_HEAD)
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in sorted(rows, key=lambda row: (row["suite"], HEADLINES.index(row["metric"]))):
+        known = row["value"] is not None
+        value = f"{row['value']:.3f}" if known else "none"
+        interval = f"{row['low']:.3f} to {row['high']:.3f}" if known else ""
+        table.add_row(*(Text(row[key]) for key in keys), value, interval, str(row["n"]))
+    out.print(table)
+
+
+def show_cost(out: Console, cost: Mapping[str, Mapping[str, float]]) -> None:
+    if not cost["sweep"]["rollouts"]:
+        return
+    whole = {unit: cost["all_gates"][unit] + cost["sweep"][unit] for unit in cost["sweep"]}
+    for label, part in ("The fidelity gates", "fidelity_gates"), ("All gates", "all_gates"):
+        rollouts, seconds = cost[part]["rollouts"], cost[part]["seconds"]
+        out.print(
+            f"{label} took {rollouts:,} rollouts and {seconds:.0f} s: "
+            f"{rollouts / whole['rollouts']:.1%} of the campaign's rollouts and "
+            f"{seconds / whole['seconds']:.1%} of its time."
+        )
+
+
+def show_errors(out: Console, checkpoints: Mapping[str, Mapping[str, Any]]) -> None:
+    for name, checkpoint in checkpoints.items():
+        if checkpoint["errors"]:
+            cause = next(iter(checkpoint["error_causes"]))
+            head = f"{checkpoint['errors']} episodes of {name} ended in an error"
+            tail = f", which no score counts; the same command tries them again. The commonest: {cause}"
+            out.print(Text.assemble((head, "bold red"), tail))

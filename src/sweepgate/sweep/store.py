@@ -1,0 +1,117 @@
+"""Finished shards: `shards/<checkpoint>/<key>/<shard>.parquet`, each written atomically."""
+
+import json
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from sweepgate.base import tables
+from sweepgate.base.errors import SweepgateError
+from sweepgate.run.run import Run
+from sweepgate.sweep.episodes import Episode, Row
+
+logger = logging.getLogger(__name__)
+
+SHARD = tables.ROLLOUTS.append(pa.field("actions", pa.binary()))
+ORIGIN_KEY = "sweepgate.origin"
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Where an episode's rows are."""
+
+    path: Path
+    rows: range
+    error: bool
+
+
+@dataclass(frozen=True)
+class Collected:
+    """Each wanted episode that the shards hold, exactly once."""
+
+    rollouts: pa.Table
+    episodes: dict[Episode, Stored]
+    origins: dict[Path, dict[str, Any]]  # of the files that were used
+
+
+def shard_folder(run: Run, checkpoint: str) -> Path:
+    return run.results / "shards" / checkpoint / run.keys.checkpoints[checkpoint].episodes
+
+
+def shard_files(run: Run, checkpoint: str) -> list[Path]:
+    return sorted(shard_folder(run, checkpoint).glob("*.parquet"))
+
+
+def write_shard(path: Path, episodes: Iterable[list[Row]], origin: dict[str, Any]) -> None:
+    table = pa.Table.from_pylist([row for rows in episodes for row in rows], SHARD)
+    tables.write_table(path, table, {ORIGIN_KEY: json.dumps(origin)})
+
+
+def origin_of(shard: pa.Table) -> dict[str, Any]:
+    origin: dict[str, Any] = json.loads(shard.schema.metadata[ORIGIN_KEY.encode()])
+    return origin
+
+
+def read_shards(paths: Iterable[Path], actions: bool) -> Iterator[tuple[Path, pa.Table]]:
+    """A damaged file is passed over, so that its episodes count as missing."""
+    schema = SHARD if actions else tables.ROLLOUTS
+    for path in paths:
+        try:
+            shard = tables.read_table(path, schema.names)
+            origin_of(shard)
+        except (SweepgateError, KeyError, ValueError) as error:
+            logger.warning("Ignoring the damaged shard %s: %s", path, error)
+        else:
+            yield path, shard
+
+
+def episodes_in(path: Path, shard: pa.Table) -> Iterator[tuple[Episode, Stored]]:
+    """The whole episodes: subtasks 0, 1, ... once each, up to the last or one that did not succeed."""
+    keys = zip(*(shard[field].to_pylist() for field in Episode._fields), strict=True)
+    subtask, length, outcome = (shard[c].to_pylist() for c in ("subtask", "subtasks", "outcome"))
+    end = 0
+    for key, group in groupby(keys):
+        start, end = end, end + len(list(group))
+        ended = outcome[end - 1] != "success" or end - start == length[start]
+        if ended and subtask[start:end] == list(range(end - start)):
+            yield Episode(*key), Stored(path, range(start, end), outcome[end - 1] == "error")
+
+
+def finished_episodes(paths: Iterable[Path]) -> set[Episode]:
+    """Those with a result, from files that are sound to the last page. An error is no result."""
+    return {
+        episode
+        for path, shard in read_shards(paths, actions=True)
+        for episode, stored in episodes_in(path, shard)
+        if not stored.error
+    }
+
+
+def collect(paths: Iterable[Path], wanted: Iterable[Episode]) -> Collected:
+    """The wanted episodes, in their order.
+
+    Two files hold one episode when an error was tried again, or when a job outlived the run that
+    started it. The first result stands, whatever its outcome; failing that, the latest error.
+    """
+    shards = sorted(read_shards(paths, actions=False), key=lambda item: origin_of(item[1])["run"])
+    found: dict[Episode, Stored] = {}
+    offsets, offset = {}, 0
+    for path, shard in shards:
+        offsets[path], offset = offset, offset + len(shard)
+        for episode, stored in episodes_in(path, shard):
+            if episode not in found or found[episode].error:
+                found[episode] = stored
+    episodes = {episode: found[episode] for episode in wanted if episode in found}
+    rows = [offsets[stored.path] + row for stored in episodes.values() for row in stored.rows]
+    everything = pa.concat_tables([tables.ROLLOUTS.empty_table(), *(shard for _, shard in shards)])
+    used = {stored.path for stored in episodes.values()}
+    return Collected(
+        everything.take(pa.array(rows, pa.int64())),
+        episodes,
+        {path: origin_of(shard) for path, shard in shards if path in used},
+    )

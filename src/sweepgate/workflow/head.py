@@ -1,0 +1,105 @@
+"""The workflow's head process: it decides which jobs exist.
+
+Snakemake's files are receipts in the run's own folder. What is missing is judged here, from content
+keys and from the results themselves. So time stamps rerun nothing, the locks and unfinished outputs
+of a killed run are in nobody's way, and Snakemake never deletes a result when a job fails.
+"""
+
+import shutil
+import sys
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from sweepgate.base.errors import SweepgateError
+from sweepgate.campaign.load import read_yaml, validate
+from sweepgate.campaign.model import Campaign
+from sweepgate.gates import verdicts
+from sweepgate.report.conclusion import conclude
+from sweepgate.report.manifest import damaged_files, read_manifest
+from sweepgate.run.run import Run
+from sweepgate.sweep.plan import CheckpointPlan, describe_plan, plan_sweep
+from sweepgate.workflow.ticker import Ticker
+
+
+def open_head(config: Mapping[str, Any], files: Iterable[Path]) -> "Head":
+    """Validate the campaign; if it is at fault, say why and exit, with no traceback."""
+    try:
+        names = []
+        for file in files:
+            read_yaml(Path(file))  # Snakemake's own reader lets a repeated key pass
+            names.append(str(file))
+        campaign = validate(Campaign, config, ", ".join(names) or "the campaign")
+        verdicts.check_waivers(campaign)
+        return Head(Run.new(campaign))
+    except SweepgateError as error:
+        sys.exit(f"sweepgate: {error}")
+
+
+class Head:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.wildcards = {"campaign": run.campaign.campaign, "run": run.id}
+        self.needs_fidelity = not verdicts.fidelity_passed(run)
+        self._started = False
+        self._ticker = Ticker(run)
+
+    @cached_property
+    def unchecked(self) -> list[str]:
+        """The checkpoints whose gates have to run. Ask once the fidelity gates are through."""
+        if not verdicts.fidelity_passed(self.run):
+            return []
+        cleared = verdicts.cleared_checkpoints(self.run)
+        return [name for name in self.run.campaign.checkpoints if name not in cleared]
+
+    @cached_property
+    def needs_gates(self) -> bool:
+        return self.needs_fidelity or bool(self.unchecked)
+
+    @cached_property
+    def up_to_date(self) -> bool:
+        try:
+            manifest = read_manifest(self.run.results)
+        except SweepgateError:
+            return False
+        same = manifest["ok"] and manifest["identity"] == self.run.identity
+        return same and not self.needs_gates and not any(damaged_files(self.run.results, manifest))
+
+    def shards(self) -> list[tuple[str, str]]:
+        """Each missing shard, with its checkpoint. Ask once all gates are through."""
+        if "_plans" not in vars(self) and self._started:
+            self._announce()
+        return [(plan.checkpoint, shard) for plan in self._plans for shard in plan.shards]
+
+    def start(self) -> None:
+        """Jobs are about to run. Until now, as in a dry run, nothing has been written."""
+        self.run.save()
+        self._started = True
+        if "_plans" in vars(self):
+            self._announce()
+
+    def finish(self, jobs_failed: bool) -> None:
+        self._ticker.stop()
+        status = conclude(self.run, jobs_failed)
+        shutil.rmtree(self.run.folder / "receipts", ignore_errors=True)
+        if status == 0 and "_plans" in vars(self):
+            self._tidy()
+        sys.exit(status)
+
+    @cached_property
+    def _plans(self) -> list[CheckpointPlan]:
+        return plan_sweep(self.run)
+
+    def _announce(self) -> None:
+        for plan in self._plans:
+            plan.save(self.run)
+        if any(plan.shards for plan in self._plans):
+            print(describe_plan(self._plans, self.run.campaign.sweep), file=sys.stderr)
+            self._ticker.start(self._plans)
+
+    def _tidy(self) -> None:
+        """Every episode is in a shard's file, so earlier runs have left nothing of value."""
+        for folder in self.run.folder.parent.iterdir():
+            if folder.name < self.run.id:
+                shutil.rmtree(folder, ignore_errors=True)

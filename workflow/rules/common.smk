@@ -1,0 +1,74 @@
+from pathlib import Path
+
+from sweepgate.gates import FIDELITY_GATES
+from sweepgate.workflow import resources as needs
+from sweepgate.workflow.job import run_of
+
+RECEIPTS = "results/{campaign}/.runs/{run}/receipts"
+LOGS = "results/{campaign}/logs/{run}"
+
+# Only the head process reads the campaign; a cluster job reads the run that the head has saved.
+HEAD = None
+if workflow.is_main_process:
+    from sweepgate.workflow.head import open_head
+
+    # Snakemake would merge the demo into the user's campaign, so it is read only if there is none.
+    if not workflow.overwrite_configfiles and "benchmark" not in config:
+
+        configfile: Path(workflow.snakefile).parents[2] / "config/config.yaml"
+
+    HEAD = open_head(config, workflow.overwrite_configfiles or ())
+
+
+wildcard_constraints:
+    campaign="[^/]+",
+    run="[^/]+",
+    name="[^/]+",
+    shard="[0-9a-f]+",
+
+
+onstart:
+    workflow.scheduler.keepgoing = True  # as --keep-going: a failed shard stops no other
+    HEAD.start()
+
+
+onsuccess:
+    HEAD.finish(jobs_failed=False)
+
+
+onerror:
+    HEAD.finish(jobs_failed=True)
+
+
+def receipt(rule, **wildcards):
+    return str(rule.output[0]).format(**HEAD.wildcards, **wildcards)
+
+
+def sweep_of(wildcards):
+    return (HEAD.run if HEAD else run_of(wildcards)).campaign.sweep
+
+
+def unchecked_checkpoints(wildcards):
+    """No checkpoint's gates exist until the fidelity gates have passed."""
+    if not HEAD:
+        return []
+    if HEAD.needs_fidelity:
+        checkpoints.fidelity.get(**HEAD.wildcards)
+    return [receipt(rules.checkpoint_gates, name=name) for name in HEAD.unchecked]
+
+
+def missing_shards(wildcards):
+    """No shard exists until the gates have passed."""
+    if not HEAD:
+        return []
+    if HEAD.needs_gates:
+        checkpoints.verdict.get(**HEAD.wildcards)
+    return [receipt(rules.shard, name=name, shard=shard) for name, shard in HEAD.shards()]
+
+
+def outdated_tables(wildcards):
+    return [] if not HEAD or HEAD.up_to_date else receipt(rules.aggregate)
+
+
+def gates_table(wildcards):
+    return [] if not HEAD or HEAD.up_to_date else receipt(rules.verdict)
