@@ -1,0 +1,115 @@
+"""LIBERO as a `Benchmark`."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from sweepgate.base.digests import digest_file, digest_of
+from sweepgate.base.errors import SweepgateError, nearest
+from sweepgate.benchmarks._mujoco import stack
+from sweepgate.benchmarks._mujoco.conventions import panda_conventions
+from sweepgate.benchmarks.base import Benchmark, Demonstration, Quirk, Replay, Sequence
+from sweepgate.benchmarks.libero import assets, bare, package, probes, tasks
+from sweepgate.benchmarks.libero.options import read_options
+from sweepgate.benchmarks.libero.simulator import LiberoSimulator
+from sweepgate.benchmarks.libero.tasks import STARTS, STEP_LIMITS, Task
+from sweepgate.campaign.model import BenchmarkSettings
+from sweepgate.contracts.native import View
+
+CAMERAS = ("agentview", "robot0_eye_in_hand")
+OTHER_CAMERAS = ("frontview", "sideview", "birdview", "robot0_robotview")
+FRAME_SIZE = 256
+SPATIAL = "libero_spatial"
+
+
+class Libero(Benchmark):
+    conventions = panda_conventions(CAMERAS + OTHER_CAMERAS, CAMERAS, FRAME_SIZE)
+
+    def __init__(self, settings: BenchmarkSettings) -> None:
+        super().__init__(settings)
+        self.suites = settings.suites or [SPATIAL]
+        for suite in self.suites:
+            if suite not in STEP_LIMITS:
+                raise SweepgateError(
+                    f"benchmark.suites: '{suite}' is unknown; {nearest(suite, STEP_LIMITS)}"
+                )
+        if isinstance(settings.sequences, str) or (settings.sequences or 0) > STARTS:
+            raise SweepgateError(
+                f"benchmark.sequences is {settings.sequences!r}; LIBERO has {STARTS} starts of "
+                f"each task, so give a number from 1 to {STARTS}"
+            )
+        self.count = settings.sequences or STARTS
+        self.options = read_options(settings.options)
+        stack.check_renderer(settings.renderer)
+        self._versions = {"hf-libero": package.installed_version()} | stack.versions("libero")
+        self.tasks = [task for suite in self.suites for task in tasks.suites()[suite]]
+        self.root = assets.find(settings.root)
+        self._assets = {
+            file
+            for suite in self.suites
+            for file in assets.needed(self.root, tasks.suites()[suite])
+        }
+
+    def sequence(self, task: Task, start: int) -> Sequence:
+        siblings = tasks.suites()[task.suite]
+        condition = {"task": task.name, "start": start, "seed": self.options.seed}
+        index = start * len(siblings) + siblings.index(task)
+        return Sequence(task.suite, index, (task.subtask,), condition)
+
+    def sequences(self) -> list[Sequence]:
+        return [
+            self.sequence(task, start)
+            for suite in self.suites
+            for start in range(self.count)
+            for task in tasks.suites()[suite]
+        ]
+
+    def step_limit(self, sequence: Sequence) -> int:
+        return STEP_LIMITS[sequence.suite]
+
+    def identity(self) -> Mapping[str, str]:
+        files = {os.path.relpath(file, self.root): digest_file(file) for file in self._assets}
+        starts = {t.name: [digest_file(t.bddl), digest_file(t.init_file)] for t in self.tasks}
+        return self._versions | {"assets": digest_of(files), "tasks": digest_of(starts)}
+
+    def simulator(self, view: View, fast: bool = True) -> LiberoSimulator:
+        return LiberoSimulator(self.root, self.options, view, fast, self.settings.renderer)
+
+    def replay_bare(self, demonstration: Demonstration) -> Replay:
+        stack.import_robosuite(self.settings.renderer)
+        return bare.replay(demonstration, self.root)
+
+    def official_start(self, demonstration: Demonstration) -> Sequence | None:
+        task = tasks.by_name().get(demonstration.subtask.task)
+        return self.sequence(task, 0) if task in self.tasks else None
+
+    def teacher(self) -> Any | None:
+        from sweepgate.benchmarks.libero.teacher import Teacher  # it loads scipy
+
+        return Teacher() if SPATIAL in self.suites else None
+
+    def demonstrations(self, path: Path) -> Iterator[Demonstration]:
+        from sweepgate.benchmarks.libero import demonstrations  # it loads h5py
+
+        return demonstrations.read(path, self.tasks)
+
+    def data_digest(self, path: Path) -> str:
+        from sweepgate.benchmarks.libero import demonstrations
+
+        return demonstrations.digest(path, self.tasks)
+
+    def quirks(self) -> list[Quirk]:
+        cameras = CAMERAS if self.settings.cameras is None else self.settings.cameras
+        simulator = self.simulator(View())
+        try:
+            found = []
+            for suite in self.suites:
+                if suite == SPATIAL:
+                    task = tasks.by_name()[probes.BOWL_TASK]
+                    found.append(probes.bowl(simulator, self.sequence(task, 0)))
+                first = self.sequence(tasks.suites()[suite][0], 0)
+                found.append(probes.darkness(simulator, first, cameras, self.settings.renderer))
+            return found
+        finally:
+            simulator.close()

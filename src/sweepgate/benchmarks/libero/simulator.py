@@ -1,0 +1,120 @@
+"""LIBERO's tasks as a `Simulator`. A scene is a task's name."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sweepgate.benchmarks._mujoco import snapshots
+from sweepgate.benchmarks._mujoco.simulator import MujocoSimulator
+from sweepgate.benchmarks._mujoco.stack import seeded
+from sweepgate.benchmarks.base import Sequence, Subtask
+from sweepgate.benchmarks.libero import assets, package, textures
+from sweepgate.benchmarks.libero.options import Options
+from sweepgate.benchmarks.libero.tasks import by_name
+from sweepgate.contracts.native import Array, View
+
+DUMMY_ACTION = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, -1.0])
+DUMMY_STEPS = 10  # the stored starts hold objects in the air
+
+
+class LiberoSimulator(MujocoSimulator):
+    def __init__(self, root: Path, options: Options, view: View, fast: bool, renderer: str) -> None:
+        super().__init__(view, fast, renderer)
+        self._root, self._options = root, options
+        # By task and seed: the state of numpy's generator before each reset, as far as it is known.
+        self._streams: dict[tuple[str, int], list[Any]] = {}
+        self._initializers: list[Any] = []
+
+    def make_env(self, scene: str, **settings: Any) -> Any:
+        return package.stock_env(by_name()[scene].bddl, self._root, **settings)
+
+    def scene_of(self, sequence: Sequence) -> str:
+        return str(sequence.condition["task"])
+
+    def seed_of(self, sequence: Sequence) -> int:
+        return int(sequence.condition["seed"])
+
+    def fixtures(self) -> list[str]:
+        return by_name()[self.scene].fixtures()
+
+    def repair_model(self, env: Any, xml: str) -> str:
+        return assets.relocate(xml, self._root)
+
+    def post_process(self) -> None:
+        self.env._post_process()
+
+    def tracked(self, subtask: Subtask) -> Array:
+        """What the goal speaks of: an object's position, or a drawer's, door's or knob's joint."""
+        env, data = self.env, self.env.sim.data
+        points = []
+        for _, name, *_ in env.parsed_problem["goal_state"]:
+            if name in env.objects_dict:
+                points.append(data.body_xpos[env.obj_body_id[name]])
+            else:
+                points += [[data.get_joint_qpos(j), 0, 0] for j in env.get_object(name).joints]
+        return np.array(points)
+
+    def start(self, sequence: Sequence) -> None:
+        """The start that a harness reaches which seeds once and runs the task's starts in order.
+
+        A stored start leaves out the fixtures, which each reset draws anew. So start k needs the
+        generator as k resets leave it, and those are run first, without their observations.
+        """
+        number = int(sequence.condition["start"])
+        key = self.scene, self.seed_of(sequence)
+        stream = self._streams.setdefault(key, [np.random.get_state()])
+        while len(stream) <= number:
+            self._before_reset(stream, len(stream) - 1)
+            self.env.sim.reset()
+            self.env._reset_internal()
+            stream.append(np.random.get_state())
+        self._before_reset(stream, number)
+        self.env.reset()
+        if len(stream) == number + 1:
+            stream.append(np.random.get_state())
+        self.env.sim.set_state_from_flattened(by_name()[self.scene].init_states()[number])
+        self.refresh()
+        for _ in range(DUMMY_STEPS):
+            self.step(DUMMY_ACTION)
+
+    def _before_reset(self, stream: list[Any], number: int) -> None:
+        """Leave things as upstream's rebuilding of the model does before that reset."""
+        snapshots.apply_model(self.env, self._as_built)
+        # Every build adds the samplers of drawers and knobs again, and each copy draws a number.
+        self.env.object_property_initializers = self._initializers * (number + 2)
+        np.random.set_state(stream[number])
+
+    def _load(self, scene: str, xml: str) -> None:
+        held = self.env, self.scene
+        if self.fast and self.env is not None and scene != self.scene and not (xml or self._xml):
+            self._change_task(scene)
+        super()._load(scene, xml)
+        if held != (self.env, self.scene):
+            self._initializers = list(self.env.object_property_initializers)
+            if self._options.textures == "linear":
+                textures.make_linear(self.env)
+
+    def _change_task(self, scene: str) -> None:
+        """Keep the compiled model and the renderer if the new task has the same model.
+
+        All tasks of Spatial share one, as do those of Goal and of each scene of LIBERO-90.
+        """
+        env, task = self.env, by_name()[scene]
+        if task.problem() != by_name()[self.scene].problem():
+            return
+        model = env.model.get_xml()
+        self.scene = ""  # from here on, the environment is no longer the old task's
+        env.bddl_file_name = str(task.bddl)
+        env.parsed_problem = package.import_module("envs.bddl_utils").robosuite_parse_problem(
+            env.bddl_file_name
+        )
+        env.obj_of_interest = env.parsed_problem["obj_of_interest"]
+        env.objects_dict, env.fixtures_dict = {}, {}
+        env.object_property_initializers, env.visualization_sites_list = [], []
+        with seeded(0):
+            env._load_model()
+            if env.model.get_xml() == model:
+                env.sim.reset()
+                env._reset_internal()
+                self.scene = scene
