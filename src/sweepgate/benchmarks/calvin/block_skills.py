@@ -5,16 +5,17 @@ from math import cos, sin
 import numpy as np
 
 from sweepgate.benchmarks.calvin import table_skills
-from sweepgate.benchmarks.calvin.hand import FORWARD, Block, Hand, Motion, wrap
+from sweepgate.benchmarks.calvin.hand import FORWARD, TABLE_Z, Block, Hand, Motion, wrap
 from sweepgate.benchmarks.calvin.scenes import CLOSE, DRAWER, OPEN, SLIDER
+from sweepgate.benchmarks.calvin.table_skills import FRONT_TILT
 from sweepgate.contracts.native import Array
 
-TABLE_Z, DRAWER_Z = 0.46, 0.362  # of a block's centre, when it lies there
+DRAWER_Z = 0.362  # of a block's centre, when it lies there
 BLOCK_HEIGHT = 0.04
 SHELF_Y = 0.02  # the shelf begins here
-SHELF_TILT = 0.4  # keeps the wrist under the cabinet's roof
-TURN = 1.25  # the oracle asks for 60°
-PUSH = 0.125  # and for 10 cm
+TURN = 1.22  # the oracle asks for 60°
+PUSH = 0.13  # and for 10 cm
+SLIDE = 0.048
 UP = np.array([0.0, 0.0, 1.0])
 
 
@@ -49,19 +50,20 @@ def grasp(hand: Hand, colour: str, near: float = FORWARD) -> Motion:
     if on_shelf and abs(position[0] - hand.scene.handle + hand.scene_obs[SLIDER]) < 0.16:
         yield from table_skills.move_slider(hand, position[0] > hand.scene.shelf_shift - 0.1)
         yield from table_skills.withdraw(hand)
-    if hand.grip == CLOSE and hand.position[2] < 0.5:  # opening here could catch on something
-        yield from hand.shift((0.52 - hand.position[2]) * UP, within=0.03)
+    if hand.grip == CLOSE:  # opening could catch on something
+        yield from table_skills.rise(hand)
     hand.grip = OPEN
     block = hand.block(colour)
     yaw = _yaw_near(block, near)
-    tilt = SHELF_TILT if on_shelf else 0.0
+    tilt = FRONT_TILT if on_shelf else 0.0
     away = np.array([-sin(tilt) * cos(yaw), -sin(tilt) * sin(yaw), cos(tilt)])
     if on_shelf:
+        yaw = (yaw + FORWARD) / 2  # turned in full, the palm would hit the cabinet's side
         yield from hand.travel([block.position[0], table_skills.CLEAR_Y, 0.54], yaw, tilt)
         yield from hand.move(block.position + 0.055 * away, yaw, tilt)
     else:
         yield from hand.travel(block.position + 0.06 * away, yaw, tilt)
-    yield from hand.move(hand.block(colour).position + 0.005 * UP, yaw, tilt, within=0.008)
+    yield from hand.move(hand.block(colour).position + 0.007 * away, yaw, tilt, within=0.008)
     yield from hand.fingers(CLOSE)
 
 
@@ -72,16 +74,20 @@ def lift(hand: Hand, colour: str) -> Motion:
 
 def rotate(hand: Hand, colour: str, sign: int) -> Motion:
     yield from grasp(hand, colour, FORWARD - sign * 0.3)
-    yield from hand.move(hand.position, hand.pose[5] + sign * TURN, within=0.005)
+    # Turned in the air and dropped, it is free of the hand when the next subtask starts.
+    spot = np.array([*hand.position[:2], hand.position[2] + 0.015])
+    yield from hand.move(spot, hand.pose[5] + sign * TURN, within=0.01)
     yield from hand.fingers(OPEN)
 
 
 def push(hand: Hand, colour: str, start: Block, sign: int) -> Motion:
-    """Drag it in the closed hand, where it cannot spin away."""
+    """Drag it in the closed hand, where it cannot spin away, and let it slide the last bit."""
     yield from grasp(hand, colour)
     way = start.position[0] + sign * PUSH - hand.block(colour).position[0]
-    yield from hand.shift([way, 0, -0.001], within=0.005)
-    yield from hand.fingers(OPEN)
+    goal, yaw = hand.position + np.array([way, 0, 0]), hand.pose[5]
+    yield from hand.move(goal, yaw, within=SLIDE)
+    hand.grip = OPEN
+    yield from hand.move(goal, yaw, within=0.005)
 
 
 def _carry(hand: Hand, colour: str, spot: Array, yaw: float) -> Motion:
@@ -119,13 +125,13 @@ def put_on_shelf(hand: Hand) -> Motion:
     yield from grasp(hand, colour)
     left_is_open = hand.scene_obs[SLIDER] < hand.scene.slider_travel / 2
     middle = hand.scene.shelf_shift + (-0.232 if left_is_open else 0.032)
-    spots = [np.array([middle + dx, 0.075, TABLE_Z]) for dx in (0, -0.06, 0.06)]
-    spot = _freest(spots, _others(hand, colour), 0.09)
+    spots = [np.array([middle + dx, 0.065, TABLE_Z]) for dx in (0, -0.04, 0.04, -0.07, 0.07)]
+    spot = _freest(spots, _others(hand, colour), 0.08)
     if abs(hand.position[0] - middle) > 0.08 or hand.position[1] < SHELF_Y:
         yield from table_skills.back_out(hand)
-        yield from hand.travel([spot[0], table_skills.CLEAR_Y, 0.53], tilt=SHELF_TILT)
-    yield from hand.move(spot + 0.04 * UP, tilt=SHELF_TILT)
-    yield from hand.move(spot + 0.015 * UP, tilt=SHELF_TILT, within=0.006)
+        yield from hand.travel([spot[0], table_skills.CLEAR_Y, 0.53], tilt=FRONT_TILT)
+    yield from hand.move(spot + 0.045 * UP, tilt=FRONT_TILT)
+    yield from hand.move(spot + 0.025 * UP, tilt=FRONT_TILT, within=0.006)
     yield from hand.fingers(OPEN)
     yield from table_skills.back_out(hand)
 

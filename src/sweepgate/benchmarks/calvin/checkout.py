@@ -59,7 +59,7 @@ def read_yaml(path: Path) -> Any:
 
 
 def find_checkout(root: str | None) -> Checkout:
-    """The checkout at `benchmark.root` or `$CALVIN_ROOT`, if it and the `calvin` extra are whole."""
+    """The checkout at `benchmark.root` or `$CALVIN_ROOT`, once it and our extra prove whole."""
     key, text = ("benchmark.root", root) if root else ("$CALVIN_ROOT", os.getenv("CALVIN_ROOT"))
     if not text:
         raise SweepgateError(

@@ -58,7 +58,7 @@ def read_demonstrations(path: Path) -> Iterator[Demonstration]:
 
 
 def digest_dataset(path: Path) -> str:
-    """Of the index files, and the size of each annotation's first frame for a hundred or so."""
+    """Of the index files, and of the file sizes of a hundred or so annotated frames."""
     folder = _split_folder(path)
     files = [folder / name for name in (ANNOTATIONS, SCENE_INFO, CONFIG, RECORDINGS)]
     annotations = _annotations(folder)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sweepgate.benchmarks.calvin import scenes
-from sweepgate.benchmarks.calvin.scenes import Scene, block_axes, block_poses
+from sweepgate.benchmarks.calvin.scenes import BLOCK_RADIUS, Scene, block_axes, block_poses
 from sweepgate.contracts.native import Array
 
 JOINTS = {
@@ -15,7 +15,6 @@ JOINTS = {
     "led": scenes.BUTTON,
     "lightbulb": scenes.SWITCH,
 }
-BLOCK_RADIUS = 0.02  # a turn counts as the way that a block's face travels
 
 
 def effect_since(

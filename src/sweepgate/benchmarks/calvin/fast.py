@@ -7,7 +7,6 @@ from functools import cache, partial
 from typing import Any
 
 from sweepgate.base.lazy import Later, LazyDict
-from sweepgate.benchmarks.calvin import stock
 from sweepgate.benchmarks.calvin.simulator import StockSimulator
 from sweepgate.contracts.native import Array
 
@@ -54,9 +53,6 @@ class FastSimulator(StockSimulator):
         # Reading these from OmegaConf's lists takes a third of a stock step without cameras.
         for name in ("arm_joint_ids", "gripper_joint_ids", "gripper_joint_limits"):
             setattr(robot, name, list(getattr(robot, name)))
-        if self.renderer == "egl" and self._cameras:
-            with stock.quiet():  # EGL's first frame is wrong; CALVIN's loop drops it too
-                self._draw(next(iter(self._cameras)))
 
     def _look(self) -> None:
         robot_obs, robot_info = self._env.robot.get_observation()

@@ -22,13 +22,16 @@ Motion = Iterator[Array]  # one action for each step; the hand sees anew before 
 
 FORWARD = pi / 2  # the yaw at which the fingers open along the table's edge
 SCALES = np.repeat([POSITION_SCALE, ROTATION_SCALE], 3)
-# Relative actions add to a target that no observation shows. The arm trails it by about this
-# share of its last step, and that much of the way is asked for already.
+# Relative actions add to a target that no observation shows, so the hand keeps count of how far
+# ahead that is. Below its speed limit the arm trails by LAG of its last step: that corrects it.
 LAG = 0.8
+CORRECTION = 0.35
+JOINT_SPEED_LIMIT = 0.055  # radians a step, a little under the motors' own
 TURN_TOLERANCE = 8.0  # radians of error that count as one metre
-STALL = 0.03  # a share of a full step: a slower hand is blocked
-STALL_STEPS = 4
-CRUISE_HEIGHT = 0.525  # the fingertips clear blocks and the button
+STALL = 0.1  # a share of a full step: a hand that gains less in STALL_STEPS is blocked
+STALL_STEPS = 3
+CLEARANCE = 0.065  # above a block's centre, at which the fingertips pass over it
+TABLE_Z = 0.46  # of a block's centre, when it lies there
 HELD_WIDTHS = (0.03, 0.068)
 
 
@@ -48,12 +51,16 @@ class Hand:
         self.scene = scene
         self.pose: Array = observation["robot_obs"][:6]
         self.grip = OPEN if observation["robot_obs"][-1] > 0 else CLOSE
+        self._joints, self._ahead = observation["robot_obs"][7:14], np.zeros(6)
         self.see(observation)
 
     def see(self, observation: Observation) -> None:
         robot_obs, self.scene_obs = observation["robot_obs"], observation["scene_obs"]
-        self._velocity = self._way(self.pose, robot_obs[:6])
-        self.pose, self.width = robot_obs[:6], robot_obs[6]
+        moved = self._way(self.pose, robot_obs[:6])
+        self._ahead = self._ahead - moved
+        if np.abs(robot_obs[7:14] - self._joints).max() < JOINT_SPEED_LIMIT:
+            self._ahead += CORRECTION * (LAG * moved - self._ahead)
+        self.pose, self.width, self._joints = robot_obs[:6], robot_obs[6], robot_obs[7:14]
 
     @property
     def position(self) -> Array:
@@ -80,13 +87,22 @@ class Hand:
     ) -> Motion:
         """Go straight to a pose, or until blocked. `tilt` points the fingers at the cabinet."""
         goal = np.array([*np.asarray(position), pi, -tilt, yaw])
-        stalled = 0
+        began, asked = self.pose, self._ahead
+        best, stalled = np.inf, 0
         while stalled < STALL_STEPS:
             way = self._way(self.pose, goal)
             if max(np.linalg.norm(way[:3]), np.abs(way[3:]).max() / TURN_TOLERANCE) < within:
                 return
-            yield self._action(way)
-            stalled = stalled + 1 if np.abs(self._velocity / SCALES).max() < STALL else 0
+            left = np.abs(way / SCALES).sum()
+            best, stalled = (left, 0) if left < best - STALL else (best, stalled + 1)
+            action = self._action(way)
+            asked = asked + action[:6] * SCALES
+            yield action
+        # The target has run ahead into the obstacle: take it back, or the arm goes on pressing.
+        excess = (asked - self._way(began, self.pose)) / SCALES
+        steps = int(np.abs(excess).max()) + 1
+        yield from [np.append(-excess / steps, self.grip)] * steps
+        self._ahead = np.zeros(6)
 
     def shift(self, offset: ArrayLike, within: float = 0.015) -> Motion:
         """Move without turning."""
@@ -95,12 +111,13 @@ class Hand:
     def travel(self, position: ArrayLike, yaw: float = FORWARD, tilt: float = 0.0) -> Motion:
         """Go to a pose over whatever lies between."""
         x, y, z = np.asarray(position)
-        height = max(z, CRUISE_HEIGHT + 0.02 * (self.held() is not None))
+        held = self.held()
+        lying = [self.block(c).position[2] for c in self.scene.colours if c != held]
+        cruise = max(TABLE_Z, *lying) + CLEARANCE + 0.02 * (held is not None)
+        height = max(z, cruise)
         if np.hypot(x - self.pose[0], y - self.pose[1]) > 0.03:
-            if self.pose[2] < height - 0.03:
-                yield from self.shift(
-                    [0, 0, min(height, CRUISE_HEIGHT + 0.02) - self.pose[2]], 0.03
-                )
+            if self.pose[2] < cruise - 0.03:
+                yield from self.shift([0, 0, cruise - self.pose[2]], within=0.03)
             yield from self.move([x, y, height], yaw, tilt)
         yield from self.move(position, yaw, tilt)
 
@@ -113,10 +130,14 @@ class Hand:
             before = self.width
             yield self._action(self._way(self.pose, goal))
 
+    def rest(self) -> Array:
+        return self._action(np.zeros(6))
+
     def _action(self, way: Array) -> Array:
-        steps = (way - LAG * self._velocity) / SCALES
+        steps = (way - self._ahead) / SCALES
         for part in (steps[:3], steps[3:]):  # within the data set's range, in a straight line
             part /= max(1.0, np.abs(part).max())
+        self._ahead = self._ahead + steps * SCALES
         return np.append(steps, self.grip)
 
     @staticmethod

@@ -2,7 +2,6 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -43,13 +42,12 @@ def absolute_rows(output: Any) -> Array | None:
 
 
 def _is_pose(value: Any) -> bool:
-    if not (isinstance(value, list | tuple) and len(value) == 3 and isinstance(value[0], Sized)):
+    """Three parts, the first of which is three numbers. A chunk of three has longer rows."""
+    if not isinstance(value, list | tuple) or len(value) != 3:
         return False
-    return (
-        len(value[0]) == 3
-        and not isinstance(value[0][0], list | tuple)
-        and not np.ndim(value[0][0])
-    )
+    position = value[0]
+    is_triple = hasattr(position, "__len__") and len(position) == 3
+    return is_triple and np.ndim(position[0]) == 0
 
 
 def _row(position: Any, orientation: Any, gripper: Any) -> Array:

@@ -28,8 +28,10 @@ def probe_led(checkout: Checkout, sequences: Iterable[Sequence]) -> Quirk:
     touches = [_is_touched(sequence) for sequence in sequences]
     share = f"{sum(touches)} of the campaign's {len(touches)} sequences"
     if presses == 1:
-        message = "one press turns the LED off after a reset"
-        message += f", so {share} are easier than with the calvin_env that CALVIN pins"
+        message = (
+            "one press turns the LED off after a reset; the calvin_env that CALVIN pins needs two, "
+            f"which touches {share}"
+        )
     elif presses is None:
         message = (
             f"{MAX_PRESSES} presses do not turn the LED off after a reset, which {share} need: "
@@ -37,9 +39,9 @@ def probe_led(checkout: Checkout, sequences: Iterable[Sequence]) -> Quirk:
         )
     else:
         message = (
-            f"after a reset with the LED on, {TASK} needs {presses} presses, which touches {share}. "
-            "The calvin_env that CALVIN pins does this: keep it to compare with results from that "
-            f"version, or check out calvin_env {FIXED_IN}, where one press is enough"
+            f"after a reset with the LED on, {TASK} needs {presses} presses, which touches "
+            f"{share}. The calvin_env that CALVIN pins does this: keep it to compare with results "
+            f"from that version, or check out calvin_env {FIXED_IN}, where one press is enough"
         )
     evidence = {"presses": presses, "sequences_touched": sum(touches), "sequences": len(touches)}
     return Quirk("led_needs_two_presses", presses != 1, message, TASK, evidence, rollouts=1)

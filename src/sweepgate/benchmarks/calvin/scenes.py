@@ -12,6 +12,7 @@ SLIDER, DRAWER, BUTTON, SWITCH, LIGHTBULB, LED = range(6)  # in `scene_obs`; the
 ROBOT_OBS_SIZE, SCENE_OBS_SIZE = 15, 24
 DRAWER_TRAVEL = 0.22
 SWITCH_TRAVEL = 0.088
+BLOCK_RADIUS = 0.02  # a block's turn counts as the way that its face travels
 POSITION_SCALE, ROTATION_SCALE = 0.02, 0.05  # what a relative action of 1 asks for
 OPEN, CLOSE = 1.0, -1.0
 
@@ -51,8 +52,11 @@ def block_axes(roll: float, pitch: float, yaw: float) -> tuple[float, ...]:
 
 
 def state_of(robot_obs: Array, scene_obs: Array) -> State:
-    """Robot: tool position, gripper width, arm joints. Scene: four joints, then the blocks."""
+    """Robot: gripper width and arm joints. Scene: four joints, then each block's place and axes.
+
+    The tool's pose is left out: pybullet reports it one physics step late, which a restore undoes.
+    """
     scene = scene_obs[:LIGHTBULB].tolist()
     for pose in block_poses(scene_obs).tolist():
-        scene += (*pose[:3], *block_axes(*pose[3:]))
-    return State(np.concatenate([robot_obs[:3], robot_obs[6:14]]), np.array(scene))
+        scene += (*pose[:3], *(BLOCK_RADIUS * value for value in block_axes(*pose[3:])))
+    return State(robot_obs[6:14].copy(), np.array(scene))

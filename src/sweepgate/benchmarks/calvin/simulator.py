@@ -26,14 +26,12 @@ class StockSimulator(Simulator):
 
     def reset(self, sequence: Sequence) -> None:
         self._renew(sequence.suite)
-        with stock.quiet():  # EGL announces itself with its first frame
-            self._env.reset(*start_of(Condition(**sequence.condition), sequence.suite))
+        self._env.reset(*start_of(Condition(**sequence.condition), sequence.suite))
         self._look()
 
     def restore(self, start: Snapshot) -> None:
         self._renew(str(start["scene"]))
-        with stock.quiet():
-            stock.go_to_snapshot(self._env, start)
+        stock.go_to_snapshot(self._env, start)
         self._look()
 
     def snapshot(self) -> Snapshot:

@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import os
 import sys
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import cache
@@ -58,7 +59,7 @@ def _env_class(checkout: Checkout) -> Any:
     os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # a compute node may have no git
     hook = sys.excepthook  # the import installs one that prints every local variable
     try:
-        with quiet():
+        with quiet(), warnings.catch_warnings(action="ignore"):
             module: Any = importlib.import_module("calvin_env.envs.play_table_env")
     except ImportError as error:
         raise SweepgateError(
@@ -113,6 +114,8 @@ def open_env(checkout: Checkout, suite: str, sizes: Mapping[str, int], egl: bool
         )
     with quiet():
         env = make(**arguments | {"use_scene_info": True, "use_egl": egl})
+        if egl:  # its first two frames differ from all later ones; CALVIN's loop drops them too
+            env.get_camera_obs()
     env.cameras = [camera for camera in env.cameras if camera.name in sizes]
     return env
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sweepgate.benchmarks.calvin import scenes
-from sweepgate.benchmarks.calvin.hand import Hand, Motion
+from sweepgate.benchmarks.calvin.hand import CLEARANCE, TABLE_Z, Hand, Motion
 from sweepgate.benchmarks.calvin.scenes import CLOSE, DRAWER, OPEN, SLIDER, SWITCH
 from sweepgate.contracts.native import Array
 
@@ -26,6 +26,15 @@ def back_out(hand: Hand) -> Motion:
         if z < 0.49:
             yield from hand.shift([0, -0.02, 0.045], within=0.02)
         yield from hand.shift([0, CLEAR_Y - 0.02 - hand.position[1], 0.035], within=0.025)
+
+
+def rise(hand: Hand) -> Motion:
+    """Go up until the fingers may open or close without catching anything."""
+    places = [hand.block(colour).position for colour in hand.scene.colours]
+    near = [place[2] for place in places if np.linalg.norm(place - hand.position) < CLEARANCE]
+    height = max([TABLE_Z, *near]) + CLEARANCE + 0.01
+    if hand.position[2] < height:
+        yield from hand.shift([0, 0, height - hand.position[2]], within=0.025)
 
 
 def _door_handle(hand: Hand) -> Array:
@@ -54,8 +63,7 @@ def move_drawer(hand: Hand, out: bool) -> Motion:
     """Hook the closed fingers behind the handle."""
     if np.linalg.norm(hand.position - _drawer_gap(hand)) > 0.03:
         yield from withdraw(hand)
-        if hand.position[2] < 0.5:
-            yield from hand.shift([0, 0, 0.53 - hand.position[2]], within=0.03)
+        yield from rise(hand)
         hand.grip = CLOSE
         yield from hand.travel(_drawer_gap(hand) + np.array([0, 0, 0.1]))
         yield from hand.move(_drawer_gap(hand), within=0.01)
@@ -75,13 +83,12 @@ def finish_door(hand: Hand) -> Motion:
 def move_switch(hand: Hand, up: bool) -> Motion:
     """Push its bar along the front with closed fingers, from below or from above."""
     yield from withdraw(hand)
-    if hand.position[2] < 0.5:
-        yield from hand.shift([0, 0, 0.53 - hand.position[2]], within=0.03)
+    yield from rise(hand)
     hand.grip = CLOSE
     push = ALONG if up else -ALONG
-    bar = np.array([hand.scene.switch - 0.02 * np.sign(hand.scene.switch), 0.02, 0.528])
+    bar = np.array([hand.scene.switch - 0.03 * np.sign(hand.scene.switch), 0.02, 0.528])
     behind = bar + hand.scene_obs[SWITCH] * ALONG - 0.042 * push
-    tilt = 0.9 if up else 0.45
+    tilt = 0.9 if up else 0.7
     yield from hand.travel(behind + 0.045 * OUTWARD, tilt=tilt)
     yield from hand.move(behind, tilt=tilt, within=0.012)
     yield from hand.move(behind + 0.09 * push, tilt=tilt)
@@ -89,9 +96,8 @@ def move_switch(hand: Hand, up: bool) -> Motion:
 
 def press_button(hand: Hand) -> Motion:
     yield from withdraw(hand)
-    if hand.position[2] < 0.5:
-        yield from hand.shift([0, 0, 0.535 - hand.position[2]], within=0.02)
+    yield from rise(hand)
     hand.grip = CLOSE
     yaw = hand.pose[5]
     yield from hand.travel([hand.scene.button, -0.12, 0.53], yaw)
-    yield from hand.move([hand.scene.button, -0.12, 0.483], yaw, within=0.005)
+    yield from hand.move([hand.scene.button, -0.12, 0.483], yaw, within=0.006)

@@ -38,7 +38,7 @@ def _keep_trying(hand: Hand, task: str) -> Motion:
     start = {colour: hand.block(colour) for colour in hand.scene.colours}
     while True:
         yield from _attempt(hand, task, start)
-        yield from hand.fingers(hand.grip)
+        yield hand.rest()
 
 
 def _attempt(hand: Hand, task: str, start: Mapping[str, Block]) -> Motion:
