@@ -6,8 +6,9 @@ import sys
 from importlib.metadata import version
 
 from sweepgate.base.errors import SweepgateError
+from sweepgate.cli.shipped import CAMPAIGN_FILE
 
-COMMANDS = ("run", "status", "compare", "verify")
+COMMANDS = ("init", "run", "status", "compare", "verify")
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -21,6 +22,13 @@ def main(argv: list[str] | None = None) -> int:
         command = commands.add_parser(name, help=module.HELP, description=module.HELP)
         module.configure(command)
         command.set_defaults(run=module.run)
+    argv = sys.argv[1:] if argv is None else argv
+    if (
+        argv[:1] == ["run"]
+        and argv[1:2] not in ([], ["-h"], ["--help"])
+        and argv[1].startswith("-")
+    ):
+        argv = ["run", CAMPAIGN_FILE, *argv[1:]]  # argparse would take Snakemake's flag for ours
     arguments = parser.parse_args(argv)
     try:
         return int(arguments.run(arguments))

@@ -1,0 +1,44 @@
+"""`sweepgate run`: the workflow, from an installed package, in any folder."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from sweepgate.base.errors import SweepgateError
+from sweepgate.cli.shipped import CAMPAIGN_FILE, shipped
+
+HELP = "Run a campaign. Flags after the file go to Snakemake, such as --profile slurm."
+SIZING_FLAGS = ("-c", "--cores", "-j", "--jobs", "--profile")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("campaign", nargs="?", help=f"the campaign file (default: {CAMPAIGN_FILE})")
+    parser.add_argument("flags", nargs=argparse.REMAINDER, help="Snakemake's flags and targets")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from sweepgate.campaign.load import load_campaign
+
+    file = Path(arguments.campaign or CAMPAIGN_FILE)
+    if not file.is_file():
+        raise SweepgateError(f"there is no campaign file {file}; `sweepgate init` writes one")
+    load_campaign(file)
+    command = snakemake_command(file, arguments.flags)
+    os.execv(command[0], command)
+
+
+def snakemake_command(file: Path, flags: list[str]) -> list[str]:
+    words = [
+        w
+        for flag in flags
+        for w in (flag.split("=", 1) if flag.startswith("--profile=") else [flag])
+    ]
+    for position, word in enumerate(words[1:], 1):
+        ours = shipped() / "profiles" / word
+        if words[position - 1] == "--profile" and not Path(word).exists() and ours.is_dir():
+            words[position] = str(ours)
+    if not any(word.startswith(SIZING_FLAGS) for word in words):
+        words += ["--cores", "all"]
+    files = ["--snakefile", str(shipped() / "Snakefile"), "--configfile", str(file.absolute())]
+    return [sys.executable, "-m", "snakemake", *words, *files]

@@ -1,0 +1,67 @@
+"""A campaign's standing, on the terminal."""
+
+from datetime import timedelta
+
+import pyarrow as pa
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from sweepgate.analysis.summary import summarize
+from sweepgate.base import tables
+from sweepgate.gates import verdicts
+from sweepgate.report import terminal
+from sweepgate.run.run import Run
+from sweepgate.sweep import breaker
+from sweepgate.sweep.progress import CheckpointProgress, progress, seconds_left
+
+CAUSES_SHOWN = 3
+
+
+def show_status(run: Run) -> None:
+    out = terminal.console()
+    out.print(f"Campaign {run.campaign.campaign}; its logs are in {run.logs}", style="bold")
+    findings = verdicts.findings_so_far(run)
+    findings += filter(None, (breaker.finding_of(run, name) for name in run.campaign.checkpoints))
+    if not findings:
+        out.print("No gate has finished yet.")
+    terminal.show_gates(out, findings)
+    blocking = [finding for finding in findings if finding.blocks]
+    blocked = {
+        name
+        for name in run.campaign.checkpoints
+        if any(finding.checkpoint in (None, name) for finding in blocking)
+    }
+    checkpoints = progress(run)
+    _show_episodes(out, checkpoints, blocked)
+    going = {name: c for name, c in checkpoints.items() if name not in blocked}
+    partial = any(c.done < c.planned for c in going.values())
+    rollouts = [tables.ROLLOUTS.empty_table(), *(c.rollouts for c in going.values())]
+    title = "PARTIAL scores, of the episodes done so far" if partial else None
+    terminal.show_scores(out, summarize(pa.concat_tables(rollouts)), title)
+    for name, checkpoint in checkpoints.items():
+        for cause, count in list(checkpoint.errors.items())[:CAUSES_SHOWN]:
+            out.print(f"{name}: {count} errors (see {run.logs}/shard-{name}-*.log): {cause}")
+        for attempt in checkpoint.attempts:
+            if attempt.failure:
+                out.print(f"{name}: a shard failed: {attempt.failure} (see {attempt.log})")
+    if (left := seconds_left(going)) is not None:
+        out.print(f"About {timedelta(seconds=round(left))} left, at the running shards' pace.")
+    terminal.show_findings(out, blocking)
+
+
+def _show_episodes(
+    out: Console, checkpoints: dict[str, CheckpointProgress], blocked: set[str]
+) -> None:
+    columns = "checkpoint", "episodes done", "errors", "shards running", "shards failed"
+    table = Table(*columns, box=box.SIMPLE_HEAD)
+    for name, checkpoint in checkpoints.items():
+        failed = sum(attempt.failure is not None for attempt in checkpoint.attempts)
+        table.add_row(
+            f"{name} (blocked)" if name in blocked else name,
+            f"{checkpoint.done:,} of {checkpoint.planned:,}",
+            f"{sum(checkpoint.errors.values()):,}",
+            str(len(checkpoint.attempts) - failed),
+            str(failed),
+        )
+    out.print(table)

@@ -1,0 +1,98 @@
+"""Checking a results folder against its own manifest, wherever it has been copied to."""
+
+import random
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from sweepgate.analysis.comparisons import compare
+from sweepgate.analysis.summary import summarize
+from sweepgate.base import tables
+from sweepgate.benchmarks import load_benchmark
+from sweepgate.campaign.model import BenchmarkSettings
+from sweepgate.report.aggregate import scored_rollouts
+from sweepgate.report.manifest import Manifest
+from sweepgate.rollout.actors import Playback
+from sweepgate.rollout.record import unpack_chunks
+from sweepgate.rollout.runner import Runner
+from sweepgate.sweep import store
+from sweepgate.sweep.episodes import Episode, sequences_by_key
+
+RECOMPUTED_TOLERANCE = 1e-9  # another build of scipy may round an interval otherwise
+
+
+def check_tables(folder: Path, manifest: Manifest) -> Iterator[str]:
+    """The rollouts must be the shards', and the figures must follow from the rollouts."""
+    if "rollouts.parquet" not in manifest["files"]:
+        return
+    path = folder / "rollouts.parquet"
+    rollouts = tables.read_table(path)
+    swept = _collect(folder, manifest, rollouts)
+    from_shards = [tables.ROLLOUTS.empty_table(), *(c.rollouts for c in swept.values())]
+    if not pa.concat_tables(from_shards).equals(rollouts):
+        yield f"{path} does not hold the rollouts of the shards"
+    for name, checkpoint in manifest["checkpoints"].items():
+        found = len(swept[name].episodes) if name in swept else 0
+        if checkpoint["scored"] and found != checkpoint["planned"]:
+            yield f"{path} has {found} of the {checkpoint['planned']} episodes planned for {name}"
+    scored = [name for name, checkpoint in manifest["checkpoints"].items() if checkpoint["scored"]]
+    for name, compute in ("summary", summarize), ("comparisons", compare):
+        path = folder / f"{name}.parquet"
+        if not _agree(tables.read_table(path), compute(scored_rollouts(rollouts, scored))):
+            yield f"{path} does not follow from the rollouts"
+
+
+def check_replays(
+    folder: Path, manifest: Manifest, count: int, root: str | None
+) -> Iterator[str | None]:
+    """Play the stored actions of randomly drawn episodes: for each, a fault or None."""
+    if "rollouts.parquet" not in manifest["files"]:
+        return
+    swept = _collect(folder, manifest, tables.read_table(folder / "rollouts.parquet"))
+    sound = [
+        (name, episode, stored)
+        for name, collected in swept.items()
+        for episode, stored in collected.episodes.items()
+        if not stored.error
+    ]
+    settings = BenchmarkSettings.model_validate(manifest["campaign"]["benchmark"])
+    benchmark = load_benchmark(settings.model_copy(update={"root": root or settings.root}))
+    sequences = sequences_by_key(benchmark)
+    then, now = manifest["benchmark"]["identity"], dict(benchmark.identity())
+    hint = "" if then == now else f" (it ran on {then}, and this is {now})"
+    with Runner(benchmark) as runner:
+        for name, episode, stored in random.sample(sound, min(count, len(sound))):
+            rows = tables.read_table(stored.path).take(list(stored.rows)).to_pylist()
+            actions = Playback(unpack_chunks(row["actions"]) for row in rows)
+            sequence = sequences[episode.suite, episode.sequence]
+            again = runner.episode(sequence, actions, max(row["steps"] for row in rows))
+            found = [(rollout.outcome, rollout.trace_digest) for rollout in again]
+            same = found == [(row["outcome"], row["trace_digest"]) for row in rows]
+            yield None if same else f"{stored.path}: {name}, {episode} replays otherwise{hint}"
+
+
+def _collect(folder: Path, manifest: Manifest, rollouts: pa.Table) -> dict[str, store.Collected]:
+    wanted: dict[str, dict[Episode, None]] = {}
+    columns = (rollouts[column].to_pylist() for column in ("checkpoint", *Episode._fields))
+    for name, *key in zip(*columns, strict=True):
+        wanted.setdefault(name, {})[Episode(*key)] = None
+    return {
+        name: store.collect(
+            [folder / file for file in manifest["files"] if file.startswith(f"shards/{name}/")],
+            episodes,
+        )
+        for name, episodes in wanted.items()
+    }
+
+
+def _agree(stored: pa.Table, computed: pa.Table) -> bool:
+    if stored.schema.names != computed.schema.names or len(stored) != len(computed):
+        return False
+    return all(
+        np.allclose(a.to_numpy(), b.to_numpy(), RECOMPUTED_TOLERANCE, RECOMPUTED_TOLERANCE, True)
+        if pa.types.is_floating(a.type)
+        else a.equals(b)
+        for a, b in zip(stored.columns, computed.columns, strict=True)
+    )
