@@ -12,7 +12,6 @@ from pathlib import Path
 
 from sweepgate.base.digests import digest_of, digest_path
 from sweepgate.base.errors import SweepgateError
-from sweepgate.base.files import PACKAGE_SCHEME, locate
 from sweepgate.base.sources import digest_source, find_source
 from sweepgate.policies.base import Policy
 from sweepgate.policies.process import Peer, find_program, start
@@ -31,7 +30,7 @@ def server_digest(server: Server, key: str) -> str:
     find_program(server.command[0], f"{key}serve")
     sources = []
     for before, word in pairwise(("", *server.command)):
-        file = Path(_expand(word, f"{key}serve").rpartition("=")[2]).absolute()
+        file = Path(_expand(word).rpartition("=")[2]).absolute()
         if before == "-m":
             with suppress(SweepgateError):  # it may be installed for the server's Python alone
                 sources.append(digest_source(*find_source(word, key)))
@@ -58,16 +57,14 @@ def open_server(server: Server, weights: Path | None, log: Path) -> Iterator[Pol
         yield stack.enter_context(client.connect(connection, server, peer))
 
 
-def _expand(word: str, key: str) -> str:
-    """Paths read as they do elsewhere in a campaign; there is no shell to expand `~`."""
-    if word.startswith(PACKAGE_SCHEME):
-        return str(locate(word, key))
+def _expand(word: str) -> str:
+    """There is no shell to expand `~`."""
     return str(Path(word).expanduser()) if word.startswith("~/") else word
 
 
 def _command(server: Server, weights: Path | None) -> list[str]:
     values = {"{port}": str(server.port), "{weights}": str(weights)}
-    words = [_expand(word, "serve") for word in server.command]
+    words = [_expand(word) for word in server.command]
     return [re.sub(r"\{port\}|\{weights\}", lambda m: values[m[0]], word) for word in words]
 
 
