@@ -1,6 +1,7 @@
 """What a gate works with."""
 
 import pickle
+import time
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -9,10 +10,12 @@ from typing import TypeVar
 from sweepgate.base.files import atomic
 from sweepgate.base.pickles import unpickle
 from sweepgate.benchmarks import load_benchmark
-from sweepgate.benchmarks.base import Demonstration, Replay, Subtask
+from sweepgate.benchmarks.base import Demonstration, Replay, Sequence, Subtask
 from sweepgate.campaign.model import Checkpoint
 from sweepgate.contracts.native import View
+from sweepgate.policies.base import Policy
 from sweepgate.rollout.evaluator import Evaluator
+from sweepgate.rollout.record import Rollout
 from sweepgate.rollout.recording import record_teacher
 from sweepgate.rollout.replay import Trace, replay
 from sweepgate.rollout.runner import Runner
@@ -21,6 +24,21 @@ from sweepgate.run.run import Run
 from sweepgate.teachers.sample import Quota, sample_demonstrations
 
 Item = TypeVar("Item")
+
+GATE_SEED = 0  # not one of the campaign's, so that changing those reruns no gate
+
+
+class TimedEvaluator(Evaluator):
+    """Remembers how long the policy took to load, whichever gate first needed it."""
+
+    load_seconds = 0.0
+
+    @property
+    def policy(self) -> Policy:
+        began = time.perf_counter()
+        policy = super().policy
+        self.load_seconds = max(self.load_seconds, time.perf_counter() - began)
+        return policy
 
 
 class Context:
@@ -31,6 +49,8 @@ class Context:
         self.name = name  # the checkpoint's, for its gates
         self.benchmark = load_benchmark(run.campaign.benchmark)
         self.runner = Runner(self.benchmark, fast=run.campaign.sweep.fast)
+        self.played: dict[tuple[str, int], list[Rollout]] = {}  # by suite and index, in order
+        self._posed: tuple[str, str] | None = None
 
     def close(self) -> None:
         if "evaluator" in vars(self):
@@ -43,10 +63,23 @@ class Context:
         return self.campaign.checkpoints[self.name]
 
     @cached_property
-    def evaluator(self) -> Evaluator:
-        return Evaluator(
-            self.runner, self.checkpoint, self.run.logs / f"gates-{self.name}.policy.log"
-        )
+    def evaluator(self) -> TimedEvaluator:
+        return TimedEvaluator(self.runner, self.checkpoint, self.policy_log)
+
+    @property
+    def policy_log(self) -> Path:
+        return self.run.logs / f"gates-{self.name}.policy.log"
+
+    def play(self, sequence: Sequence) -> list[Rollout]:
+        """The checkpoint's episode on this sequence. It is played once, for all the gates."""
+        key, pose = (sequence.suite, sequence.index), (sequence.suite, sequence.subtasks[0].task)
+        if key not in self.played:
+            if pose != self._posed:  # a scene may have to be built, which is not the episode's time
+                self.runner.use(self.evaluator.resolution.view)
+                self.runner.go_to(sequence)
+                self._posed = pose
+            self.played[key] = self.evaluator.play(sequence, GATE_SEED)
+        return self.played[key]
 
     @cached_property
     def episodes(self) -> list[Demonstration]:

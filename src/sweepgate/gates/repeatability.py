@@ -1,0 +1,54 @@
+"""Does the policy give the same actions when it plays the same episode again?"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from sweepgate.gates.context import GATE_SEED, Context
+from sweepgate.gates.finding import Finding
+from sweepgate.gates.spread import spread
+from sweepgate.rollout.record import Rollout
+
+# Several queries, since noise or a leftover of the last episode need not show in the first.
+QUERIES = 4
+MIN_STEPS = 16
+
+
+def check(context: Context) -> Iterator[Finding]:
+    sequence = spread(context.benchmark.sequences())[0]
+    first = context.play(sequence)[0]
+    if first.outcome == "error":
+        yield Finding("skipped", f"the episode ended in an error: {first.error}")
+        return
+    queried = sum(len(chunk.actions) for chunk in first.chunks[:QUERIES])
+    steps = min(max(queried, MIN_STEPS), first.steps)
+    short = replace(context.evaluator.resolution, max_steps=steps)
+    opening = replace(sequence, subtasks=sequence.subtasks[:1])
+    yield judge(first, context.evaluator.play(opening, GATE_SEED, short)[0])
+
+
+def judge(first: Rollout, again: Rollout) -> Finding:
+    """`again` is the beginning of the same rollout."""
+    if again.outcome == "error":
+        message = f"an episode that ran once ended in an error the second time: {again.error}"
+        return Finding("warn", message, "sensitivity", evidence={"repeatable": False})
+    steps = min(first.steps, again.steps)
+    ours, theirs = (np.concatenate([c.actions for c in r.chunks])[:steps] for r in (first, again))
+    gaps = np.abs(ours - theirs).max(axis=1)
+    if not gaps.any():
+        message = f"the same start and seed give the same {steps} actions twice, to the bit"
+        return Finding("pass", message, evidence={"repeatable": True, "steps": steps})
+    step = int(np.flatnonzero(gaps)[0]) + 1
+    cause = (
+        "the simulator's start differed, so see what reset_fidelity says"
+        if first.start_digest != again.start_digest
+        else "if that is not meant, let the policy's `reset(seed)` seed its noise and clear its memory"
+    )
+    message = (
+        f"played twice with one seed, the actions differ from step {step} on, by up to "
+        f"{gaps.max():.2g} in {steps} steps, so a rerun or a resumed sweep will not give the "
+        f"same table; {cause}"
+    )
+    evidence = {"repeatable": False, "steps": steps, "first_step": step, "gap": float(gaps.max())}
+    return Finding("warn", message, "sensitivity", evidence=evidence)

@@ -1,0 +1,174 @@
+"""Does the checkpoint run at all, and about as well as is claimed?"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from statistics import mean, median
+
+from sweepgate.benchmarks.base import Sequence
+from sweepgate.gates.anchor_tasks import load_anchor
+from sweepgate.gates.context import GATE_SEED, Context
+from sweepgate.gates.finding import Finding
+from sweepgate.gates.sequential import (
+    COLLAPSE,
+    FALSE_ALARM,
+    MIN_TRIALS,
+    MISS,
+    TOLERANCE,
+    Trial,
+    decide,
+    lower_bound,
+)
+from sweepgate.gates.spread import spread
+from sweepgate.rollout.record import Rollout
+from sweepgate.rollout.video import Take, publish
+
+MAX_EPISODES = 24  # enough for a run of zeros to reject a claim of 25%
+ANCHOR_RISK = 0.05  # an anchor is a sample too: it claims the lower bound of each task's rate
+FLOOR_RISK = 0.01  # of the bound that the checkpoint's own successes give the breaker
+FLOOR_SHARE = 0.5  # of a claim: the sweep's first shards may hold the harder tasks
+
+Played = list[tuple[Sequence, list[Rollout]]]
+
+
+@dataclass(frozen=True)
+class Claim:
+    source: str  # as a message names it
+    rates: Mapping[tuple[str, str], float]  # by suite and task
+
+    def rate(self, sequence: Sequence) -> float:
+        return self.rates.get((sequence.suite, sequence.subtasks[0].task), 0.0)
+
+
+def check(context: Context) -> Iterator[Finding]:
+    sequences = spread(context.benchmark.sequences())
+    claim = claim_of(context, sequences)
+    played = measure(context, sequences, claim)
+    sequence, rollouts = played[-1]
+    if rollouts[-1].outcome == "error":
+        log = context.policy_log if context.policy_log.exists() else context.run.logs
+        message = (
+            f"sequence {sequence.index} of {sequence.suite} ended in an error, as the sweep's "
+            f"episodes would: {rollouts[-1].error}. The log is in {log}"
+        )
+        yield Finding("fail", message, "defect", evidence={"error": rollouts[-1].error})
+        return
+    finding = judge(played, claim)
+    left = {
+        "cost": {
+            "load_seconds": context.evaluator.load_seconds,
+            "episode_seconds": episode_seconds([rollouts for _, rollouts in played]),
+        },
+        "at_least": floors(context, sequences, played, claim),
+        "videos": _videos(context, played),
+    }
+    yield replace(finding, evidence={**finding.evidence, **left})
+
+
+def claim_of(context: Context, sequences: list[Sequence]) -> Claim | None:
+    if expect := context.checkpoint.expect:
+        rates = {(s.suite, s.subtasks[0].task): expect for s in sequences}
+        return Claim(f"the expected rate of {expect:.0%}", rates)
+    if context.checkpoint.anchor is None:
+        return None
+    assert context.name
+    counts = load_anchor(context.campaign, context.name, context.benchmark).counts
+    rates = {task: lower_bound(*count, ANCHOR_RISK) for task, count in counts.items()}
+    return Claim("the anchor's rates", rates)
+
+
+def measure(context: Context, sequences: list[Sequence], claim: Claim | None) -> Played:
+    """Until the test decides, then one of each suite that is left; or up to the first error."""
+    played: Played = []
+
+    def enough() -> bool:
+        if claim is None or not any(claim.rates.values()):
+            return len(played) >= MIN_TRIALS
+        return len(played) >= MAX_EPISODES or decide(trials(played, claim)) != "undecided"
+
+    for sequence in sequences:
+        if enough() and any(sequence.suite == seen.suite for seen, _ in played):
+            continue
+        rollouts = context.play(sequence)
+        played.append((sequence, rollouts))
+        if rollouts[-1].outcome == "error":
+            break
+    return played
+
+
+def first_subtasks(played: Played) -> list[tuple[Sequence, bool]]:
+    """One outcome for each distinct start and task: a repeat of one is no new evidence."""
+    distinct: dict[tuple[str, str | None], tuple[Sequence, bool]] = {}
+    for sequence, (first, *_) in played:
+        key = first.subtask.task, first.start_digest
+        distinct.setdefault(key, (sequence, first.outcome == "success"))
+    return list(distinct.values())
+
+
+def trials(played: Played, claim: Claim) -> list[Trial]:
+    return [Trial(rate, won) for s, won in first_subtasks(played) if (rate := claim.rate(s))]
+
+
+def judge(played: Played, claim: Claim | None) -> Finding:
+    outcomes = [won for _, won in first_subtasks(played)]
+    successes, n = sum(outcomes), len(outcomes)
+    chains = any(len(sequence.subtasks) > 1 for sequence, _ in played)
+    seen = f"{successes}/{n} {'chains succeed in their first subtask' if chains else 'episodes succeed'}"
+    evidence: dict[str, object] = {"successes": successes, "n": n}
+    if claim is None:
+        if successes:
+            return Finding("pass", f"{seen}, without errors", evidence=evidence)
+        message = (
+            f"{seen}, which is ordinary for an early checkpoint; if this one should do better, "
+            "watch its video and set `expect`"
+        )
+        return Finding("warn", message, evidence=evidence)
+    decision = decide(trials(played, claim))
+    evidence |= {"decision": decision, "false_alarm": FALSE_ALARM, "miss": MISS}
+    test = (
+        f"a sequential test that blocks at most {FALSE_ALARM:.0%} of sound checkpoints and passes "
+        f"at most {MISS:.0%} of those under {TOLERANCE * COLLAPSE:.0%} of the claim"
+    )
+    if decision == "accepted":
+        message = f"{seen}, which fits {claim.source}, by {test}"
+        return Finding("pass", message, evidence=evidence)
+    if decision == "rejected":
+        message = (
+            f"{seen}, which rejects {claim.source}, by {test}: watch the video, and check the "
+            "contract, the weights and the step limit"
+        )
+        return Finding("fail", message, "defect", evidence=evidence)
+    limit = "smoke plays no more" if len(played) >= MAX_EPISODES else "add sequences to tell"
+    message = f"{seen}: too few to accept or reject {claim.source}, by {test}; {limit}"
+    return Finding("warn", message, "bound", evidence=evidence)
+
+
+def episode_seconds(episodes: list[list[Rollout]]) -> float:
+    """By the median time of a step, since the first episode also warms up renderer and model."""
+    steps = [sum(rollout.steps for rollout in episode) for episode in episodes]
+    seconds = [sum(rollout.seconds for rollout in episode) for episode in episodes]
+    return mean(steps) * median(t / n for t, n in zip(seconds, steps, strict=True))
+
+
+def floors(
+    context: Context, sequences: list[Sequence], played: Played, claim: Claim | None
+) -> dict[str, float]:
+    """For each suite, a safe lower bound on the success rate of a first subtask."""
+    bounds = {}
+    for suite in dict.fromkeys(sequence.suite for sequence in sequences):
+        own = [won for sequence, won in first_subtasks(played) if sequence.suite == suite]
+        members = [sequence for sequence in sequences if sequence.suite == suite]
+        claimed = mean(map(claim.rate, members)) if claim else 0.0
+        if context.checkpoint.expect:  # it is for all suites together: every failure may be here
+            claimed = 1 - (1 - claimed) * len(sequences) / len(members)
+        bounds[suite] = max(lower_bound(sum(own), len(own), FLOOR_RISK), FLOOR_SHARE * claimed)
+    return bounds
+
+
+def _videos(context: Context, played: Played) -> list[dict[str, object]]:
+    """One episode, a failure if there is any."""
+    assert context.name
+    sequence, rollouts = min(played, key=lambda each: each[1][-1].outcome == "success")
+    take = Take(context.name, GATE_SEED, sequence, tuple(rollouts))
+    resolution = context.evaluator.resolution
+    entry = publish(context.runner, resolution, take, context.run.results, "smoke")
+    return [entry] if entry else []

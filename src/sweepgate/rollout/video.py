@@ -1,0 +1,160 @@
+"""A video of an episode, made from its stored actions without the model."""
+
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sweepgate.base.digests import digest_of
+from sweepgate.base.files import atomic
+from sweepgate.benchmarks.base import Sequence, Simulator, Subtask
+from sweepgate.contracts.images import Turn
+from sweepgate.contracts.native import Array, Chunk, Conventions
+from sweepgate.contracts.resolve import Resolution
+from sweepgate.rollout.actors import Playback
+from sweepgate.rollout.pictures import PANEL, compose, served_images
+from sweepgate.rollout.record import Rollout
+from sweepgate.rollout.runner import Runner
+
+logger = logging.getLogger(__name__)
+
+FOLDER = "videos"
+MAX_FRAMES = 24  # of a video that nobody asked for: drawing is most of its cost
+STEPS_PER_SECOND = 20  # about real time on every benchmark
+MIN_FPS = 4
+DIVERGED = "this replay differs from the stored trace"
+
+
+@dataclass(frozen=True)
+class Take:
+    """An episode as it was played."""
+
+    checkpoint: str
+    seed: int
+    sequence: Sequence
+    rollouts: tuple[Rollout, ...]
+    variant: str = "nominal"
+
+    @property
+    def name(self) -> str:
+        parts = self.checkpoint, self.sequence.suite, self.sequence.index, f"seed{self.seed}"
+        return "-".join(map(str, parts))
+
+
+class _Filming(Playback):
+    """Plays a take back, and draws at the chosen queries."""
+
+    def __init__(
+        self, take: Take, resolution: Resolution, conventions: Conventions, frames: int
+    ) -> None:
+        super().__init__(rollout.chunks for rollout in take.rollouts)
+        self._resolution, self._conventions = resolution, conventions
+        self.camera = conventions.default_cameras[0]
+        self._queries = sum(len(rollout.chunks) for rollout in take.rollouts)
+        self._chosen = set(np.linspace(0, self._queries - 1, frames - 1).round().astype(int))
+        self._query = self._subtask = self._step = 0
+        self._served: dict[str, Array] = {}
+        self.shots: list[tuple[int, int, dict[str, Array]]] = []  # subtask, step, pictures
+
+    def begin(self, index: int, subtask: Subtask) -> None:
+        super().begin(index, subtask)
+        self._subtask, self._step = index, 0
+
+    def chunk(self, simulator: Simulator) -> Chunk | None:
+        chunk = super().chunk(simulator)
+        if chunk is not None:
+            if self._query in self._chosen:
+                self.shoot(simulator, queried=True)
+            self._query += 1
+            self._step += len(chunk.actions)
+        return chunk
+
+    def shoot(self, simulator: Simulator, queried: bool) -> None:
+        """Without a query, the policy's side keeps what it saw last."""
+        native, camera = simulator.observe(), self._conventions.cameras[self.camera]
+        if queried or not self.shots:
+            self._served = served_images(self._resolution, self._conventions, native)
+        scene = Turn(camera.upright)(camera.frame(native))
+        self.shots.append((self._subtask, self._step, {"scene": scene, **self._served}))
+
+
+def film(
+    runner: Runner, resolution: Resolution, take: Take, path: Path, frames: int = MAX_FRAMES
+) -> bool:
+    """Write the video, and tell whether the replay gave the stored trace."""
+    import imageio_ffmpeg
+
+    actor = _Filming(take, resolution, runner.benchmark.conventions, frames)
+    # A camera draws one size. Where the policy reads the scene's camera, its size stands.
+    cameras = {actor.camera: PANEL, **resolution.view.cameras}
+    runner.use(replace(resolution.view, cameras=cameras))
+    counted = runner.rollouts  # a video is no evaluation
+    sequence = replace(take.sequence, subtasks=take.sequence.subtasks[: len(take.rollouts)])
+    replayed = runner.episode(sequence, actor, max(rollout.steps for rollout in take.rollouts))
+    runner.rollouts = counted
+    if replayed[-1].error:
+        raise RuntimeError(replayed[-1].error)
+    actor.shoot(runner.simulator, queried=False)
+    same = all(
+        ours.trace_digest == stored.trace_digest or stored.outcome == "error"
+        for ours, stored in zip(replayed, take.rollouts, strict=False)
+    )
+    pictures = []
+    for subtask, step, panels in actor.shots:
+        rollout = take.rollouts[subtask]
+        status = f"{take.name}, step {step} of {rollout.steps}" if same else DIVERGED
+        pictures.append(compose(panels, rollout.subtask.instruction, rollout.outcome, status))
+    steps = sum(rollout.steps for rollout in take.rollouts)
+    fps = min(max(STEPS_PER_SECOND * len(pictures) // (steps + 1), MIN_FPS), STEPS_PER_SECOND)
+    options = ["-f", "mp4", "-movflags", "+faststart", "-preset", "veryfast", "-threads", "1"]
+    with atomic(path.absolute()) as scratch:
+        writer = imageio_ffmpeg.write_frames(
+            str(scratch),
+            pictures[0].size,
+            fps=fps,
+            codec="libx264",
+            quality=6,
+            output_params=options,
+        )
+        writer.send(None)
+        for picture in pictures + pictures[-1:] * (fps - 1):  # the end stays for a second
+            writer.send(picture.tobytes())
+        writer.close()
+        if not scratch.stat().st_size:
+            raise RuntimeError("ffmpeg wrote nothing")
+    return same
+
+
+def entry_of(resolution: Resolution, take: Take, kind: str) -> dict[str, Any]:
+    """The video as the report lists it. Its path depends on all that it shows."""
+    last = take.rollouts[-1]
+    shown = [(r.subtask.instruction, r.trace_digest) for r in take.rollouts]
+    key = digest_of(shown, take.variant, resolution.transforms, dict(resolution.view.cameras))
+    return {
+        "path": f"{FOLDER}/{kind}-{take.name}-{key[:8]}.mp4",
+        "checkpoint": take.checkpoint,
+        "seed": take.seed,
+        "suite": take.sequence.suite,
+        "sequence": take.sequence.index,
+        "variant": take.variant,
+        "task": last.subtask.task,
+        "instruction": last.subtask.instruction,
+        "outcome": last.outcome,
+    }
+
+
+def publish(
+    runner: Runner, resolution: Resolution, take: Take, results: Path, kind: str
+) -> dict[str, Any] | None:
+    """The entry of a video under `results`, made unless it is there; None if it cannot be made."""
+    entry = entry_of(resolution, take, kind)
+    if not (results / entry["path"]).exists():
+        try:
+            film(runner, resolution, take, results / entry["path"])
+        except Exception:
+            logger.warning("No video of %s could be made", take.name, exc_info=True)
+            runner.close()
+            return None
+    return entry
