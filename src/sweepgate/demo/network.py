@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from sweepgate.contracts.native import Array
-from sweepgate.demo.policy import ACTION_SIZE, CHUNK, LAYERS, LEVELS
+from sweepgate.demo.policy import ACTION_SIZE, CHUNK, LAYERS, LEVELS, NOTHING_SEEN
 
 HIDDEN = 96
 COLOURS = np.indices([LEVELS] * 3).reshape(3, -1).T / LEVELS
@@ -43,7 +43,7 @@ class Network:
     def loss(self, moments: Array, states: Array, chunks: Array) -> tuple[float, dict[str, Array]]:
         """The mean Huber loss of a batch, and its gradient for each parameter."""
         parameters, weights = self.parameters, self.filter()
-        sums = weights @ moments
+        sums = weights @ moments + NOTHING_SEEN
         mass, centroid = sums[:, :1], sums[:, 1:] / sums[:, :1]
         values, inputs = (np.c_[centroid, states] - self.centre) / self.spread, []
         for layer in range(LAYERS):

@@ -18,6 +18,9 @@ CHUNK = 8  # steps for each query
 ACTION_SIZE = 7
 LEVELS = 8  # of each colour channel; the filter is a table of LEVELS**3 weights
 LAYERS = 3
+# The moments of a speck in the frame's corner, where the centroid goes if the filter finds nothing.
+# Without it the centroid would go to the middle, and pass for a cube in its usual place.
+NOTHING_SEEN = 1e-4 * np.array([1.0, -1.0, -1.0])
 
 IMAGE_KEYS = ("image", "observation/image", "agentview_image")
 STATE_KEYS = ("state", "observation/state")
@@ -55,7 +58,7 @@ def read_state(observation: Mapping[str, Any]) -> np.ndarray:
 
 
 def colour_moments(image: np.ndarray) -> np.ndarray:
-    """For each colour: its number of pixels, and the sums of their rows and of their columns.
+    """For each colour: its share of the pixels, and that times their mean row and mean column.
 
     Rows and columns run from -1 to 1, so a frame may have any size.
     """
@@ -65,7 +68,7 @@ def colour_moments(image: np.ndarray) -> np.ndarray:
     rows, columns = np.indices((height, width)).reshape(2, -1)
     counted = (np.ones(len(colours)), 2 * rows + 1 - height, 2 * columns + 1 - width)
     sums = [np.bincount(colours, values, LEVELS**3) for values in counted]
-    return np.stack([sums[0], sums[1] / height, sums[2] / width], axis=1)
+    return np.stack([sums[0], sums[1] / height, sums[2] / width], axis=1) / len(colours)
 
 
 def _dot(vector: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -85,7 +88,8 @@ class Policy:
 
     def act(self, observation: Mapping[str, Any]) -> np.ndarray:
         weights = self._weights
-        mass, row, column = _dot(weights["filter"], colour_moments(read_image(observation)))
+        moments = colour_moments(read_image(observation))
+        mass, row, column = _dot(weights["filter"], moments) + NOTHING_SEEN
         inputs = np.concatenate([[row / mass, column / mass], read_state(observation)])
         values = (inputs - weights["centre"]) / weights["spread"]
         for layer in range(LAYERS):
