@@ -86,10 +86,10 @@ class Paired:
         return n, mean, (self.d_squared + 2 * weight * self.top**2) / n - mean**2
 
     def _step(self) -> Array:
-        """The size of the lumps in which scores move: `top` if all or nothing, or if unknown."""
+        """The lumps in which a sequence's mean moves: from one episode's worth to all of `top`."""
         mean = self.level / (2 * self.n)
         share = (self.level_squared / (2 * self.n) - mean**2) / (mean * (self.top - mean))
-        return self.top * np.fmax(np.fmin(share, 1), 2 * self.n / (self.scores * self.top))
+        return self.top * np.fmax(np.fmin(share, 1), 2 * self.n / self.scores)
 
 
 def paired_sums(a: Array, b: Array, scores: Array, starts: Array) -> Array:
