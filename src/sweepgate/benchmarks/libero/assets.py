@@ -1,4 +1,4 @@
-"""The meshes and textures, which the package does not bring: where they are, and whether all are."""
+"""The meshes and textures, which the package does not bring."""
 
 import os
 import sys
@@ -72,7 +72,7 @@ def needed(root: Path, tasks: Iterable[Task]) -> list[Path]:
         files.update(_with_its_files(next(filter(Path.exists, models), root / category), {}))
     if missing := sorted(os.path.relpath(file, root) for file in files if not file.is_file()):
         raise SweepgateError(
-            f"benchmark.root: {tasks[0].suite} needs {len(missing)} assets that are not in {root} "
+            f"benchmark.root: {root} lacks {len(missing)} of the assets of {tasks[0].suite} "
             f"({', '.join(missing[:4])}{', ...' * (len(missing) > 4)}); point it at a whole copy "
             f"of {SOURCE}. If a download was cut short, delete {DOWNLOADED} to start it again"
         )

@@ -1,15 +1,16 @@
 """LIBERO's tasks as a `Simulator`. A scene is a task's name."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sweepgate.benchmarks._mujoco import snapshots
+from sweepgate.benchmarks._mujoco.scenes import MODEL_SEED
 from sweepgate.benchmarks._mujoco.simulator import MujocoSimulator
 from sweepgate.benchmarks._mujoco.stack import seeded
 from sweepgate.benchmarks.base import Sequence, Subtask
-from sweepgate.benchmarks.libero import assets, package, textures
+from sweepgate.benchmarks.libero import assets, package, resets, textures
 from sweepgate.benchmarks.libero.options import Options
 from sweepgate.benchmarks.libero.tasks import by_name
 from sweepgate.contracts.native import Array, View
@@ -22,9 +23,7 @@ class LiberoSimulator(MujocoSimulator):
     def __init__(self, root: Path, options: Options, view: View, fast: bool, renderer: str) -> None:
         super().__init__(view, fast, renderer)
         self._root, self._options = root, options
-        # By task and seed: the state of numpy's generator before each reset, as far as it is known.
-        self._streams: dict[tuple[str, int], list[Any]] = {}
-        self._initializers: list[Any] = []
+        self._draws: dict[tuple[str, int], list[resets.Draws]] = defaultdict(list)  # task, seed
 
     def make_env(self, scene: str, **settings: Any) -> Any:
         return package.stock_env(by_name()[scene].bddl, self._root, **settings)
@@ -56,44 +55,19 @@ class LiberoSimulator(MujocoSimulator):
         return np.array(points)
 
     def start(self, sequence: Sequence) -> None:
-        """The start that a harness reaches which seeds once and runs the task's starts in order.
-
-        A stored start leaves out the fixtures, which each reset draws anew. So start k needs the
-        generator as k resets leave it, and those are run first, without their observations.
-        """
-        number = int(sequence.condition["start"])
-        key = self.scene, self.seed_of(sequence)
-        stream = self._streams.setdefault(key, [np.random.get_state()])
-        while len(stream) <= number:
-            self._before_reset(stream, len(stream) - 1)
-            self.env.sim.reset()
-            self.env._reset_internal()
-            stream.append(np.random.get_state())
-        self._before_reset(stream, number)
-        self.env.reset()
-        if len(stream) == number + 1:
-            stream.append(np.random.get_state())
+        number = sequence.condition["start"]
+        resets.run(self.env, self._draws[self.scene, self.seed_of(sequence)], number)
         self.env.sim.set_state_from_flattened(by_name()[self.scene].init_states()[number])
         self.refresh()
         for _ in range(DUMMY_STEPS):
             self.step(DUMMY_ACTION)
 
-    def _before_reset(self, stream: list[Any], number: int) -> None:
-        """Leave things as upstream's rebuilding of the model does before that reset."""
-        snapshots.apply_model(self.env, self._as_built)
-        # Every build adds the samplers of drawers and knobs again, and each copy draws a number.
-        self.env.object_property_initializers = self._initializers * (number + 2)
-        np.random.set_state(stream[number])
-
     def _load(self, scene: str, xml: str) -> None:
-        held = self.env, self.scene
         if self.fast and self.env is not None and scene != self.scene and not (xml or self._xml):
             self._change_task(scene)
         super()._load(scene, xml)
-        if held != (self.env, self.scene):
-            self._initializers = list(self.env.object_property_initializers)
-            if self._options.textures == "linear":
-                textures.make_linear(self.env)
+        if self._options.textures == "linear":
+            textures.make_linear(self.env)
 
     def _change_task(self, scene: str) -> None:
         """Keep the compiled model and the renderer if the new task has the same model.
@@ -112,9 +86,8 @@ class LiberoSimulator(MujocoSimulator):
         env.obj_of_interest = env.parsed_problem["obj_of_interest"]
         env.objects_dict, env.fixtures_dict = {}, {}
         env.object_property_initializers, env.visualization_sites_list = [], []
-        with seeded(0):
+        with seeded(MODEL_SEED):
             env._load_model()
             if env.model.get_xml() == model:
-                env.sim.reset()
-                env._reset_internal()
+                resets.run(env, [], 0)  # the new robot gets its controller in a reset
                 self.scene = scene

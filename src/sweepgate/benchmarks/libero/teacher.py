@@ -22,7 +22,7 @@ ALONG_CABINET = 1.12
 
 
 class Teacher:
-    """It pinches the bowl's wall and sets the bowl on the plate. Any wording of the task will do."""
+    """It pinches the bowl's wall and sets it on the plate. Any wording of the task will do."""
 
     def reset(self, seed: int) -> None:
         """There is nothing to forget."""
@@ -36,6 +36,8 @@ class Teacher:
         hand, bowl = Hand.of(observation), observation[f"{BOWL}_pos"]
         axis = Rotation.from_quat(observation[f"{BOWL}_quat"]).apply(UP)
         yaw = ALONG_CABINET if _at_cabinet(bowl) else 0.0
+        if hand.width < WALL_WIDTHS[1]:  # the side is chosen
+            yaw = hand.yaw
         outward = np.array([-np.sin(yaw), np.cos(yaw), 0.0])
         outward -= (outward @ axis) * axis
         wall = bowl + HELD_AT * axis + RIM * outward / np.linalg.norm(outward)
