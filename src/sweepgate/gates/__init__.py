@@ -8,7 +8,7 @@ A gate is the module of that name here. Its `check(context)` yields findings. On
 FIDELITY_GATES = ("export_horizon", "teacher_replay", "reset_fidelity")
 
 # For each checkpoint, with the sweep's resources. The first that blocks ends them.
-CHECKPOINT_GATES = ("contract", "smoke", "repeatability", "fast_path", "fingerprint")
+CHECKPOINT_GATES = ("contract", "smoke", "anchor", "repeatability", "fast_path", "fingerprint")
 
 # Decided while the sweep runs.
 BREAKER = "breaker"

@@ -97,7 +97,7 @@ def _plain(name: str) -> str:
 
 
 def _names(sequences: list[Sequence]) -> dict[str, list[TaskKey]]:
-    """A task goes by its name, its instruction or its number in the suite, after the suite or not."""
+    """A task goes by its name, its instruction or its number, with or without its suite."""
     suites: dict[str, dict[str, str]] = {}
     for sequence in sequences:
         for subtask in sequence.subtasks:

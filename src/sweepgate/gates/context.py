@@ -49,7 +49,7 @@ class Context:
         self.name = name  # the checkpoint's, for its gates
         self.benchmark = load_benchmark(run.campaign.benchmark)
         self.runner = Runner(self.benchmark, fast=run.campaign.sweep.fast)
-        self.played: dict[tuple[str, int], list[Rollout]] = {}  # by suite and index, in order
+        self._played: dict[tuple[object, ...], list[Rollout]] = {}
         self._posed: tuple[str, str] | None = None
 
     def close(self) -> None:
@@ -72,14 +72,15 @@ class Context:
 
     def play(self, sequence: Sequence) -> list[Rollout]:
         """The checkpoint's episode on this sequence. It is played once, for all the gates."""
-        key, pose = (sequence.suite, sequence.index), (sequence.suite, sequence.subtasks[0].task)
-        if key not in self.played:
+        key = sequence.suite, sequence.index, sequence.subtasks
+        pose = sequence.suite, sequence.subtasks[0].task
+        if key not in self._played:
             if pose != self._posed:  # a scene may have to be built, which is not the episode's time
                 self.runner.use(self.evaluator.resolution.view)
                 self.runner.go_to(sequence)
                 self._posed = pose
-            self.played[key] = self.evaluator.play(sequence, GATE_SEED)
-        return self.played[key]
+            self._played[key] = self.evaluator.play(sequence, GATE_SEED)
+        return self._played[key]
 
     @cached_property
     def episodes(self) -> list[Demonstration]:

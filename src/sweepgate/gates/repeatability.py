@@ -43,7 +43,7 @@ def judge(first: Rollout, again: Rollout) -> Finding:
     cause = (
         "the simulator's start differed, so see what reset_fidelity says"
         if first.start_digest != again.start_digest
-        else "if that is not meant, let the policy's `reset(seed)` seed its noise and clear its memory"
+        else "if that is not meant, let `reset(seed)` seed the policy's noise and clear its memory"
     )
     message = (
         f"played twice with one seed, the actions differ from step {step} on, by up to "

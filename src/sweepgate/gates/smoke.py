@@ -112,7 +112,8 @@ def judge(played: Played, claim: Claim | None) -> Finding:
     outcomes = [won for _, won in first_subtasks(played)]
     successes, n = sum(outcomes), len(outcomes)
     chains = any(len(sequence.subtasks) > 1 for sequence, _ in played)
-    seen = f"{successes}/{n} {'chains succeed in their first subtask' if chains else 'episodes succeed'}"
+    what = "chains succeed in their first subtask" if chains else "episodes succeed"
+    seen = f"{successes}/{n} {what}"
     evidence: dict[str, object] = {"successes": successes, "n": n}
     if claim is None:
         if successes:
@@ -126,7 +127,7 @@ def judge(played: Played, claim: Claim | None) -> Finding:
     evidence |= {"decision": decision, "false_alarm": FALSE_ALARM, "miss": MISS}
     test = (
         f"a sequential test that blocks at most {FALSE_ALARM:.0%} of sound checkpoints and passes "
-        f"at most {MISS:.0%} of those under {TOLERANCE * COLLAPSE:.0%} of the claim"
+        f"at most {MISS:.0%} of those under {TOLERANCE * COLLAPSE:.1%} of the claim"
     )
     if decision == "accepted":
         message = f"{seen}, which fits {claim.source}, by {test}"

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sweepgate.base.digests import digest_of
+from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import atomic
 from sweepgate.benchmarks.base import Sequence, Simulator, Subtask
 from sweepgate.contracts.images import Turn
@@ -95,7 +96,7 @@ def film(
     replayed = runner.episode(sequence, actor, max(rollout.steps for rollout in take.rollouts))
     runner.rollouts = counted
     if replayed[-1].error:
-        raise RuntimeError(replayed[-1].error)
+        raise SweepgateError(f"{take.name} could not be replayed: {replayed[-1].error}")
     actor.shoot(runner.simulator, queried=False)
     same = all(
         ours.trace_digest == stored.trace_digest or stored.outcome == "error"
@@ -123,7 +124,7 @@ def film(
             writer.send(picture.tobytes())
         writer.close()
         if not scratch.stat().st_size:
-            raise RuntimeError("ffmpeg wrote nothing")
+            raise SweepgateError(f"ffmpeg wrote nothing to {path}")
     return same
 
 

@@ -1,0 +1,116 @@
+"""Videos of the sweep's episodes."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any
+
+import pyarrow.compute as pc
+
+from sweepgate.base import tables
+from sweepgate.benchmarks.base import Benchmark, Sequence, Subtask
+from sweepgate.campaign.model import Campaign
+from sweepgate.contracts.resolve import Resolution, resolve
+from sweepgate.rollout.record import Rollout, unpack_chunks
+from sweepgate.rollout.runner import Runner
+from sweepgate.rollout.video import Take, entry_of, publish
+from sweepgate.rollout.workers import Workers
+from sweepgate.run.run import Run
+from sweepgate.sweep.episodes import NOMINAL, Episode, sequences_by_key
+from sweepgate.sweep.store import Collected, Stored
+
+logger = logging.getLogger(__name__)
+
+MAX_VIDEOS = 6  # for the whole campaign
+PER_TASK = 2  # of one checkpoint: further failures seldom show anything new
+KIND = "failure"
+PATIENCE = 120  # seconds without a step
+
+
+def failure_videos(
+    run: Run, benchmark: Benchmark, swept: Mapping[str, Collected]
+) -> list[dict[str, Any]]:
+    """Film a few failures, and list those that could be made.
+
+    A child process draws them, so that a renderer that crashes or hangs costs only videos.
+    """
+    try:
+        sequences = sequences_by_key(benchmark)
+        takes = [
+            stored_take(name, episode, swept[name].episodes[episode], sequences)
+            for name, episode in choose_failures(swept)
+        ]
+        entries = [
+            entry_of(resolution_of(run.campaign, take.checkpoint, benchmark), take, KIND)
+            for take in takes
+        ]
+        pairs = zip(takes, entries, strict=True)
+        missing = [take for take, entry in pairs if not (run.results / entry["path"]).exists()]
+        with closing(Workers(partial(_open, run, benchmark), 1, PATIENCE)) as worker:
+            for _, made in worker.run(missing):
+                if made is not True:  # the others would most likely go the same way
+                    logger.warning("No more videos are made: %s", made or "the last one failed")
+                    break
+        return [entry for entry in entries if (run.results / entry["path"]).exists()]
+    except Exception:
+        logger.warning("No videos of failures could be made", exc_info=True)
+        return []
+
+
+def choose_failures(swept: Mapping[str, Collected]) -> list[tuple[str, Episode]]:
+    """Each from the checkpoint and the task shown least so far; of those, the most frequent."""
+    groups: dict[tuple[str, str, str], list[Episode]] = {}
+    for name, collected in swept.items():
+        failed = (pc.field("outcome") == "failure") & (pc.field("variant") == NOMINAL)
+        rows = collected.rollouts.filter(failed)
+        starts = rows.group_by(["suite", "task", "sequence"], use_threads=False)
+        for row in starts.aggregate([("seed", "min")]).to_pylist():
+            episode = Episode(row["seed_min"], row["suite"], row["sequence"])
+            groups.setdefault((name, row["suite"], row["task"]), []).append(episode)
+    sizes = {group: len(episodes) for group, episodes in groups.items()}
+    groups = {group: episodes[:PER_TASK] for group, episodes in groups.items()}
+    checkpoints: Counter[str] = Counter()
+    tasks: Counter[str] = Counter()
+    chosen: list[tuple[str, Episode]] = []
+    while len(chosen) < MAX_VIDEOS and (left := [group for group in groups if groups[group]]):
+        group = min(left, key=lambda g: (checkpoints[g[0]], tasks[g[2]], -sizes[g]))
+        checkpoints[group[0]] += 1
+        tasks[group[2]] += 1
+        chosen.append((group[0], groups[group].pop(0)))
+    return sorted(chosen, key=lambda each: list(swept).index(each[0]))
+
+
+def stored_take(
+    name: str, episode: Episode, stored: Stored, sequences: Mapping[tuple[str, int], Sequence]
+) -> Take:
+    rows = tables.read_table(stored.path).slice(stored.rows.start, len(stored.rows)).to_pylist()
+    rollouts = tuple(
+        Rollout(
+            Subtask(row["task"], row["instruction"]),
+            row["outcome"],
+            row["steps"],
+            tuple(unpack_chunks(row["actions"])),
+            trace_digest=row["trace_digest"],
+        )
+        for row in rows
+    )
+    sequence = sequences[episode.suite, episode.sequence]
+    return Take(name, episode.seed, sequence, rollouts, episode.variant)
+
+
+def resolution_of(campaign: Campaign, name: str, benchmark: Benchmark) -> Resolution:
+    contract = campaign.checkpoints[name].contract
+    return resolve(contract, benchmark.conventions, campaign.benchmark.cameras)
+
+
+@contextmanager
+def _open(run: Run, benchmark: Benchmark) -> Iterator[Callable[[Take], bool]]:
+    with Runner(benchmark, fast=run.campaign.sweep.fast) as runner:
+
+        def make(take: Take) -> bool:
+            resolution = resolution_of(run.campaign, take.checkpoint, benchmark)
+            return publish(runner, resolution, take, run.results, KIND) is not None
+
+        yield make
