@@ -8,7 +8,7 @@ from typing import Any, get_args
 from sweepgate.contracts.edit import Fields, Side, edit
 from sweepgate.contracts.images import STRIDES, served_size
 from sweepgate.contracts.model import Contract
-from sweepgate.contracts.native import Conventions
+from sweepgate.contracts.native import Conventions, View
 from sweepgate.contracts.resolve import resolve
 from sweepgate.contracts.rotations import SIX_D
 from sweepgate.contracts.vocabulary import Action, Image, RotationPart, Sign, Vector
@@ -35,16 +35,11 @@ def neighbours(
     resolution = resolve(contract, conventions, cameras)
     if resolution.status == "refused":
         return []
-    images, state = dict(contract.images or {}), dict(contract.state or {})
-    if contract.keeps_native_keys:  # spell out what the simulator serves, so that it can change
-        for name, side in resolution.view.cameras.items():
-            camera = conventions.cameras[name]
-            image = Image(camera=name, render=None if side == camera.size else side)
-            images.setdefault("/".join(camera.key), image)
-        if conventions.quaternion_key:
-            quaternion = Vector(parts=[RotationPart(eef_rotation="quaternion")])
-            state.setdefault(conventions.quaternion_key, quaternion)
-    colour = {key: image for key, image in images.items() if not image.depth}
+    colour = served_images(contract, conventions, resolution.view)
+    state = dict(contract.state or {})
+    if contract.keeps_native_keys and conventions.quaternion_key:
+        quaternion = Vector(parts=[RotationPart(eef_rotation="quaternion")])
+        state.setdefault(conventions.quaternion_key, quaternion)
     action = contract.action or Action()
     sides: list[tuple[Side, dict[str, Any], Iterator[Change]]] = [
         ("image", colour, _image_changes(colour, conventions)),
@@ -65,6 +60,16 @@ def neighbours(
                     other.model_dump_json(), Neighbour(other, description, kind, lines)
                 )
     return list(found.values())
+
+
+def served_images(contract: Contract, conventions: Conventions, view: View) -> dict[str, Image]:
+    """The colour frames, by key. The simulator's own are spelt out, so that they can change."""
+    images = dict(contract.images or {})
+    for name, side in view.cameras.items() if contract.keeps_native_keys else ():
+        camera = conventions.cameras[name]
+        image = Image(camera=name, render=None if side == camera.size else side)
+        images.setdefault("/".join(camera.key), image)
+    return {key: image for key, image in images.items() if not image.depth}
 
 
 def _image_changes(images: dict[str, Image], conventions: Conventions) -> Iterator[Change]:

@@ -1,31 +1,188 @@
-"""Can the benchmark serve the checkpoint's contract?"""
+"""Can the benchmark serve the checkpoint's contract, and is it the one that the policy has?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from itertools import islice
+from textwrap import indent
+from typing import Any
 
-from sweepgate.contracts.resolve import Resolution
+from sweepgate.benchmarks.base import Demonstration
+from sweepgate.contracts.neighbours import Neighbour, neighbours
+from sweepgate.contracts.resolve import Resolution, resolve
+from sweepgate.gates._contract import fit
+from sweepgate.gates._contract.answers import Candidate, Course, Interview, Moment, NoAnswer
+from sweepgate.gates._contract.arena import Arena
+from sweepgate.gates._contract.duel import Duel, fight
+from sweepgate.gates._contract.race import race
+from sweepgate.gates._contract.stored import check_stored
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 
+TRIES = 2  # failures in a row that start a search on a task; one is common in a good checkpoint
+MAX_TASKS = 12  # that are tried without a teacher
+HEATS = 6  # the most starts of a race
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A neighbour, why it was suspected, and how it did in pairs."""
+
+    neighbour: Neighbour
+    grounds: str
+    tasks: tuple[str, ...]
+    duel: Duel
+
 
 def check(context: Context) -> Iterator[Finding]:
-    yield judge_resolution(context.evaluator.resolution)
+    resolution = context.evaluator.resolution
+    yield judge_resolution(resolution)
+    if resolution.status == "refused":
+        return
+    yield from check_stored(context)
+    conventions, cameras = context.benchmark.conventions, context.campaign.benchmark.cameras
+    candidates = [
+        Candidate(neighbour, resolve(neighbour.contract, conventions, cameras))
+        for neighbour in neighbours(context.checkpoint.contract, conventions, cameras)
+    ]
+    try:
+        yield (
+            by_teacher(context, candidates)
+            if context.episodes
+            else by_rollouts(context, candidates, "there is no teacher")
+        )
+    except NoAnswer as error:
+        message = f"the contract's truth is untested, since the policy gave no answer: {error}"
+        yield Finding("warn", message, "bound")
 
 
 def judge_resolution(resolution: Resolution) -> Finding:
-    evidence = {
-        "status": resolution.status,
-        "transforms": resolution.transforms,
-        "reasons": resolution.reasons,
-        "notes": resolution.notes,
-    }
+    names = ("status", "transforms", "reasons", "notes")
+    evidence = {name: getattr(resolution, name) for name in names}
     if resolution.status == "refused":
         message = f"the contract is refused: {'; '.join(resolution.reasons)}"
         return Finding("fail", message, "defect", evidence=evidence)
-    seen = "direct: observations and actions pass bit for bit"
+    how = ": all passes bit for bit"
     if resolution.transforms:
-        seen = f"adapted, by {len(resolution.transforms)} recorded transforms"
-    return Finding(
-        "pass",
-        " ".join([f"the contract resolves as {seen}.", *resolution.notes]),
-        evidence=evidence,
+        how = f", by {len(resolution.transforms)} recorded transforms"
+    message = ". ".join(
+        [f"the contract is {resolution.status}{how}", *(n.rstrip(".") for n in resolution.notes)]
     )
+    return Finding("pass", message, evidence=evidence)
+
+
+def by_teacher(context: Context, candidates: Sequence[Candidate]) -> Finding:
+    def course(episode: Demonstration) -> Course:
+        return Course(episode.start, episode.subtask, (context.benchmark.chunk(episode.actions),))
+
+    moments = Interview(context, candidates).along([*map(course, context.episodes)])
+    suspects, evidence = fit.suspects(moments), _fit_evidence(moments, candidates)
+    if not suspects and not fit.resembles_teacher(moments):
+        return by_rollouts(
+            context, candidates, "the policy acts unlike the teacher under every contract tried"
+        )
+    arena, trials = Arena(context), []
+    for suspect in suspects:
+        candidate = candidates[suspect.number]
+        grounds = (
+            f"its actions are {suspect.misfit:.2f} from the teacher's, against "
+            f"{suspect.declared_misfit:.2f} as declared"
+        )
+        duel = fight(arena.pairs(candidate, arena.starts_of(suspect.tasks)), len(suspects))
+        trials.append(Trial(candidate.neighbour, grounds, suspect.tasks, duel))
+        if duel.confirmed:
+            break
+    if trials:
+        return judge_trials(trials, evidence)
+    message = (
+        f"none of {len(candidates)} neighbouring contracts fits the teacher's actions clearly "
+        f"better than the declared one, at {len(moments)} moments"
+    )
+    return Finding("pass", message, evidence=evidence)
+
+
+def by_rollouts(context: Context, candidates: Sequence[Candidate], why: str) -> Finding:
+    arena = Arena(context)
+    tasks = list(arena.starts)
+    tried = tasks[:: -(-len(tasks) // MAX_TASKS)]
+    failing = tuple(
+        task
+        for task in tried
+        if all(arena.declared(start).outcome == "failure" for start in arena.starts[task][:TRIES])
+    )
+    evidence: dict[str, Any] = {"tasks": tried, "failing": failing}
+    if not failing:
+        message = (
+            f"{why}, so the contract was tested by rollouts alone: it succeeds on each task "
+            f"tried ({len(tried)} of {len(tasks)}). A fault that costs few episodes would pass"
+        )
+        return Finding("pass", message, "bound", evidence=evidence)
+    lost = [
+        start for n in range(TRIES) for task in failing for start in arena.starts[task][n : n + 1]
+    ]
+    courses = [Course(s, s.subtasks[0], arena.declared(s).chunks) for s in lost]
+    runners = list(fit.live(Interview(context, candidates).along(courses)))
+    evidence["raced"] = [candidates[number].neighbour.description for number in runners]
+    heats = list(islice([*lost, *arena.starts_of(failing, TRIES)], HEATS))
+    winner = race(
+        runners, heats, lambda n, start: arena.neighbour(candidates[n], start).outcome == "success"
+    )
+    if winner is None:
+        message = (
+            f"{why}. The policy fails {', '.join(failing)} as declared, and under each of the "
+            f"{len(runners)} neighbouring contracts that change its actions: the checkpoint is "
+            "weak, or more than one convention is wrong"
+        )
+        return Finding("warn", message, "bound", evidence=evidence)
+    # The starts that chose the tasks and the winner would flatter it.
+    fresh = [start for start in arena.starts_of(failing, TRIES) if start not in heats]
+    duel = fight(arena.pairs(candidates[winner], fresh), rivals=1)
+    grounds = f"it did best in a race of {len(runners)} neighbours"
+    return judge_trials([Trial(candidates[winner].neighbour, grounds, failing, duel)], evidence)
+
+
+def judge_trials(trials: Sequence[Trial], evidence: dict[str, Any]) -> Finding:
+    trial = next((trial for trial in trials if trial.duel.confirmed), trials[0])
+    neighbour, duel = trial.neighbour, trial.duel
+    evidence = evidence | {
+        "neighbour": neighbour.description,
+        "yaml": neighbour.yaml,
+        "trials": [
+            {
+                "neighbour": t.neighbour.description,
+                "tasks": t.tasks,
+                "p": t.duel.p,
+                **asdict(t.duel),
+            }
+            for t in trials
+        ],
+    }
+    seen = (
+        f"the policy may expect {neighbour.description}: on {', '.join(trial.tasks)} "
+        f"{trial.grounds}, and from the same starts it succeeds "
+        f"{duel.both + duel.wins}/{duel.pairs} against {duel.both + duel.losses}/{duel.pairs}"
+    )
+    lines = f"under `contract:`\n{indent(neighbour.yaml, '  ')}"
+    task = trial.tasks[0] if len(trial.tasks) == 1 else None
+    if duel.confirmed:
+        seen = seen.replace("may expect", "expects", 1)
+        return Finding(
+            "fail", f"{seen} (p = {duel.p:.2g}). Write {lines}", "defect", task, evidence
+        )
+    if duel.error:
+        seen += f" before an error ({duel.error})"
+    message = f"{seen}, which does not confirm it. If the training code agrees, write {lines}"
+    return Finding("warn", message, "sensitivity", task, evidence)
+
+
+def _fit_evidence(moments: Sequence[Moment], candidates: Sequence[Candidate]) -> dict[str, Any]:
+    answers = {"as declared": [moment.declared for moment in moments]}
+    answers |= {candidates[n].neighbour.description: own for n, own in fit.live(moments).items()}
+    misfits = {name: fit.misfits(moments, own) for name, own in answers.items()}
+    plot = {
+        "kind": "bars",
+        "x": "contract",
+        "y": "distance from the teacher's actions",
+        "categories": list(misfits),
+        "series": {"all tasks": [*map(fit.overall, misfits.values())]},
+    }
+    return {"moments": len(moments), "neighbours": len(candidates), "misfit": misfits, "plot": plot}

@@ -1,0 +1,1 @@
+"""What the `contract` gate measures with."""

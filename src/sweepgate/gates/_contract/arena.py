@@ -1,0 +1,67 @@
+"""Rollouts of one checkpoint under several contracts, from the same starts."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from sweepgate.benchmarks import load_benchmark
+from sweepgate.benchmarks.base import Sequence
+from sweepgate.gates._contract.answers import Candidate, NoAnswer
+from sweepgate.gates._contract.duel import RolloutError
+from sweepgate.gates.context import Context
+from sweepgate.rollout.record import Rollout
+
+STARTS_IN_A_ROW = 4  # of one task, since a change of scene costs more than a short rollout
+
+
+class Arena:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._declared: dict[tuple[str, int], Rollout] = {}
+
+    @cached_property
+    def starts(self) -> dict[str, list[Sequence]]:
+        """By task, cut to the first subtask. A short campaign gets the whole official set too."""
+        benchmark = self._context.benchmark
+        sequences = benchmark.sequences()
+        tasks = {subtask.task for sequence in sequences for subtask in sequence.subtasks}
+        if isinstance(benchmark.settings.sequences, int):
+            official = load_benchmark(benchmark.settings.model_copy(update={"sequences": None}))
+            sequences = max(sequences, official.sequences(), key=len)
+        starts: dict[str, list[Sequence]] = {}
+        for sequence in sequences:
+            if (task := sequence.subtasks[0].task) in tasks:
+                starts.setdefault(task, []).append(
+                    replace(sequence, subtasks=sequence.subtasks[:1])
+                )
+        return starts
+
+    def starts_of(self, tasks: Collection[str], skip: int = 0) -> list[Sequence]:
+        """The tasks in turn; all tasks, if none of these ever opens a sequence."""
+        chosen = [self.starts[task] for task in tasks if task in self.starts]
+        numbered = [
+            pair for own in chosen or self.starts.values() for pair in enumerate(own[skip:])
+        ]
+        return [start for _, start in sorted(numbered, key=lambda p: p[0] // STARTS_IN_A_ROW)]
+
+    def declared(self, start: Sequence) -> Rollout:
+        key = start.suite, start.index
+        if key not in self._declared:
+            self._declared[key] = self._context.evaluator.play(start)[0]
+        if error := self._declared[key].error:
+            raise NoAnswer(error)
+        return self._declared[key]
+
+    def neighbour(self, candidate: Candidate, start: Sequence) -> Rollout:
+        return self._context.evaluator.play(start, resolution=candidate.resolution)[0]
+
+    def pairs(self, candidate: Candidate, starts: list[Sequence]) -> Iterator[tuple[bool, bool]]:
+        for start in starts:
+            try:
+                ours = self.declared(start)
+            except NoAnswer as error:
+                raise RolloutError(f"under the declared contract, {error}") from error
+            theirs = self.neighbour(candidate, start)
+            if theirs.error:
+                raise RolloutError(f"under the neighbour, {theirs.error}")
+            yield ours.outcome == "success", theirs.outcome == "success"
