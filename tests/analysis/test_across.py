@@ -12,7 +12,7 @@ from sweepgate.base.tables import FORMAT_VERSION, read_table, write_table
 from sweepgate.cli import compare
 
 
-def save(folder, table, mujoco="3.3.7", max_steps=None, contract=None, moved=0):
+def save(folder, table, mujoco="3.3.7", max_steps=None, contract=None, gpu=None, moved=0):
     """The first `moved` sequences get another start."""
     frame = table.to_pandas()
     frame.loc[frame["sequence"] < moved, "start_digest"] = "moved"
@@ -25,6 +25,7 @@ def save(folder, table, mujoco="3.3.7", max_steps=None, contract=None, moved=0):
             "benchmark": {"name": "robosuite", "max_steps": max_steps},
             "checkpoints": {name: {"contract": contract} for name in names},
         },
+        "hardware": [{"node": folder.name, "cpu": "EPYC", "gpu": gpu}],
         "benchmark": {"identity": {"mujoco": mujoco}},
         "checkpoints": {name: {"weights_digest": name} for name in names},
     }
@@ -44,12 +45,13 @@ def run(capsys):
 def test_what_differs_comes_before_the_comparison(rollouts, run, tmp_path):
     a = save(tmp_path / "a", rollouts({"x": [1] * 12}))
     changes = {"mujoco": "3.4", "max_steps": 50, "contract": {"action": {"execute": 5}}}
-    status, text = run(a, save(tmp_path / "b", rollouts({"x": [0] * 12}), **changes))
+    status, text = run(a, save(tmp_path / "b", rollouts({"x": [0] * 12}), gpu="H100", **changes))
     listed, _, verdict = text.partition("Sequences paired: 12.")
     assert status == 0
     assert 'versions: benchmark.identity.mujoco: "3.3.7" in A, "3.4" in B' in listed
     assert "protocol: benchmark.max_steps: not set in A, 50 in B" in listed
     assert "contract: x: contract.action.execute: not set in A, 5 in B" in listed
+    assert 'hardware: gpu: [] in A, ["H100"] in B' in listed and listed.count("hardware") == 1
     assert "A:x is better than B:x" in verdict
 
 

@@ -18,9 +18,8 @@ NEEDED = [*COLUMNS, "start_digest", "trace_digest"]
 # The parts of a manifest that can move a score. Names, paths of weights and job sizes cannot.
 Parts = Mapping[str, Sequence[tuple[str, ...]]]
 CAMPAIGN_PARTS: Parts = {
-    "versions": [("sweepgate",), ("benchmark", "identity")],
+    "versions": [("sweepgate",), ("versions",), ("benchmark", "identity")],
     "protocol": [("campaign", "benchmark"), ("campaign", "seeds"), ("benchmark", "renderer")],
-    "hardware": [("hardware",)],
     "waivers": [("waivers",)],
 }
 CHECKPOINT_PARTS: Parts = {
@@ -28,6 +27,7 @@ CHECKPOINT_PARTS: Parts = {
     "policy": [("settings", "policy"), ("settings", "options"), ("policy_digest",)],
     "weights": [("weights_digest",)],
 }
+NODE_FACTS = ("cpu", "gpu", "python")  # not a node's name, nor how many shards it ran
 NOT_PROTOCOL = {
     *("campaign", "benchmark", "seeds", "checkpoints"),  # compared above, or only a name
     *("teacher", "sweep", "gates", "calibration"),
@@ -57,6 +57,7 @@ def differences(
     further = {*a.get("campaign", {}), *b.get("campaign", {})} - NOT_PROTOCOL
     found = list(_differing(a, b, CAMPAIGN_PARTS))
     found += _differing(a, b, {"protocol": [("campaign", key) for key in sorted(further)]})
+    found += _differing(_hardware(a), _hardware(b), {"hardware": [(f,) for f in NODE_FACTS]})
     for first, second in pairs:
         label = first if first == second else f"{first} / {second}"
         sides = _checkpoint(a, first), _checkpoint(b, second)
@@ -95,6 +96,11 @@ def _starts(rollouts: pa.Table) -> pd.DataFrame:
     frame["start"] = frame["task"] + " " + frame["start_digest"].where(frame["subtask"] == 0, "")
     recorded = frame[frame["start_digest"].fillna("") != ""]
     return recorded[[*SEQUENCE, "subtask", "start"]].drop_duplicates()
+
+
+def _hardware(manifest: Mapping[str, Any]) -> dict[str, list[str]]:
+    nodes = manifest.get("hardware") or []
+    return {fact: sorted({node[fact] for node in nodes if node.get(fact)}) for fact in NODE_FACTS}
 
 
 def _checkpoint(manifest: Mapping[str, Any], name: str) -> dict[str, Any]:
