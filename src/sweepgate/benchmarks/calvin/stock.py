@@ -70,6 +70,8 @@ def _env_class(checkout: Checkout) -> Any:
     module.get_git_commit_hash = lambda path: "unknown"
 
     class Env(module.PlayTableSimEnv):
+        ownsPhysicsClient: bool
+
         def close(self) -> None:
             """Only once: collecting a closed env would disconnect its successor, client 0 too."""
             if self.ownsPhysicsClient:
