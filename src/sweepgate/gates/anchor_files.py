@@ -22,7 +22,7 @@ CALVIN_CHAINS = 1000  # asked for another number, CALVIN draws other chains
 
 @dataclass(frozen=True)
 class Entry:
-    """One task's results, under the file's own name for it."""
+    """One task's results, under the file's own name for it, if it has one."""
 
     label: str
     successes: int
@@ -88,7 +88,7 @@ def _calvin(data: Any, step: int | None) -> Iterator[Entry]:
 
 def _lerobot(data: Any) -> Iterator[Entry]:
     if "per_task" not in data:  # the file of a single environment, which names no task
-        yield _tally("0", [episode["success"] for episode in data["per_episode"]])
+        yield _tally("", [episode["success"] for episode in data["per_episode"]])
     for task in data.get("per_task", ()):
         yield _tally(str(task["task_id"]), task["metrics"]["successes"], task["task_group"])
 

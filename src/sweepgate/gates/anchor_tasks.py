@@ -61,7 +61,9 @@ def match(kind: str, entries: list[Entry], sequences: list[Sequence]) -> Anchor:
     unused = []
     for entry in entries:
         label = f"{entry.suite} {entry.label}".strip()
-        found = names.get(_plain(label), [])
+        if not label and len(tasks) > 1:
+            raise SweepgateError("it names no task, and the campaign has several; give a CSV file")
+        found = names.get(_plain(label), []) if label else tasks
         if len(found) > 1:
             raise SweepgateError(
                 f"{label!r} could be {' or '.join('/'.join(task) for task in found[:3])}; "
@@ -82,10 +84,11 @@ def match(kind: str, entries: list[Entry], sequences: list[Sequence]) -> Anchor:
             + nearest(unused[0][:200], {task for _, task in tasks})
         )
     if kind == CSV:
+        written = {_plain(label): label for label in unused}
         for _, task in missing:
-            if slips := get_close_matches(task, unused, 1, SLIP):
+            if slips := get_close_matches(_plain(task), written, 1, SLIP):
                 raise SweepgateError(
-                    f"the campaign has no task {slips[0]!r}; did you mean {task!r}? "
+                    f"the campaign has no task {written[slips[0]]!r}; did you mean {task!r}? "
                     "If not, delete that row"
                 )
     return Anchor(kind, {task: counts[task] for task in tasks if task in counts}, missing, unused)
