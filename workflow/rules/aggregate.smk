@@ -6,7 +6,8 @@ rule aggregate:
     log:
         f"{LOGS}/aggregate.log",
     resources:
-        mem_mb=needs.CPU_JOB_MEM_MB,
-        runtime=needs.CPU_JOB_MINUTES,
+        mem_mb=need("aggregate", "mem_mb"),
+        runtime=need("aggregate", "runtime"),
+        attempt=this_attempt,
     script:
         "../scripts/aggregate.py"

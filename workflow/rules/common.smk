@@ -1,10 +1,10 @@
 from pathlib import Path
 
 from sweepgate.gates import FIDELITY_GATES
-from sweepgate.workflow import resources as needs
-from sweepgate.workflow.job import run_of
+from sweepgate.workflow.resources import BASE_MEM_MB, FIDELITY_JOB, saved_needs
 
-RECEIPTS = "results/{campaign}/.runs/{run}/receipts"
+RUN = "results/{campaign}/.runs/{run}"
+RECEIPTS = f"{RUN}/receipts"
 LOGS = "results/{campaign}/logs/{run}"
 
 # Only the head process reads the campaign; a cluster job reads the run that the head has saved.
@@ -20,6 +20,10 @@ if workflow.is_main_process:
     HEAD = open_head(config, workflow.overwrite_configfiles or ())
 
 
+# The user's own image, in the working directory. It is used only with `--sdm apptainer`.
+container: "sweepgate.sif"
+
+
 wildcard_constraints:
     campaign="[^/]+",
     run="[^/]+",
@@ -28,8 +32,7 @@ wildcard_constraints:
 
 
 onstart:
-    workflow.scheduler.keepgoing = True  # as --keep-going: a failed shard stops no other
-    HEAD.start()
+    HEAD.start(workflow)
 
 
 onsuccess:
@@ -44,8 +47,23 @@ def receipt(rule, **wildcards):
     return str(rule.output[0]).format(**HEAD.wildcards, **wildcards)
 
 
-def sweep_of(wildcards):
-    return (HEAD.run if HEAD else run_of(wildcards)).campaign.sweep
+def need(job, resource, rules_in_job=1):
+    """Snakemake asks again for each try, by when the head may have raised it."""
+
+    def amount(wildcards):
+        name = wildcards.get("name")
+        if HEAD:
+            needs = HEAD.ledger.needs(job, name)
+        else:
+            needs = saved_needs(RUN.format(**wildcards), job, name)
+        return getattr(needs, resource) // rules_in_job
+
+    return amount
+
+
+def this_attempt(wildcards, attempt):
+    """As a resource, since that is all that a script can see of it."""
+    return attempt
 
 
 def unchecked_checkpoints(wildcards):

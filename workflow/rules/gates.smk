@@ -11,10 +11,11 @@ for position, gate in enumerate(FIDELITY_GATES):
         log:
             f"{LOGS}/{gate}.log",
         group:
-            "fidelity_gates"
+            FIDELITY_JOB
         resources:
-            mem_mb=needs.CPU_JOB_MEM_MB,
-            runtime=needs.CPU_JOB_MINUTES,
+            mem_mb=need(FIDELITY_JOB, "mem_mb"),
+            runtime=need(FIDELITY_JOB, "runtime", rules_in_job=len(FIDELITY_GATES)),
+            attempt=this_attempt,
         script:
             "../scripts/fidelity_gate.py"
 
@@ -28,7 +29,7 @@ checkpoint fidelity:
         f"{LOGS}/fidelity.log",
     localrule: True
     resources:
-        mem_mb=needs.BASE_MEM_MB,
+        mem_mb=BASE_MEM_MB,
     script:
         "../scripts/gates_table.py"
 
@@ -38,11 +39,12 @@ rule checkpoint_gates:
         touch(f"{RECEIPTS}/checkpoint_gates/{{name}}"),
     log:
         f"{LOGS}/gates-{{name}}.log",
-    threads: lambda wildcards: sweep_of(wildcards).cores
+    threads: need("checkpoint_gates", "threads")
     resources:
-        gpu=lambda wildcards: sweep_of(wildcards).gpus,
-        mem_mb=lambda wildcards: needs.sweep_mem_mb(sweep_of(wildcards)),
-        runtime=lambda wildcards: sweep_of(wildcards).runtime,
+        gpu=need("checkpoint_gates", "gpu"),
+        mem_mb=need("checkpoint_gates", "mem_mb"),
+        runtime=need("checkpoint_gates", "runtime"),
+        attempt=this_attempt,
     script:
         "../scripts/checkpoint_gates.py"
 
@@ -56,6 +58,6 @@ checkpoint verdict:
         f"{LOGS}/verdict.log",
     localrule: True
     resources:
-        mem_mb=needs.BASE_MEM_MB,
+        mem_mb=BASE_MEM_MB,
     script:
         "../scripts/gates_table.py"

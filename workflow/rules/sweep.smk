@@ -3,10 +3,11 @@ rule shard:
         touch(f"{RECEIPTS}/shard/{{name}}/{{shard}}"),
     log:
         f"{LOGS}/shard-{{name}}-{{shard}}.log",
-    threads: lambda wildcards: sweep_of(wildcards).cores
+    threads: need("shard", "threads")
     resources:
-        gpu=lambda wildcards: sweep_of(wildcards).gpus,
-        mem_mb=lambda wildcards: needs.sweep_mem_mb(sweep_of(wildcards)),
-        runtime=lambda wildcards: sweep_of(wildcards).runtime,
+        gpu=need("shard", "gpu"),
+        mem_mb=need("shard", "mem_mb"),
+        runtime=need("shard", "runtime"),
+        attempt=this_attempt,
     script:
         "../scripts/shard.py"

@@ -1,15 +1,36 @@
-"""What became of a shard's job, when it could not say so itself."""
+"""What became of a job: the ways in which it fails, and what SLURM says when it could not."""
 
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import psutil
 
+from sweepgate.base.errors import SweepgateError
 from sweepgate.rollout.fingerprint import node_name
 
 QUERY_SECONDS = 20
-ACTIVE = ("RUNNING", "COMPLETING", "CONFIGURING")
+ACTIVE = ("RUNNING", "COMPLETING", "CONFIGURING", "SUSPENDED")
+UNFINISHED = (*ACTIVE, "PENDING", "REQUEUED", "REQUEUE_HOLD")
+KILLED = "by SIGKILL"  # in the error of a worker, or of a policy's own process
+
+
+class NodeFailed(SweepgateError):
+    """The simulator or the policy did not start here. It may on another try."""
+
+
+class NodeRefused(NodeFailed):
+    """The node does not match the fingerprint."""
+
+
+class Killed(SweepgateError):
+    """A process of the job was killed, which is all that a job sees of running out of memory."""
+
+
+def raise_if_killed(errors: Iterable[str]) -> None:
+    for error in errors:
+        if KILLED in error:
+            raise Killed(f"the job seems to lack memory: {error}")
 
 
 def job_state(attempt: Mapping[str, Any]) -> str | None:
@@ -22,15 +43,52 @@ def job_state(attempt: Mapping[str, Any]) -> str | None:
 
 
 def slurm_state(job: str) -> str | None:
+    return _about(job, "%T", "State")
+
+
+def queue_states(name: str) -> dict[str, str] | None:
+    """Of the jobs of that name that the controller remembers; None if it does not answer."""
+    answer = ask("squeue", "--noheader", "--states=all", "--array", "-o%i %T", f"--name={name}")
+    return None if answer is None else dict(line.split() for line in answer.splitlines())
+
+
+def partition_limits(job: str) -> dict[str, int]:
+    """`runtime` and `mem_mb`, where the job's partition limits them."""
+    partition = _about(job, "%P", "Partition")
+    answer = partition and ask("sinfo", "--noheader", "--exact", "-o%l %m", f"-p{partition}")
+    rows = [line.split() for line in (answer or "").splitlines()]
+    limits = {"mem_mb": max(int(memory) for _, memory in rows)} if rows else {}
+    if rows and (minutes := to_minutes(rows[0][0])):
+        limits["runtime"] = minutes
+    return limits
+
+
+def to_minutes(duration: str) -> int | None:
+    """From SLURM's `[[days-]hours:]minutes:seconds`; None for `infinite`."""
+    if ":" not in duration:
+        return None
+    days, hours, minutes, _ = [0, 0, *map(int, duration.replace("-", ":").split(":"))][-4:]
+    return (days * 24 + hours) * 60 + minutes
+
+
+def ask(*command: str) -> str | None:
+    """What one of SLURM's commands prints; None if it fails."""
+    try:
+        return subprocess.run(
+            command, capture_output=True, text=True, timeout=QUERY_SECONDS, check=True
+        ).stdout
+    except (OSError, subprocess.SubprocessError):
+        return None
+
+
+def _about(job: str, code: str, field: str) -> str | None:
     """From the controller while it remembers the job, then from the accounting."""
     for command in (
-        ["squeue", "--noheader", "--states=all", "--format=%T", f"--jobs={job}"],
-        ["sacct", "--noheader", "--allocations", "--parsable2", "--format=State", f"--jobs={job}"],
+        ["squeue", "--states=all", "--array", f"--format=%A %i {code}"],
+        ["sacct", "--allocations", "-P", "--delimiter= ", f"--format=JobIDRaw,JobID,{field}"],
     ):
-        try:
-            answer = subprocess.run(command, capture_output=True, text=True, timeout=QUERY_SECONDS)
-        except (OSError, subprocess.TimeoutExpired):
-            continue
-        if words := answer.stdout.split():
-            return words[0]
+        # The last task of an array has the array's own number, which brings up all its tasks.
+        for line in (ask(*command, "--noheader", f"--jobs={job}") or "").splitlines():
+            if job in (words := line.split())[:2] and len(words) > 2:
+                return words[2]
     return None

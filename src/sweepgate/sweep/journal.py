@@ -5,12 +5,13 @@ to one file from two nodes is not safe on a network file system. A record is its
 and its msgpack. The first describes the attempt.
 """
 
+import errno
 import os
 import struct
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ class Journal:
         folder = journal_folder(run, checkpoint)
         folder.mkdir(parents=True, exist_ok=True)
         journal = cls(folder / f"{shard}.{run.id}.{uuid.uuid4().hex[:8]}.journal")
+        journal.path.touch()
         journal.append({"format_version": FORMAT_VERSION, **attempt})
         return journal
 
@@ -46,11 +48,18 @@ class Journal:
         return self.path.name.split(".")[1]
 
     def append(self, record: object) -> None:
+        """Whole or not at all, if the process lives. A journal that was removed stays removed."""
         data = msgpack.packb(record)
-        with self.path.open("ab") as stream:
-            stream.write(FRAME.pack(len(data), zlib.crc32(data)) + data)
-            stream.flush()
-            os.fsync(stream.fileno())
+        rest = FRAME.pack(len(data), zlib.crc32(data)) + data
+        with _unless_removed(), self.path.open("r+b", buffering=0) as stream:
+            end = stream.seek(0, os.SEEK_END)
+            try:
+                while rest:
+                    rest = rest[stream.write(rest) :]
+                os.fsync(stream.fileno())
+            except OSError:
+                stream.truncate(end)  # or the torn record would hide those after it
+                raise
 
     def attempt(self) -> dict[str, Any]:
         """Where and when it ran, and `failure` if it could say why it stopped."""
@@ -63,7 +72,7 @@ class Journal:
     def _records(self) -> Iterator[Any]:
         """Up to the first that is torn."""
         data, start = b"", 0
-        with suppress(FileNotFoundError):  # its shard has just finished
+        with _unless_removed():
             data = self.path.read_bytes()
         while start + FRAME.size <= len(data):
             length, checksum = FRAME.unpack_from(data, start)
@@ -72,6 +81,16 @@ class Journal:
             if not length or len(record) < length or zlib.crc32(record) != checksum:
                 return
             yield msgpack.unpackb(record)
+
+
+@contextmanager
+def _unless_removed() -> Iterator[None]:
+    """Another copy of the shard has just finished it. From another node, NFS says ESTALE."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ESTALE):
+            raise
 
 
 def journal_folder(run: Run, checkpoint: str) -> Path:

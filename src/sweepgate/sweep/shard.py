@@ -3,9 +3,10 @@
 import logging
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from sweepgate.rollout.workers import Lost, Workers
 from sweepgate.run.run import Run
 from sweepgate.sweep import breaker, store
 from sweepgate.sweep.episodes import Episode, Row, episode_of, errored, sequences_by_key, to_rows
+from sweepgate.sweep.jobs import KILLED, NodeFailed, NodeRefused, raise_if_killed
 from sweepgate.sweep.journal import Journal, journals
 from sweepgate.sweep.plan import CheckpointPlan
 from sweepgate.sweep.worker import CHECK_NODE, Job, open_worker
@@ -28,13 +30,18 @@ logger = logging.getLogger(__name__)
 LOG_TAIL_BYTES = 1000
 
 
-def run_shard(run: Run, checkpoint: str, shard: str, cores: int = 1) -> None:
-    """Run what the shard still lacks, and write its file."""
+def run_shard(
+    run: Run, checkpoint: str, shard: str, cores: int = 1, last_try: bool = True
+) -> list[str]:
+    """Run what the shard still lacks, write its file, and return its episodes' errors.
+
+    Unless this is the last try, a second killed process ends it, to be tried with more memory.
+    """
     if not verdicts.is_cleared(run, checkpoint):
         raise SweepgateError(f"the gates have not cleared {checkpoint}")
     if (finding := breaker.tripped(run, checkpoint)) and finding.blocks:
         logger.warning("Not run: %s", finding.message)
-        return
+        return []
     attempt = {
         "run": run.id,
         "node": node_name(),
@@ -45,7 +52,7 @@ def run_shard(run: Run, checkpoint: str, shard: str, cores: int = 1) -> None:
     }
     journal = Journal.start(run, checkpoint, shard, attempt)
     try:
-        _Shard(run, checkpoint, journal).complete(attempt, cores)
+        return _Shard(run, checkpoint, journal).complete(attempt, cores, last_try)
     except Exception as error:
         with suppress(OSError):
             journal.append({"failure": describe(error)})
@@ -62,76 +69,105 @@ class _Shard:
         self.sequences = sequences_by_key(self.benchmark)
         self.done = self._recover()
 
-    def complete(self, origin: dict[str, Any], cores: int) -> None:
+    def complete(self, origin: dict[str, Any], cores: int, last_try: bool) -> list[str]:
         missing = [episode for episode in self.episodes if episode not in self.done]
         logger.info("%d of %d episodes to run on %s", len(missing), len(self.episodes), node_name())
-        if missing:
+        if missing and not self._taken_over():
             self.run.check_unchanged(self.name, self.benchmark)
             count = min(cores, instance_limit(self.run.campaign.checkpoints[self.name]) or cores)
             opener = partial(open_worker, self.run, self.name, self.benchmark, self.log)
             with closing(Workers(opener, count, self.run.campaign.sweep.watchdog)) as workers:
-                origin = {**origin, **self._check_node(workers)}
-                self._play(workers, missing)
-        if len(self.done) < len(self.episodes):
-            logger.info("Another copy of this shard has finished it or taken it over")
-            return
-        store.write_shard(self.path, (self.done[episode] for episode in self.episodes), origin)
+                origin = {**origin, **self._check_node(workers, last_try)}
+                self._play(workers, missing, last_try)
+        if self._taken_over():
+            logger.info("Another copy of this shard has finished it, or a later run has begun")
+            return []
+        # What is filed stands: it may be in a manifest already, and a policy need not repeat.
+        filed = self._results(self._filed([self.journal.shard]))
+        self.done |= filed
+        if len(filed) < len(self.episodes):
+            store.write_shard(self.path, (self.done[episode] for episode in self.episodes), origin)
         for journal in journals(self.run, self.name):
             if journal.shard == self.journal.shard and journal.run <= self.run.id:
                 journal.path.unlink(missing_ok=True)
+        return [rows[-1]["error"] for rows in self.done.values() if errored(rows)]
 
     def _recover(self) -> dict[Episode, list[Row]]:
-        """Results of earlier attempts. Journals first: a copy deletes its own only once it is filed."""
+        """Results of earlier attempts. Journals first: a copy deletes its own only once it is filed.
+
+        An earlier run may have packed these episodes otherwise, and filed them since this one's plan.
+        """
         found = [
             rows
             for journal in journals(self.run, self.name)
             if journal.shard == self.journal.shard or journal.run < self.run.id
             for rows in journal.episodes()
         ]
-        for path, shard in store.read_shards(filter(Path.exists, [self.path]), actions=True):
-            found += [
-                shard.take(list(stored.rows)).to_pylist()
-                for _, stored in store.episodes_in(path, shard)
-            ]
+        wanted, shards = set(self.episodes), {self.journal.shard}
+        for earlier in self._runs_with_a_plan():
+            if earlier < self.run.id:
+                with suppress(OSError, ValueError):  # tidied away, or of another version
+                    plan = CheckpointPlan.load(
+                        self.run.model_copy(update={"id": earlier}), self.name
+                    )
+                    shards |= {name for name, own in plan.shards.items() if wanted & set(own)}
+        return self._results([*found, *self._filed(sorted(shards))])
+
+    def _filed(self, shards: Iterable[str]) -> Iterator[list[Row]]:
+        paths = filter(Path.exists, map(self.path.with_stem, shards))
+        for path, shard in store.read_shards(paths, actions=True):
+            for _, stored in store.episodes_in(path, shard):
+                yield shard.take(list(stored.rows)).to_pylist()
+
+    def _results(self, found: Iterable[list[Row]]) -> dict[Episode, list[Row]]:
         wanted = set(self.episodes)
         return {episode_of(r): r for r in found if episode_of(r) in wanted and not errored(r)}
 
-    def _check_node(self, workers: Workers[Job, Any]) -> dict[str, Any]:
+    def _runs_with_a_plan(self) -> list[str]:
+        return [
+            path.parent.name for path in self.run.folder.parent.glob(f"*/plan-{self.name}.json")
+        ]
+
+    def _taken_over(self) -> bool:
+        """After a killed head process, its jobs live on. They leave their journals to the next run."""
+        superseded = any(run > self.run.id for run in self._runs_with_a_plan())
+        return superseded or not self.journal.path.exists()
+
+    def _check_node(self, workers: Workers[Job, Any], last_try: bool) -> dict[str, Any]:
         [(_, node)] = workers.run([CHECK_NODE])
         if isinstance(node, Lost):
-            raise SweepgateError(f"the node {node_name()} cannot run the simulator: {node.cause}")
+            if not last_try:
+                raise_if_killed([node.cause])
+            raise NodeFailed(f"the node {node_name()} cannot run the simulator: {node.cause}")
         refusals = node.get("difference", {}).get("refusals")
         if refusals and not verdicts.waiver(self.run.campaign, "fingerprint", self.name):
-            raise SweepgateError(
+            raise NodeRefused(
                 f"the node {node_name()} is refused, since it does not simulate or render as the "
                 f"gates' node did: {'; '.join(refusals)}. Mend it or exclude it"
             )
         return dict(node)
 
-    def _play(self, workers: Workers[Job, Any], missing: list[Episode]) -> None:
+    def _play(self, workers: Workers[Job, Any], missing: list[Episode], last_try: bool) -> None:
         # By task, since a change of task may rebuild the scene.
         missing = sorted(
             missing, key=lambda e: self.sequences[e.suite, e.sequence].subtasks[0].task
         )
         killed: list[Episode] = []
-        for episodes, last_try in (missing, False), (killed, True):
-            for episode, rows in workers.run(self._until_taken_over(episodes)):
+        for episodes in missing, killed:
+            for episode, result in workers.run(
+                takewhile(lambda _: not self._taken_over(), episodes)
+            ):
                 assert isinstance(episode, Episode)
-                if isinstance(rows, Lost) and rows.killed and not last_try:
+                rows = self._lost(episode, result) if isinstance(result, Lost) else result
+                error = rows[-1]["error"]
+                logger.info("%s: %s", episode, error or rows[-1]["outcome"])
+                if error and killed and not last_try:
+                    raise_if_killed([error])
+                if error and KILLED in error and episodes is missing:
                     killed.append(episode)  # the episode is seldom the cause of a kill
                     continue
-                self.done[episode] = self._lost(episode, rows) if isinstance(rows, Lost) else rows
-                self.journal.append(self.done[episode])
-                last = self.done[episode][-1]
-                logger.info("%s: %s", episode, last["error"] or last["outcome"])
-
-    def _until_taken_over(self, episodes: list[Episode]) -> Iterator[Episode]:
-        """After a killed head process, its jobs live on. They give way to the next run's."""
-        for episode in episodes:
-            mine = (j for j in journals(self.run, self.name) if j.shard == self.journal.shard)
-            if not self.journal.path.exists() or any(j.run > self.run.id for j in mine):
-                return
-            yield episode
+                self.done[episode] = rows
+                self.journal.append(rows)
 
     def _lost(self, episode: Episode, lost: Lost) -> list[Row]:
         cause = lost.cause

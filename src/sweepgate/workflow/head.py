@@ -19,13 +19,18 @@ from sweepgate.gates import verdicts
 from sweepgate.report.conclusion import conclude
 from sweepgate.report.manifest import damaged_files, read_manifest
 from sweepgate.run.run import Run
+from sweepgate.sweep.journal import journals
 from sweepgate.sweep.plan import CheckpointPlan, describe_plan, plan_sweep
+from sweepgate.workflow import cluster
+from sweepgate.workflow.paths import check_python
+from sweepgate.workflow.retries import Ledger
 from sweepgate.workflow.ticker import Ticker
 
 
 def open_head(config: Mapping[str, Any], files: Iterable[Path]) -> "Head":
     """Validate the campaign; if it is at fault, say why and exit, with no traceback."""
     try:
+        check_python()
         names = []
         for file in files:
             read_yaml(Path(file))  # Snakemake's own reader lets a repeated key pass
@@ -42,6 +47,7 @@ class Head:
         self.run = run
         self.wildcards = {"campaign": run.campaign.campaign, "run": run.id}
         self.needs_fidelity = not verdicts.fidelity_passed(run)
+        self.ledger = Ledger(run)
         self._started = False
         self._ticker = Ticker(run)
 
@@ -72,8 +78,13 @@ class Head:
             self._announce()
         return [(plan.checkpoint, shard) for plan in self._plans for shard in plan.shards]
 
-    def start(self) -> None:
+    def start(self, workflow: Any) -> None:
         """Jobs are about to run. Until now, as in a dry run, nothing has been written."""
+        try:
+            cluster.prepare(workflow, self.run, self.ledger)
+        except SweepgateError as error:
+            sys.exit(f"sweepgate: {error}")
+        workflow.scheduler.keepgoing = True  # as --keep-going: a failed shard stops no other
         self.run.save()
         self._started = True
         if "_plans" in vars(self):
@@ -103,3 +114,7 @@ class Head:
         for folder in self.run.folder.parent.iterdir():
             if folder.name < self.run.id:
                 shutil.rmtree(folder, ignore_errors=True)
+        for name in self.run.campaign.checkpoints:
+            for journal in journals(self.run, name):
+                if journal.run <= self.run.id:
+                    journal.path.unlink(missing_ok=True)

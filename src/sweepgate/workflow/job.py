@@ -9,28 +9,62 @@ from pathlib import Path
 from typing import Any
 
 from sweepgate.base.errors import SweepgateError, describe
+from sweepgate.base.files import write_text
+from sweepgate.rollout.fingerprint import node_name
 from sweepgate.run.run import RESULTS, RUNS, Run
+from sweepgate.sweep.jobs import Killed, NodeFailed, NodeRefused
+from sweepgate.workflow.retries import Cause, Note
 
-
-def run_of(wildcards: Any) -> Run:
-    return Run.load(RESULTS / wildcards.campaign / RUNS / wildcards.run)
+RETRIES = "retries"  # in the run's folder, on a cluster: how often the head tries a job again
 
 
 @contextmanager
 def job(snakemake: Any) -> Iterator[Run]:
     """Send all output, native libraries' too, to the job's log, and leave a failure's cause."""
-    with Path(snakemake.log[0]).open("a") as log:
+    log = snakemake.log[0]
+    with Path(log).open("a") as file:
         for stream in sys.stdout, sys.stderr:
-            os.dup2(log.fileno(), stream.fileno())
+            os.dup2(file.fileno(), stream.fileno())
     logging.basicConfig(format="%(asctime)s %(message)s", force=True)
     logging.getLogger("sweepgate").setLevel(logging.INFO)
-    run = run_of(snakemake.wildcards)
+    run = Run.load(RESULTS / snakemake.wildcards.campaign / RUNS / snakemake.wildcards.run)
+    Note(node_name()).write(run, log)
     try:
         yield run
     except Exception as error:
-        note = f"{snakemake.rule} failed: {describe(error)} (see {snakemake.log[0]})"
-        with suppress(OSError):
-            (run.folder / f"{snakemake.rule}.failure").write_text(note)
+        cause, last = _cause(error), is_last_try(run, snakemake)
+        Note(node_name(), cause).write(run, log)
+        if cause == Cause.MEMORY and last:
+            return  # its results hold the kill as an error, and the next run asks for more
+        if cause == Cause.FAULT or last:
+            leave_failure(run, snakemake.rule, f"{describe(error)} (see {log})")
         if isinstance(error, SweepgateError):
             sys.exit(str(error))
         raise
+    Note.take(run, log)
+
+
+def is_last_try(run: Run, snakemake: Any) -> bool:
+    path = run.folder / RETRIES
+    return not path.exists() or snakemake.resources.get("attempt", 1) > int(path.read_text())
+
+
+def leave_failure(run: Run, rule: str, text: str) -> None:
+    """For the last words of the run."""
+    with suppress(OSError):
+        write_text(failure_path(run, rule), f"{rule} failed: {text}")
+
+
+def failure_path(run: Run, rule: str) -> Path:
+    return run.folder / f"{rule}.failure"
+
+
+def _cause(error: Exception) -> Cause:
+    match error:
+        case Killed():
+            return Cause.MEMORY
+        case NodeRefused():
+            return Cause.NODE
+        case SweepgateError() if not isinstance(error, NodeFailed):
+            return Cause.FAULT
+    return Cause.OTHER

@@ -1,12 +1,45 @@
-"""What each kind of job asks of the cluster."""
+"""What each kind of job asks of the cluster at first.
 
-from sweepgate.campaign.model import SweepSettings
+Snakemake starts twice in every cluster job and loads this, so it imports nothing heavy.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sweepgate.gates import FIDELITY_GATES
 
 BASE_MEM_MB = 4000
 SIMULATOR_MEM_MB = 4000  # twice what a LIBERO worker takes
 CPU_JOB_MEM_MB = BASE_MEM_MB + SIMULATOR_MEM_MB
-CPU_JOB_MINUTES = 30
+CPU_RULE_MINUTES = 30
+FIDELITY_JOB = "fidelity_gates"
 
 
-def sweep_mem_mb(sweep: SweepSettings) -> int:
-    return sweep.mem_mb or BASE_MEM_MB + SIMULATOR_MEM_MB * sweep.cores
+@dataclass(frozen=True)
+class Needs:
+    """The fields are Snakemake's names."""
+
+    mem_mb: int
+    runtime: int  # minutes
+    threads: int = 1
+    gpu: int = 0
+
+
+def cpu_needs(job: str) -> Needs:
+    rules = len(FIDELITY_GATES) if job == FIDELITY_JOB else 1
+    return Needs(CPU_JOB_MEM_MB, CPU_RULE_MINUTES * rules)
+
+
+def sweep_needs(sweep: Mapping[str, Any]) -> Needs:
+    mem_mb = sweep["mem_mb"] or BASE_MEM_MB + SIMULATOR_MEM_MB * sweep["cores"]
+    return Needs(mem_mb, sweep["runtime"], sweep["cores"], sweep["gpus"])
+
+
+def saved_needs(run_folder: str, job: str, checkpoint: str | None) -> Needs:
+    """Inside a job, where only its cores and GPUs still matter."""
+    if checkpoint is None:
+        return cpu_needs(job)
+    return sweep_needs(json.loads(Path(run_folder, "run.json").read_bytes())["campaign"]["sweep"])
