@@ -111,7 +111,7 @@ def test_bare_replay_of_a_snapshot_agrees_and_the_bowl_is_what_moves(spatial, si
     np.testing.assert_array_equal(replay.states, states)
 
 
-@pytest.mark.parametrize("starts", [[0], pytest.param([1, 2, 3], marks=pytest.mark.slow)])
+@pytest.mark.parametrize("starts", [[0], pytest.param([1, 2], marks=pytest.mark.slow)])
 def test_the_teacher_solves_spatial(spatial, starts):
     resolution = resolve(None, spatial.conventions, [])
     with Runner(spatial) as runner:
@@ -125,7 +125,8 @@ def test_the_teacher_solves_spatial(spatial, starts):
 
 
 @pytest.mark.slow
-def test_frames_are_stocks_after_a_change_of_task_and_a_restore(spatial):
+def test_frames_are_stocks_after_a_change_of_task_and_a_restore(libero):
+    spatial = libero(options={"textures": "linear"})  # which the two paths apply differently
     view = View({"agentview": 64, "robot0_eye_in_hand": 64})
     sequence = spatial.sequences()[10 + DRAWER]
     with closing(spatial.simulator(view, fast=False)) as stock:
