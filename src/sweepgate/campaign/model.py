@@ -159,7 +159,7 @@ class Calibration(Strict):
     trials: str | None = None
     """The filled-in sheet of real trials."""
     draw: Annotated[Count, Field(le=10_000)] = 20
-    """How many starts the blank sheet lists for each checkpoint."""
+    """How many starts the blank sheet lists for each checkpoint and suite."""
 
 
 class Campaign(Strict):

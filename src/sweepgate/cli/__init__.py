@@ -8,7 +8,7 @@ from importlib.metadata import version
 from sweepgate.base.errors import SweepgateError
 from sweepgate.cli.shipped import CAMPAIGN_FILE
 
-COMMANDS = ("init", "run", "status", "compare", "verify")
+COMMANDS = ("init", "run", "status", "compare", "verify", "video", "diff")
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -1,7 +1,8 @@
 """The gates, in the order in which they run.
 
 A gate is the module of that name here. Its `check(context)` yields findings. One that also has
-`review(context, rollouts)` is asked again for each checkpoint, with the rollouts of the sweep.
+`review(context, rollouts)` is asked again for each checkpoint, with the rollouts of the sweep, and
+one with `validate(campaign, name, benchmark)` checks that checkpoint's settings before any job.
 """
 
 # For the whole campaign, on one CPU. All of them run, since each can show a different fault.

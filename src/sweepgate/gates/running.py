@@ -6,14 +6,27 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
+from types import ModuleType
+from typing import Any
 
 import pyarrow as pa
 
+from sweepgate.benchmarks import load_benchmark
+from sweepgate.campaign.model import Campaign
 from sweepgate.gates import CHECKPOINT_GATES, verdicts
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 from sweepgate.rollout.workers import Lost, Workers
 from sweepgate.run.run import Run
+
+
+def validate_campaign(campaign: Campaign) -> None:
+    """Raise `SweepgateError`, before any job, for a setting or a file that a gate cannot use."""
+    verdicts.check_waivers(campaign)
+    benchmark = load_benchmark(campaign.benchmark)
+    for validate in _hooks("validate").values():
+        for name in campaign.checkpoints:
+            validate(campaign, name, benchmark)
 
 
 def run_fidelity_gate(run: Run, gate: str) -> list[Finding]:
@@ -55,10 +68,19 @@ def review_sweep(run: Run, name: str, rollouts: pa.Table) -> list[Finding]:
     """Ask the checkpoint's gates again, now with all its rollouts."""
     findings = []
     with closing(Context(run, name)) as context:
-        for gate in CHECKPOINT_GATES:
-            if review := getattr(importlib.import_module(f"{__package__}.{gate}"), "review", None):
-                findings += _accounted(context, gate, review(context, rollouts))
+        for gate, review in _hooks("review").items():
+            findings += _accounted(context, gate, review(context, rollouts))
     return [verdicts.with_waiver(run.campaign, finding) for finding in findings]
+
+
+def _module(gate: str) -> ModuleType:
+    return importlib.import_module(f"{__package__}.{gate}")
+
+
+def _hooks(name: str) -> dict[str, Callable[..., Any]]:
+    """The function of that name in each checkpoint gate that has one."""
+    modules = {gate: _module(gate) for gate in CHECKPOINT_GATES}
+    return {gate: vars(module)[name] for gate, module in modules.items() if name in vars(module)}
 
 
 @contextmanager
@@ -68,8 +90,7 @@ def _open(run: Run, name: str | None) -> Iterator[Callable[[str], list[Finding]]
             run.check_unchanged(name, context.benchmark)
 
         def check(gate: str) -> list[Finding]:
-            module = importlib.import_module(f"{__package__}.{gate}")
-            return _accounted(context, gate, module.check(context))
+            return _accounted(context, gate, _module(gate).check(context))
 
         yield check
 

@@ -16,11 +16,13 @@ from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import locate, write_text
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks.base import Benchmark
+from sweepgate.campaign.model import Calibration
 from sweepgate.gates import verdicts
 from sweepgate.gates.running import review_sweep
 from sweepgate.report.manifest import MANIFEST, write_manifest
 from sweepgate.report.paper import paper_tables
 from sweepgate.report.provenance import describe_campaign
+from sweepgate.report.videos import failure_videos
 from sweepgate.run.run import Run
 from sweepgate.sweep import breaker, store
 from sweepgate.sweep.episodes import NOMINAL, planned_episodes
@@ -58,7 +60,22 @@ def aggregate(run: Run) -> None:
     if swept:
         rollouts = pa.concat_tables(collected.rollouts for collected in swept.values())
         files += _write_results(run, benchmark, rollouts, scored)
+    problems = []
+    if run.campaign.calibration and scored:
+        try:
+            files += _calibrate(run, run.campaign.calibration, scored_rollouts(rollouts, scored))
+        except SweepgateError as error:  # a slip in the sheet of trials must not cost the rest
+            problems.append(str(error))
     manifest = describe_campaign(run, benchmark, findings, swept, scored, len(planned))
+    manifest |= {"problems": problems, "ok": manifest["ok"] and not problems}
+    smoke_videos = [
+        video for videos in verdicts.evidence_of(findings, "videos") for video in videos
+    ]
+    videos = failure_videos(run, benchmark, swept) + smoke_videos
+    manifest["videos"] = list(
+        {v["path"]: v for v in videos if (folder / v["path"]).exists()}.values()
+    )
+    files += [folder / video["path"] for video in manifest["videos"]]
     write_manifest(folder, manifest, files)
 
 
@@ -81,11 +98,13 @@ def _write_results(
     for name, text in texts.items():
         write_text(run.results / name, text)
         yield run.results / name
-    if (calibration := run.campaign.calibration) and scored:
-        # Not in the manifest, and never written over: the user may fill it in where it lies.
-        if not (run.results / SHEET).exists():
-            write_text(run.results / SHEET, draw_sheet(rollouts, calibration.draw))
-        if calibration.trials:
-            trials = locate(calibration.trials, "calibration.trials")
-            tables.write_table(run.results / "calibration.parquet", calibrate(rollouts, trials))
-            yield run.results / "calibration.parquet"
+
+
+def _calibrate(run: Run, calibration: Calibration, rollouts: pa.Table) -> Iterator[Path]:
+    # Not in the manifest, and never written over: the user may fill it in where it lies.
+    if not (run.results / SHEET).exists():
+        write_text(run.results / SHEET, draw_sheet(rollouts, calibration.draw))
+    if calibration.trials:
+        trials = locate(calibration.trials, "calibration.trials")
+        tables.write_table(run.results / "calibration.parquet", calibrate(rollouts, trials))
+        yield run.results / "calibration.parquet"

@@ -31,6 +31,8 @@ def conclude(run: Run, jobs_failed: bool) -> int:
         terminal.show_cost(out, manifest["cost"])
         out.print(f"The report is {run.results / 'report.html'}")
         terminal.show_errors(out, manifest["checkpoints"])
+        for problem in manifest["problems"]:
+            out.print(problem, style="bold red")
     if jobs_failed:
         _show_failures(run)
     blocking = [finding for finding in findings if finding.blocks]

@@ -16,6 +16,7 @@ from sweepgate.base.errors import SweepgateError
 from sweepgate.campaign.load import read_yaml, validate
 from sweepgate.campaign.model import Campaign
 from sweepgate.gates import verdicts
+from sweepgate.gates.running import validate_campaign
 from sweepgate.report.conclusion import conclude
 from sweepgate.report.manifest import damaged_files, read_manifest
 from sweepgate.run.run import Run
@@ -36,7 +37,7 @@ def open_head(config: Mapping[str, Any], files: Iterable[Path]) -> "Head":
             read_yaml(Path(file))  # Snakemake's own reader lets a repeated key pass
             names.append(str(file))
         campaign = validate(Campaign, config, ", ".join(names) or "the campaign")
-        verdicts.check_waivers(campaign)
+        validate_campaign(campaign)
         return Head(Run.new(campaign))
     except SweepgateError as error:
         sys.exit(f"sweepgate: {error}")

@@ -1,0 +1,25 @@
+# The demo: a small vision policy at three stages of its training, on robosuite's Lift.
+# docs/config.md lists every key.
+campaign: demo                  # results go to results/demo/
+benchmark:
+  name: robosuite
+  suites: [Lift]
+  sequences: 20                 # the first 20 starts
+  cameras: [agentview]
+  max_steps: 40                 # this policy lifts the cube within 40 steps, or not at all
+teacher:                        # actions known to solve the task; the gates replay them
+  source: package://robosuite/models/assets/demonstrations/lift/demo.hdf5   # teleoperated
+  export: {horizon: full}       # how much of each episode training keeps
+seeds: [0]                      # this policy is deterministic, so more would only repeat it
+checkpoints:
+  step-30:
+    policy: sweepgate.demo.policy:load
+    weights: package://sweepgate/demo/weights/step-30.npz
+  step-150:
+    policy: sweepgate.demo.policy:load
+    weights: package://sweepgate/demo/weights/step-150.npz
+  step-6000:
+    policy: sweepgate.demo.policy:load
+    weights: package://sweepgate/demo/weights/step-6000.npz
+    expect: 0.8                 # the smoke gate blocks if its episodes reject this rate
+sweep: {shard_size: 10, gpus: 1}

@@ -1,0 +1,108 @@
+"""A campaign file is checked whole, before any job, and its faults are named."""
+
+import re
+
+import pytest
+from support import ROOT, shared
+
+from sweepgate.base.errors import SweepgateError
+from sweepgate.base.sources import digest_source, find_source
+from sweepgate.campaign.load import load_campaign
+from sweepgate.campaign.model import Campaign
+from sweepgate.campaign.reference import generated_files
+from sweepgate.gates.verdicts import check_waivers
+from sweepgate.run.run import Run
+
+HEAD = "campaign: c\nbenchmark: {name: robosuite}\n"
+BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+
+
+def checked(folder, text):
+    (folder / "c.yaml").write_text(text)
+    campaign = load_campaign(folder / "c.yaml")
+    check_waivers(campaign)
+    return Run.new(campaign, folder)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (HEAD + "seed: [0]", "seed: unknown key; did you mean 'seeds'?"),
+        (
+            HEAD + "sweep: {shardsize: 2}",
+            "sweep.shardsize: unknown key; did you mean 'shard_size'?",
+        ),
+        (HEAD + "checkpoints: {policy: {policy: scripted, weigths: w}}", "did you mean 'weights'?"),
+        (
+            HEAD
+            + "checkpoints: {a: {policy: scripted, contract: {images: {i: {camera: agentview, orientation: rot-180}}}}}",
+            "checkpoints.a.contract.images.i.orientation: 'rot-180' is not valid; did you mean 'rot180'?",
+        ),
+        (HEAD + "checkpoints: {a: {weights: w}}", "checkpoints.a.policy: this key is required"),
+        (HEAD + "checkpoints: {a: {policy: scripted}, a: {policy: scripted}}", 'duplicate key "a"'),
+        (HEAD + "checkpoints: {'../a': {policy: scripted}}", "the name '../a' should"),
+        (HEAD + "checkpoints: {'a $(id)': {policy: scripted}}", "the name 'a $(id)' should"),
+        (HEAD + "checkpoints: {a: {policy: 'nowhere.py:load'}}", "checkpoints.a.policy: "),
+        (HEAD + "checkpoints: {a: {policy: 'json:load', weights: no.pt}}", "no.pt does not exist"),
+        (HEAD + "seeds: [1, 1]", "1 is listed twice"),
+        (HEAD + "seeds: [true]", "seeds.0"),
+        (HEAD + "gates: {waive: {export: why}}", "did you mean 'export_horizon'?"),
+        (HEAD + "teacher: {export: {horizon: 8, path: p}}", "either 'horizon' or 'path'"),
+        (HEAD + "teacher: {tasks: [Lyft]}", "did you mean 'Lift'?"),
+        ("campaign: c\nbenchmark: {name: robosuit}", "did you mean 'robosuite'?"),
+        (
+            "campaign: c\nbenchmark: {name: robosuite, cameras: [agent]}",
+            "did you mean 'agentview'?",
+        ),
+        ("campaign: c\nbenchmark: {name: robosuite, sequences: 999999999}", "100000"),
+        ("", "should hold keys and values"),
+        ("campaign: [", "cannot be read"),
+        pytest.param(BOMB, "more than the limit", id="aliases"),
+        pytest.param("#" * 2_000_000, "larger than the limit", id="size"),
+    ],
+)
+def test_a_fault_is_named(tmp_path, text, words):
+    with pytest.raises(SweepgateError, match=re.escape(words)):
+        checked(tmp_path, text)
+
+
+def test_a_file_saved_on_windows_reads_like_the_clean_one(tmp_path):
+    (tmp_path / "windows.yaml").write_bytes(
+        b"\xef\xbb\xbf" + HEAD.replace("\n", "\r\n\r\n").encode()
+    )
+    assert load_campaign(tmp_path / "windows.yaml") == checked(tmp_path, HEAD).campaign
+
+
+def test_the_designs_campaign_is_valid_and_survives_being_saved(tmp_path):
+    (tmp_path / "c.yaml").write_text(
+        shared("design.md").read_text().split("```yaml")[1].split("```")[0]
+    )
+    campaign = load_campaign(tmp_path / "c.yaml")
+    assert Campaign.model_validate_json(campaign.model_dump_json()) == campaign
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "config").rglob("*.yaml")), ids=lambda p: p.name)
+def test_the_shipped_campaigns_are_valid(path):
+    check_waivers(load_campaign(path))
+
+
+def test_the_reference_is_up_to_date():
+    for path, text in generated_files().items():
+        assert (ROOT / path).read_text() == text, "run `make reference`"
+
+
+def test_a_policys_source_includes_what_it_imports_from_its_project(tmp_path):
+    (tmp_path / "nets").mkdir()
+    files = {"policy.py": "import numpy\nfrom nets import unet", "nets/__init__.py": ""}
+    files |= {"nets/unet.py": "from .blocks import Block", "nets/blocks.py": "", "train.py": ""}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+
+    def digest():
+        return digest_source(*find_source(str(tmp_path / "policy.py"), "policy"))
+
+    before = digest()
+    (tmp_path / "train.py").write_text("changed = True")
+    assert digest() == before
+    (tmp_path / "nets/blocks.py").write_text("changed = True")
+    assert digest() != before

@@ -1,0 +1,7 @@
+import os
+
+# Tests fork workers from a process that may have rendered already, and a fork has none of the
+# software renderer's threads. Without them, two test processes also share two cores fairly.
+os.environ["LP_NUM_THREADS"] = "0"
+os.environ["MESA_SHADER_CACHE_DISABLE"] = "true"
+os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -1,0 +1,54 @@
+"""Shard sizes and the breaker's judgement, without a simulator."""
+
+import pyarrow as pa
+import pytest
+
+from sweepgate.campaign.model import SweepSettings
+from sweepgate.sweep.breaker import judge_errors, judge_zeros
+from sweepgate.sweep.plan import JOB_START_SECONDS, Cost, shard_size
+
+
+@pytest.mark.parametrize("cost", [Cost(0.1, 0.5), Cost(90, 20), Cost(30, 3)])
+@pytest.mark.parametrize("cores", [1, 8])
+def test_loading_is_a_small_share_of_a_job_that_fits_its_time_limit(cost, cores):
+    sweep = SweepSettings(cores=cores)
+    size = shard_size(sweep, cost, planned=50_000)
+    seconds = cost.job_seconds(size, cores)
+    assert (JOB_START_SECONDS + cost.load_seconds) / seconds < 0.06
+    assert seconds < 60 * sweep.runtime / 2
+
+
+def test_a_slow_model_gets_shards_that_fit_and_a_given_size_stands():
+    assert shard_size(SweepSettings(runtime=30), Cost(600, 300), 1000) == 2
+    assert shard_size(SweepSettings(shard_size=7), Cost(600, 300), 1000) == 7
+
+
+def shard(outcomes, first=0):
+    return pa.Table.from_pylist(
+        [
+            {
+                "suite": "s",
+                "sequence": first + number,
+                "variant": "nominal",
+                "outcome": outcome,
+                "error": "boom" if outcome == "error" else None,
+            }
+            for number, outcome in enumerate(outcomes)
+        ]
+    )
+
+
+def test_errors_trip_the_breaker_only_if_several_shards_hold_nothing_else():
+    errors = shard(["error"] * 10)
+    assert "boom" in judge_errors([errors, errors])
+    assert judge_errors([errors]) is None
+    assert judge_errors([errors, errors, shard(["failure"])]) is None
+
+
+def test_zeros_trip_the_breaker_only_if_they_are_implausible():
+    zeros = shard(["failure"] * 20)
+    assert "all 20 sequences" in judge_zeros([zeros], {"s": 0.5})
+    assert judge_zeros([zeros], {"s": 0.1}) is None
+    assert judge_zeros([zeros], {"other": 0.9}) is None
+    assert judge_zeros([zeros, shard(["success"], 20)], {"s": 0.5}) is None
+    assert judge_zeros([shard(["failure"] * 2)] * 10, {"s": 0.5}) is None  # seeds of two starts

@@ -1,0 +1,89 @@
+"""The real Snakemake workflow on this machine, as a user runs it."""
+
+import shutil
+import subprocess
+
+import pytest
+from campaigns import BIN, lift, rows, snakemake
+from ruamel.yaml import YAML
+from support import ROOT
+
+import sweepgate
+from sweepgate.cli import main
+
+SHORT_EXPORT = ROOT / "config" / "examples" / "short-export.yaml"
+
+
+def test_the_short_export_is_blocked_before_any_sweep_job(tmp_path):
+    blocked = snakemake(tmp_path, SHORT_EXPORT)
+    assert blocked.returncode == 1
+    last = blocked.stdout.strip().splitlines()[-1]
+    assert last.startswith("BLOCKED by export_horizon (defect, Lift)")
+    assert "0/4 as exported and 4/4 at full length: export whole episodes" in last
+    assert "Traceback" not in blocked.stdout
+    assert "rule shard" not in blocked.stdout and "rule checkpoint_gates" not in blocked.stdout
+    results = tmp_path / "results" / "short-export"
+    gates = list(dict.fromkeys(row["gate"] for row in rows(results, "gates")))
+    assert gates[:3] == ["export_horizon", "teacher_replay", "reset_fidelity"]
+    assert not (results / "shards").exists() and not (results / "summary.parquet").exists()
+
+
+def test_a_campaign_runs_once_and_then_only_what_is_added(tmp_path):
+    shutil.copy(ROOT / "tests" / "cued_policy.py", tmp_path / "policy.py")
+    checkpoints = {"mine": {"policy": "policy.py:load", "options": {"folder": "."}}}
+    teacher = {"source": "scripted", "episodes": 1, "export": {"horizon": 8}}
+    waived = {"waive": {"export_horizon": "an ablation"}}
+    campaign = lift(checkpoints=checkpoints, teacher=teacher, gates=waived)
+    first = snakemake(tmp_path, campaign)
+    assert first.returncode == 0, first.stdout
+    assert "Waived (an ablation): export_horizon" in first.stdout
+    assert "success_rate" in first.stdout
+    results = sweepgate.load(tmp_path / "results" / "test")
+    assert set(results.rollouts.checkpoint) == {"mine"}  # nothing of the demo's leaks in
+    assert results.manifest["waivers"][0]["reason"] == "an ablation"
+
+    (tmp_path / "policy.py").touch()
+    shutil.rmtree(tmp_path / ".snakemake")
+    assert "Nothing to be done" in snakemake(tmp_path, campaign).stdout
+
+    more = snakemake(tmp_path, {**campaign, "seeds": [0, 1]})
+    assert more.returncode == 0
+    assert "has 4 episodes to run, in 1 shards" in more.stdout
+    assert "rule export_horizon" not in more.stdout and "rule checkpoint_gates" not in more.stdout
+    assert len(rows(tmp_path / "results" / "test", "rollouts")) == 8
+
+
+def test_a_wrong_key_is_one_message_and_no_job(tmp_path):
+    refused = snakemake(tmp_path, lift(sweep={"shardsize": 2}))
+    assert refused.returncode == 1
+    assert "did you mean 'shard_size'?" in refused.stdout and "Traceback" not in refused.stdout
+    assert not (tmp_path / "results").exists()
+
+
+def test_init_overwrites_nothing(tmp_path, capsys):
+    (tmp_path / "policy.py").write_text("mine")
+    assert main(["init", str(tmp_path)]) == 1
+    assert "policy.py exists already" in capsys.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == ["policy.py"]
+
+
+@pytest.mark.slow
+def test_the_campaign_that_init_writes_runs_as_it_is(tmp_path):
+    assert main(["init", str(tmp_path), "--benchmark", "robosuite"]) == 0
+    for flags in ["gates"], []:
+        command = [BIN / "sweepgate", "run", "campaign.yaml", *flags]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        assert (tmp_path / "results/my-run/gates.parquet").exists()
+        assert (tmp_path / "results/my-run/rollouts.parquet").exists() == (not flags)
+
+
+@pytest.mark.slow
+def test_the_demo_runs_and_its_checkpoints_differ(tmp_path):
+    done = snakemake(tmp_path, None)
+    assert done.returncode == 0, done.stdout
+    summary = sweepgate.load(tmp_path / "results" / "demo").summary
+    scores = summary[summary.task.isna() & (summary.metric == "success_rate")]
+    order = YAML().load(ROOT / "config" / "config.yaml")["checkpoints"]
+    weak, fair, best = scores.set_index("checkpoint").value[list(order)]
+    assert weak + 0.15 <= fair <= best - 0.15 and best >= 0.8
