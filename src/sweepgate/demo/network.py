@@ -10,8 +10,8 @@ from sweepgate.demo.policy import ACTION_SIZE, CHUNK, LAYERS, LEVELS, NOTHING_SE
 
 HIDDEN = 96
 COLOURS = np.indices([LEVELS] * 3).reshape(3, -1).T / LEVELS
-# The filter sees each colour less its brightness, and a constant for the bias. Given the brightness, it
-# settles on the dark arm against the white table and never finds the cube.
+# The filter sees each colour less its brightness, and a constant for the bias. Given the
+# brightness, it settles on the dark arm against the white table and never finds the cube.
 PALETTE = np.c_[COLOURS - COLOURS.mean(axis=1, keepdims=True), np.full(len(COLOURS), 0.25)]
 FILTER_GAIN = 100.0  # the filter must grow steep to find 40 pixels in 7,000, so it learns faster
 CENTROID_SPREAD = 0.05  # about how far the cube strays in the frame, of half its side

@@ -12,7 +12,7 @@ from sweepgate.demo.network import Network
 from sweepgate.demo.policy import colour_moments
 
 FRAMES = 900
-STAGES = (30, 150, 6000)  # the steps that are saved: a weak, a fair and a good checkpoint
+STAGES = (30, 200, 6000)  # the steps that are saved: a weak, a fair and a good checkpoint
 BATCH = 64
 RATE = 0.005  # at first; it falls in a straight line to 0
 MOMENTUM, MEMORY = 0.9, 0.99  # Adam's two betas
