@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from statistics import mean, median
+from typing import Any
 
 from sweepgate.benchmarks.base import Sequence
 from sweepgate.gates.anchor_tasks import load_anchor
@@ -52,14 +53,17 @@ def check(context: Context) -> Iterator[Finding]:
         )
         yield Finding("fail", message, "defect", evidence={"error": rollouts[-1].error})
         return
-    finding = judge(played, claim)
+    finding, videos = judge(played, claim), _videos(context, played)
+    if videos and finding.verdict != "pass":
+        video = context.run.results / videos[0]["path"]
+        finding = replace(finding, message=f"{finding.message}. The video is {video}")
     left = {
         "cost": {
             "load_seconds": context.evaluator.load_seconds,
             "episode_seconds": episode_seconds([rollouts for _, rollouts in played]),
         },
         "at_least": floors(context, sequences, played, claim),
-        "videos": _videos(context, played),
+        "videos": videos,
     }
     yield replace(finding, evidence={**finding.evidence, **left})
 
@@ -120,7 +124,7 @@ def judge(played: Played, claim: Claim | None) -> Finding:
             return Finding("pass", f"{seen}, without errors", evidence=evidence)
         message = (
             f"{seen}, which is ordinary for an early checkpoint; if this one should do better, "
-            "watch its video and set `expect`"
+            "set `expect`"
         )
         return Finding("warn", message, evidence=evidence)
     decision = decide(trials(played, claim))
@@ -134,7 +138,7 @@ def judge(played: Played, claim: Claim | None) -> Finding:
         return Finding("pass", message, evidence=evidence)
     if decision == "rejected":
         message = (
-            f"{seen}, which rejects {claim.source}, by {test}: watch the video, and check the "
+            f"{seen}, which rejects {claim.source}, by {test}: check the "
             "contract, the weights and the step limit"
         )
         return Finding("fail", message, "defect", evidence=evidence)
@@ -165,7 +169,7 @@ def floors(
     return bounds
 
 
-def _videos(context: Context, played: Played) -> list[dict[str, object]]:
+def _videos(context: Context, played: Played) -> list[dict[str, Any]]:
     """One episode, a failure if there is any."""
     assert context.name
     sequence, rollouts = min(played, key=lambda each: each[1][-1].outcome == "success")
