@@ -10,7 +10,7 @@ from sweepgate.base.lazy import leaves
 from sweepgate.benchmarks._mujoco.scenes import read_state
 from sweepgate.benchmarks._mujoco.stack import import_robosuite, seeded
 from sweepgate.benchmarks.base import Demonstration
-from sweepgate.benchmarks.libero import package, probes
+from sweepgate.benchmarks.libero import package, probes, resets
 from sweepgate.contracts.native import View
 from sweepgate.contracts.resolve import resolve
 from sweepgate.rollout.replay import probe_actions
@@ -84,6 +84,20 @@ def test_reset_and_restore_give_the_same_bits_whatever_ran_before(spatial, simul
     simulator.reset(other)
     simulator.restore(dict(np.load(tmp_path / "start.npz")))
     assert wander(simulator, spatial) == second
+
+
+def test_objects_are_drawn_onto_fixtures_as_in_a_rebuilt_model(spatial, simulator):
+    """Their places decide how many draws are rejected, and so every later start."""
+    task = spatial.tasks[DRAWER]
+    simulator.reset(spatial.sequence(task, 0))
+    wrapper = package.import_module("envs.env_wrapper").ControlEnv
+    stock = wrapper(str(task.bddl), use_camera_obs=False, has_offscreen_renderer=False)
+    with closing(stock):
+        with seeded(0):
+            stock.reset()
+        with seeded(0):
+            resets.run(simulator.env, [], 0)
+        np.testing.assert_allclose(simulator.env.sim.data.qpos, stock.sim.data.qpos, atol=1e-12)
 
 
 def test_a_reset_leaves_numpys_generator_alone(spatial, simulator):
@@ -163,9 +177,9 @@ def test_darker_textures_are_reported_where_the_cameras_see_them(libero, assets,
         return libero(cameras=["agentview"], **settings).quirks()[1]
 
     assert not darkness().present
-    table = linked_assets / "textures/martin_novak_wood_table.png"
-    table.unlink()
-    table.symlink_to(assets / "textures/light-gray-floor-tile.png")  # LIBERO-Object's floor
+    wall = linked_assets / "textures/light-gray-plaster.png"
+    wall.unlink()
+    wall.symlink_to(assets / "textures/light-gray-floor-tile.png")  # LIBERO-Object's floor
     quirk = darkness(root=linked_assets)
     assert quirk.present and "textures: linear" in quirk.message
     assert not darkness(root=linked_assets, options={"textures": "linear"}).present

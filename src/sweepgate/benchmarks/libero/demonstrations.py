@@ -20,6 +20,7 @@ from sweepgate.benchmarks.base import Demonstration
 from sweepgate.benchmarks.libero.tasks import Task, by_name
 
 CAMERAS = {"agentview_rgb": "agentview", "eye_in_hand_rgb": "robot0_eye_in_hand"}
+SETTINGS = ("env_args", "env_info", "macros_image_convention")  # the attributes that are read
 
 
 def read(path: Path, tasks: list[Task]) -> Iterator[Demonstration]:
@@ -38,17 +39,14 @@ def digest(path: Path, tasks: list[Task]) -> str:
         for file in files:
             content = hashlib.sha256()
             with hdf5.open_data(file) as data:
-                content.update(repr([data.attrs.get(key) for key in _SETTINGS]).encode())
+                content.update(repr([data.attrs.get(key) for key in SETTINGS]).encode())
                 for name, group in data.items():
                     if isinstance(group, h5py.Group):
                         content.update(f"{name}\0{group.attrs.get('model_file')}".encode())
                         for array in _arrays(group):
-                            content.update(np.ascontiguousarray(array))
+                            content.update(array.tobytes())
             digests.append((task.name, content.hexdigest()))
     return digest_of(digests)
-
-
-_SETTINGS = ("env_args", "env_info", "macros_image_convention")
 
 
 def _arrays(group: h5py.Group) -> Iterator[np.ndarray]:

@@ -70,7 +70,7 @@ def darkness(
             "a policy trained on their frames sees a darker scene; for those frames, set "
             "benchmark.options: {textures: linear}"
             if present
-            else "the cameras see next to nothing of them"
+            else "too little to matter"
         )
     simulator.close()  # its model may have been changed
     return Quirk("darker_textures", present, message, evidence=evidence)
