@@ -15,9 +15,9 @@ checkpoints:
   step-30:
     policy: sweepgate.demo.policy:load
     weights: package://sweepgate/demo/weights/step-30.npz
-  step-150:
+  step-200:
     policy: sweepgate.demo.policy:load
-    weights: package://sweepgate/demo/weights/step-150.npz
+    weights: package://sweepgate/demo/weights/step-200.npz
   step-6000:
     policy: sweepgate.demo.policy:load
     weights: package://sweepgate/demo/weights/step-6000.npz

@@ -34,9 +34,8 @@ def checked(folder, text):
         ),
         (HEAD + "checkpoints: {policy: {policy: scripted, weigths: w}}", "did you mean 'weights'?"),
         (
-            HEAD
-            + "checkpoints: {a: {policy: scripted, contract: {images: {i: {camera: agentview, orientation: rot-180}}}}}",
-            "checkpoints.a.contract.images.i.orientation: 'rot-180' is not valid; did you mean 'rot180'?",
+            HEAD + "checkpoints: {a: {policy: p, contract: {images: {i: {orientation: rot-180}}}}}",
+            "a.contract.images.i.orientation: 'rot-180' is not valid; did you mean 'rot180'?",
         ),
         (HEAD + "checkpoints: {a: {weights: w}}", "checkpoints.a.policy: this key is required"),
         (HEAD + "checkpoints: {a: {policy: scripted}, a: {policy: scripted}}", 'duplicate key "a"'),

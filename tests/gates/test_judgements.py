@@ -5,11 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sweepgate.benchmarks.base import Demonstration, Subtask
 from sweepgate.contracts.native import ActionSpace
 from sweepgate.gates import export_horizon, reset_fidelity, teacher_replay
 from sweepgate.teachers.coverage import coverage
-from sweepgate.teachers.exports import Window
 from sweepgate.teachers.repairs import repairs
 
 WHOLE = export_horizon.Measured("e", 60, 30, 55, 60, 60, True)
@@ -84,7 +82,7 @@ def episodes(count=3, steps=40, idle=10):
     for number in range(count):
         actions = np.random.default_rng(number).uniform(-1, 1, (steps, 7))
         actions[:idle] = 0
-        made.append(Demonstration(f"e{number}", "s", Subtask("t", ""), {}, actions, actions))
+        made.append(actions)
     return made
 
 
@@ -100,6 +98,19 @@ def episodes(count=3, steps=40, idle=10):
 )
 def test_windows_are_placed_by_their_actions(cut, kept):
     teacher = episodes()
-    windows = [Window("renamed", w) for episode in teacher for w in cut(episode.actions)]
+    windows = [window for episode in teacher for window in cut(episode)]
     for mask in coverage(teacher, windows):
         assert np.flatnonzero(mask).tolist() == list(kept)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_windows_that_tile_an_episode_cover_it_however_its_actions_repeat(seed):
+    random = np.random.default_rng(seed)
+    moves = random.uniform(-1, 1, (4, 7))
+    teacher = [
+        np.repeat(moves[random.integers(4, size=8)], random.integers(1, 30, 8), axis=0)
+        for _ in range(3)
+    ]
+    windows = [actions[t : t + 8] for actions in teacher for t in range(0, len(actions), 8)]
+    random.shuffle(windows)
+    assert all(mask.all() for mask in coverage(teacher, windows))

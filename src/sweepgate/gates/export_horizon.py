@@ -49,7 +49,8 @@ def check(context: Context) -> Iterator[Finding]:
 def _kept_steps(context: Context, export: Export) -> list[Array]:
     if export.path is not None:
         path = locate(export.path, "teacher.export.path")
-        return coverage(context.episodes, read_export(path, context.benchmark))
+        whole = [episode.actions for episode in context.episodes]
+        return coverage(whole, read_export(path, context.benchmark))
     horizon = export.horizon if isinstance(export.horizon, int) else np.inf
     return [np.arange(len(episode.actions)) < horizon for episode in context.episodes]
 

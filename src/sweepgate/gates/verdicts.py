@@ -67,6 +67,7 @@ def checkpoint_path(run: Run, name: str) -> Path:
         keys.export,
         checkpoint.expect,
         checkpoint.anchor_machine,
+        checkpoint.anchor and checkpoint.step,  # it picks the epoch of a CALVIN anchor
         run.campaign.sweep.fast,
     )
     return run.results / "verdicts" / name / f"{key}.parquet"

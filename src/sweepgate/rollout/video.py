@@ -150,6 +150,8 @@ def publish(
     runner: Runner, resolution: Resolution, take: Take, results: Path, kind: str
 ) -> dict[str, Any] | None:
     """The entry of a video under `results`, made unless it is there; None if it cannot be made."""
+    if runner.benchmark.settings.cameras == []:  # the campaign asks that nothing be rendered
+        return None
     entry = entry_of(resolution, take, kind)
     if not (results / entry["path"]).exists():
         try:

@@ -1,65 +1,77 @@
 """Which steps of the teacher's episodes an export holds."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from sweepgate.benchmarks.base import Demonstration
 from sweepgate.contracts.native import Array
-from sweepgate.teachers.exports import Window
 
 MIN_FILTERED_SHARE = 0.25  # of an episode: a shorter window may match with gaps by chance
+Rows = tuple[bytes, ...]
 
 
-def coverage(episodes: Sequence[Demonstration], windows: Iterable[Window]) -> list[Array]:
-    """For each episode, a mask of the steps that some window holds.
+class Place(NamedTuple):
+    steps: list[int]
+    episode: int
+
+
+def coverage(episodes: Sequence[Array], windows: Iterable[Array]) -> list[Array]:
+    """For the actions of each episode, a mask of the steps that some window holds.
 
     Exports rename and renumber episodes, so a window is placed by its actions. One that fits in
-    several places, as an idle stretch does, takes the earliest place that is not yet covered.
+    several places, as an idle stretch does, counts in all of them, so that a whole export is never
+    taken for a cut one; but it extends what is certain only without a gap, and only as far as the
+    export has steps to spare.
     """
-    rows = [_rows(episode.actions) for episode in episodes]
-    masks = [np.zeros(len(episode), bool) for episode in rows]
-    places: dict[bytes, list[tuple[int, int]]] = defaultdict(list)
+    rows = [_rows(actions) for actions in episodes]
+    starts: dict[bytes, list[tuple[int, int]]] = defaultdict(list)
     for number, episode in enumerate(rows):
         for step, row in enumerate(episode):
-            places[row].append((step, number))
-    for window in windows:
-        wanted = _rows(window.actions)
-        if not wanted:
-            continue
-        candidates = sorted(
-            places.get(wanted[0], ()), key=lambda at: (episodes[at[1]].name != window.name, at)
-        )
-        for number, steps in _fits(rows, wanted, candidates):
-            if not masks[number][steps].all():
-                masks[number][steps] = True
-                break
+            starts[row].append((step, number))
+    masks = [np.zeros(len(episode), bool) for episode in rows]
+    certain = np.zeros(len(rows), int)  # where each episode's last unambiguous window ends
+    held = 0
+    for window, copies in Counter(w for w in map(_rows, windows) if w and w[0] in starts).items():
+        places = _places(rows, window, starts[window[0]])
+        held += copies * len(window) * bool(places)
+        for steps, number in places:
+            masks[number][steps] = True
+            if len(places) == 1:
+                certain[number] = max(certain[number], steps[-1] + 1)
+
+    spare = held - sum(mask[:end].sum() for mask, end in zip(masks, certain, strict=True))
+    tails = [np.cumprod(mask[end:]).sum() for mask, end in zip(masks, certain, strict=True)]
+    longest = max(tails, default=0)
+    while longest and np.minimum(tails, longest).sum() > spare:
+        longest -= 1
+    for mask, end, tail in zip(masks, certain, tails, strict=True):
+        mask[end + min(tail, longest) :] = False
     return masks
 
 
-def _fits(
-    rows: list[list[bytes]], wanted: list[bytes], candidates: list[tuple[int, int]]
-) -> list[tuple[int, list[int]]]:
+def _places(rows: list[Rows], window: Rows, starts: list[tuple[int, int]]) -> list[Place]:
     """Where the window lies unbroken or, failing that, with steps filtered out."""
-    size = len(wanted)
-    unbroken = [
-        (number, list(range(step, step + size)))
-        for step, number in candidates
-        if rows[number][step : step + size] == wanted
-    ]
+    size = len(window)
+    unbroken = []
+    for step, number in starts:
+        found = rows[number][step : step + size]
+        # Past the end of its episode, a window may be padded with one row.
+        if found == window[: len(found)] and len(set(window[len(found) :])) <= 1:
+            unbroken.append(Place(list(range(step, step + len(found))), number))
     if unbroken:
         return unbroken
     filtered = []
-    for number in dict.fromkeys(number for _, number in candidates):
-        rest = iter(enumerate(rows[number]))
-        steps = [next((step for step, row in rest if row == kept), -1) for kept in wanted]
-        if steps[-1] >= 0 and size >= MIN_FILTERED_SHARE * len(rows[number]):
-            filtered.append((number, steps))
-    return filtered
+    for number in dict.fromkeys(number for _, number in starts):
+        if size >= MIN_FILTERED_SHARE * len(rows[number]):
+            rest = iter(enumerate(rows[number]))
+            steps = [next((step for step, row in rest if row == kept), -1) for kept in window]
+            filtered.append(Place(steps, number))
+    return [place for place in filtered if place.steps[-1] >= 0]
 
 
-def _rows(actions: Array) -> list[bytes]:
+def _rows(actions: Array) -> Rows:
     """Motion alone, clipped and in single precision: pipelines cast, clip and recode grippers."""
     motion = np.clip(np.atleast_2d(actions)[:, :-1], -1, 1).astype(np.float32) + np.float32(0)
-    return [row.tobytes() for row in motion]
+    return tuple(row.tobytes() for row in motion)

@@ -1,7 +1,6 @@
 """Reading an export: the stretches of actions that a training pipeline kept."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
@@ -12,29 +11,21 @@ from sweepgate.benchmarks.base import Benchmark
 from sweepgate.contracts.native import Array
 
 
-@dataclass(frozen=True)
-class Window:
-    """One exported episode: all of a teacher's, or a part."""
-
-    name: str
-    actions: Array
-
-
-def read_export(path: Path, benchmark: Benchmark) -> Iterator[Window]:
-    """An HDF5 file or a folder of them, or else the benchmark's own format of demonstrations."""
+def read_export(path: Path, benchmark: Benchmark) -> Iterator[Array]:
+    """The actions of each window, from HDF5 files or else the benchmark's own format."""
     files = [path] if path.is_file() else sorted([*path.glob("*.hdf5"), *path.glob("*.h5")])
     if not files:
         for episode in benchmark.demonstrations(path):
-            yield Window(episode.name, episode.actions)
+            yield episode.actions
     for file in files:
         yield from _read_hdf5(file)
 
 
-def _read_hdf5(path: Path) -> Iterator[Window]:
+def _read_hdf5(path: Path) -> Iterator[Array]:
     try:
         with h5py.File(path, "r") as file:
-            for name, group in file["data"].items():
-                yield Window(name, np.asarray(group["actions"]))
+            for group in file["data"].values():
+                yield np.asarray(group["actions"])
     except (OSError, KeyError) as error:
         raise SweepgateError(
             f"teacher.export.path: {path} should be HDF5 with data/<episode>/actions ({error})"
