@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from itertools import islice
+from itertools import zip_longest
+from math import ceil
 from textwrap import indent
 from typing import Any
 
@@ -18,7 +19,8 @@ from sweepgate.gates._contract.stored import check_stored
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 
-TRIES = 2  # failures in a row that start a search on a task; one is common in a good checkpoint
+TRIES_IN_ALL = 8  # rollouts that decide whether to search, where there is no teacher
+LEAST_TRIES = 2  # of each task, since one failure is common in a good checkpoint
 MAX_TASKS = 12  # that are tried without a teacher
 HEATS = 6  # the most starts of a race
 
@@ -103,41 +105,38 @@ def by_teacher(context: Context, candidates: Sequence[Candidate]) -> Finding:
 def by_rollouts(context: Context, candidates: Sequence[Candidate], why: str) -> Finding:
     arena = Arena(context)
     tasks = list(arena.starts)
-    tried = tasks[:: -(-len(tasks) // MAX_TASKS)]
-    failing = tuple(
-        task
-        for task in tried
-        if all(arena.declared(start).outcome == "failure" for start in arena.starts[task][:TRIES])
-    )
-    evidence: dict[str, Any] = {"tasks": tried, "failing": failing}
+    tried = tasks[:: ceil(len(tasks) / MAX_TASKS)]
+    tries = max(LEAST_TRIES, TRIES_IN_ALL // len(tried))
+    failing = {task: lost for task in tried if (lost := arena.mostly_lost(task, tries))}
+    evidence: dict[str, Any] = {"tasks": tried, "failing": list(failing)}
     if not failing:
         message = (
-            f"{why}, so the contract was tested by rollouts alone: it succeeds on each task "
-            f"tried ({len(tried)} of {len(tasks)}). A fault that costs few episodes would pass"
+            f"{why}, so the contract was tested by rollouts alone: it succeeds at least half the "
+            f"time on each task tried ({len(tried)} of {len(tasks)}). A milder fault would pass"
         )
         return Finding("pass", message, "bound", evidence=evidence)
-    lost = [
-        start for n in range(TRIES) for task in failing for start in arena.starts[task][n : n + 1]
-    ]
-    courses = [Course(s, s.subtasks[0], arena.declared(s).chunks) for s in lost]
-    runners = list(fit.live(Interview(context, candidates).along(courses)))
-    evidence["raced"] = [candidates[number].neighbour.description for number in runners]
-    heats = list(islice([*lost, *arena.starts_of(failing, TRIES)], HEATS))
+    lost = [start for turn in zip_longest(*failing.values()) for start in turn if start]
+    courses = [Course(start, start.subtasks[0], arena.declared(start).chunks) for start in lost]
+    entrants = list(fit.live(Interview(context, candidates).along(courses)))
+    evidence["raced"] = [candidates[number].neighbour.description for number in entrants]
+    unplayed = arena.starts_of(failing, skip=tries)
+    heats = [*lost, *unplayed][:HEATS]
     winner = race(
-        runners, heats, lambda n, start: arena.neighbour(candidates[n], start).outcome == "success"
+        entrants, heats, lambda n, start: arena.neighbour(candidates[n], start).outcome == "success"
     )
     if winner is None:
         message = (
-            f"{why}. The policy fails {', '.join(failing)} as declared, and under each of the "
-            f"{len(runners)} neighbouring contracts that change its actions: the checkpoint is "
-            "weak, or more than one convention is wrong"
+            f"{why}. As declared, the policy mostly fails {', '.join(failing)}, and none of the "
+            f"{len(entrants)} neighbouring contracts that change its actions won a start that it "
+            "lost: the checkpoint is weak, or more than one convention is wrong"
         )
         return Finding("warn", message, "bound", evidence=evidence)
     # The starts that chose the tasks and the winner would flatter it.
-    fresh = [start for start in arena.starts_of(failing, TRIES) if start not in heats]
+    fresh = [start for start in unplayed if start not in heats]
     duel = fight(arena.pairs(candidates[winner], fresh), rivals=1)
-    grounds = f"it did best in a race of {len(runners)} neighbours"
-    return judge_trials([Trial(candidates[winner].neighbour, grounds, failing, duel)], evidence)
+    grounds = f"it did best in a race of {len(entrants)} neighbours"
+    trial = Trial(candidates[winner].neighbour, grounds, tuple(failing), duel)
+    return judge_trials([trial], evidence)
 
 
 def judge_trials(trials: Sequence[Trial], evidence: dict[str, Any]) -> Finding:
@@ -157,14 +156,14 @@ def judge_trials(trials: Sequence[Trial], evidence: dict[str, Any]) -> Finding:
         ],
     }
     seen = (
-        f"the policy may expect {neighbour.description}: on {', '.join(trial.tasks)} "
+        f"the policy {'expects' if duel.confirmed else 'may expect'} {neighbour.description}. "
+        f"So served, on {', '.join(trial.tasks)} "
         f"{trial.grounds}, and from the same starts it succeeds "
         f"{duel.both + duel.wins}/{duel.pairs} against {duel.both + duel.losses}/{duel.pairs}"
     )
     lines = f"under `contract:`\n{indent(neighbour.yaml, '  ')}"
     task = trial.tasks[0] if len(trial.tasks) == 1 else None
     if duel.confirmed:
-        seen = seen.replace("may expect", "expects", 1)
         return Finding(
             "fail", f"{seen} (p = {duel.p:.2g}). Write {lines}", "defect", task, evidence
         )

@@ -8,7 +8,7 @@ from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks.base import Sequence
 from sweepgate.gates._contract.answers import Candidate, NoAnswer
 from sweepgate.gates._contract.duel import RolloutError
-from sweepgate.gates.context import Context
+from sweepgate.gates.context import GATE_SEED, Context
 from sweepgate.rollout.record import Rollout
 
 STARTS_IN_A_ROW = 4  # of one task, since a change of scene costs more than a short rollout
@@ -17,7 +17,6 @@ STARTS_IN_A_ROW = 4  # of one task, since a change of scene costs more than a sh
 class Arena:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._declared: dict[tuple[str, int], Rollout] = {}
 
     @cached_property
     def starts(self) -> dict[str, list[Sequence]]:
@@ -45,15 +44,23 @@ class Arena:
         return [start for _, start in sorted(numbered, key=lambda p: p[0] // STARTS_IN_A_ROW)]
 
     def declared(self, start: Sequence) -> Rollout:
-        key = start.suite, start.index
-        if key not in self._declared:
-            self._declared[key] = self._context.evaluator.play(start)[0]
-        if error := self._declared[key].error:
-            raise NoAnswer(error)
-        return self._declared[key]
+        (rollout,) = self._context.play(start)
+        if rollout.error:
+            raise NoAnswer(rollout.error)
+        return rollout
 
     def neighbour(self, candidate: Candidate, start: Sequence) -> Rollout:
-        return self._context.evaluator.play(start, resolution=candidate.resolution)[0]
+        return self._context.evaluator.play(start, GATE_SEED, candidate.resolution)[0]
+
+    def mostly_lost(self, task: str, tries: int) -> list[Sequence]:
+        """The starts that the declared contract loses, once they are most of the first `tries`."""
+        starts, lost = self.starts[task][:tries], []
+        for played, start in enumerate(starts, 1):
+            if self.declared(start).outcome == "failure":
+                lost.append(start)
+            if 2 * len(lost) > len(starts) or 2 * (played - len(lost)) >= len(starts):
+                break
+        return lost if 2 * len(lost) > len(starts) else []
 
     def pairs(self, candidate: Candidate, starts: list[Sequence]) -> Iterator[tuple[bool, bool]]:
         for start in starts:
