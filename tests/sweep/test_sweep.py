@@ -248,3 +248,10 @@ def test_replay_finds_actions_that_are_not_the_episodes_own(finished, capsys):
     aggregate(run)
     assert main(["verify", str(run.results), "--replay", "3"]) == 1
     assert "replays otherwise" in capsys.readouterr().err
+
+
+def test_a_checkpoint_with_no_verdict_is_not_passed_over_in_silence(finished):
+    run = new_run(finished, CAMPAIGN)
+    verdicts.checkpoint_path(run, "a").unlink()
+    with pytest.raises(SweepgateError, match="verdict of a gate for a is missing"):
+        aggregate(run)

@@ -50,6 +50,13 @@ def aggregate(run: Run) -> None:
                 f"{name} lacks {len(missing)} of its {len(planned)} episodes, first {missing[0]}: "
                 "a shard's file is missing or damaged. Run the same command again"
             )
+    for name in run.campaign.checkpoints:
+        if name not in swept and not any(
+            f.blocks and f.checkpoint in (None, name) for f in findings
+        ):
+            raise SweepgateError(
+                f"the verdict of a gate for {name} is missing or damaged. Run the same command again"
+            )
 
     # Tables of an earlier run must not pass for this one's.
     for stale in (MANIFEST, *(f"{table}.parquet" for table in TABLES)):
