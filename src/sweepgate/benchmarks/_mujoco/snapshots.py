@@ -9,8 +9,8 @@ from sweepgate.benchmarks._mujoco.frames import MOMENT, last_moment, showing
 from sweepgate.benchmarks.base import Snapshot
 from sweepgate.contracts.native import Array
 
-# Resets move fixtures, such as a door, and hide sites by writing to the model.
-MODEL_FIELDS = ("body_pos", "body_quat", "site_rgba", "geom_rgba")
+# Resets move fixtures, such as a door, hide sites and resize objects by writing to the model.
+MODEL_FIELDS = ("body_pos", "body_quat", "site_rgba", "geom_rgba", "geom_size")
 DATA_FIELDS = ("qacc_warmstart", "ctrl", "qfrc_applied", "xfrc_applied", "mocap_pos", "mocap_quat")
 CONTROLLER_FIELDS = ("goal_pos", "goal_ori", "initial_joint")
 # The first substep after a reset acts on what the controller read during that reset.

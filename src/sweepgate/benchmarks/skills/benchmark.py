@@ -1,0 +1,82 @@
+"""The tasks as a `Benchmark`. A suite is one task."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sweepgate.base.digests import digest_of
+from sweepgate.base.errors import SweepgateError, nearest
+from sweepgate.benchmarks._mujoco import stack
+from sweepgate.benchmarks.base import Benchmark, Demonstration, Replay, Sequence, Simulator, Subtask
+from sweepgate.benchmarks.robosuite.benchmark import SEQUENCES, Robosuite
+from sweepgate.benchmarks.skills.bare import Bare
+from sweepgate.benchmarks.skills.model import Options
+from sweepgate.benchmarks.skills.simulator import SkillsSimulator
+from sweepgate.benchmarks.skills.tasks import read_tasks
+from sweepgate.campaign.load import validate
+from sweepgate.campaign.model import BenchmarkSettings
+from sweepgate.contracts.native import View
+
+
+class Skills(Benchmark):
+    conventions = Robosuite.conventions
+
+    def __init__(self, settings: BenchmarkSettings) -> None:
+        super().__init__(settings)
+        own = validate(Options, settings.options, "benchmark.options").tasks
+        catalogue = read_tasks(*([] if own is None else [Path(own).expanduser()]))
+        self.tasks = catalogue.tasks
+        self.suites = settings.suites or catalogue.newest
+        for suite in self.suites:
+            if suite not in self.tasks:
+                raise SweepgateError(
+                    f"benchmark.suites: '{suite}' is unknown; {nearest(suite, self.tasks)}"
+                )
+        if isinstance(settings.sequences, str):
+            raise SweepgateError(
+                f"benchmark.sequences: skills takes a number, not '{settings.sequences}'"
+            )
+        self.count = settings.sequences or SEQUENCES
+        if settings.root is not None:
+            raise SweepgateError("benchmark.root: skills generates its objects, so remove it")
+        stack.check_renderer(settings.renderer)
+        self._identity = stack.versions() | {"tasks": catalogue.digest}
+        self._bare = Bare()
+
+    def sequences(self) -> list[Sequence]:
+        return [
+            Sequence(
+                suite,
+                index,
+                (Subtask(suite, self.tasks[suite].instruction),),
+                {"seed": int(digest_of(suite, index), 16) % 2**32},
+            )
+            for suite in self.suites
+            for index in range(self.count)
+        ]
+
+    def change_instruction(self, sequence: Sequence) -> Sequence | None:
+        changed = self.tasks[sequence.suite].changed
+        if changed is None:
+            return None
+        subtask = Subtask(changed, self.tasks[changed].instruction, replaces=sequence.suite)
+        return replace(sequence, subtasks=(subtask,))
+
+    def step_limit(self, sequence: Sequence) -> int:
+        return self.tasks[sequence.subtasks[0].task].step_limit
+
+    def identity(self) -> Mapping[str, str]:
+        return self._identity
+
+    def simulator(self, view: View, fast: bool = True) -> Simulator:
+        return SkillsSimulator(self.tasks, view, fast, self.settings.renderer)
+
+    def replay_bare(self, demonstration: Demonstration) -> Replay:
+        stack.import_robosuite(self.settings.renderer)
+        return self._bare.replay(self.tasks[demonstration.subtask.task], demonstration)
+
+    def teacher(self) -> Any:
+        from sweepgate.benchmarks.skills.teacher import Teacher  # it loads scipy
+
+        return Teacher(self.tasks.values())
