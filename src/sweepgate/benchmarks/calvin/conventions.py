@@ -18,7 +18,8 @@ def _robot(observation: Observation) -> RobotState:
 
 
 def _camera(name: str, size: int) -> Camera:
-    return Camera(("rgb_obs", f"rgb_{name}"), size, "native", ("depth_obs", f"depth_{name}"))
+    depth = "depth_obs", f"depth_{name}"
+    return Camera(("rgb_obs", f"rgb_{name}"), size, "native", depth, on_wrist=name == "gripper")
 
 
 CONVENTIONS = Conventions(

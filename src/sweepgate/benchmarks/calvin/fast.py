@@ -29,24 +29,15 @@ def _infos(things: list[Any]) -> LazyDict:
 
 
 class FastSimulator(StockSimulator):
-    def _renew(self, suite: str) -> None:
-        if suite != self.suite:
-            super()._renew(suite)
-            self._prepare()
-            return
-        # Reloading the bodies drops the solver's contacts; the seed fixes where blocks are loaded.
-        env = self._env
-        env.seed(self._seed)
-        env.scene.np_random = env.np_random
-        env.robot.gripper_action = 1
+    def _reload(self) -> None:
         unseen = 0 if self._cameras else self._bullet.URDF_IGNORE_VISUAL_SHAPES
         with _with_flags(self._bullet, "loadURDF", unseen):
-            env.load()
+            super()._reload()
 
-    def _prepare(self) -> None:
+    def _open(self, suite: str) -> None:
+        super()._open(suite)
         env, robot = self._env, self._env.robot
         self._bullet: Any = importlib.import_module("pybullet")
-        self._seed = env.np_random.bit_generator.seed_seq.entropy
         self._cameras = {camera.name: camera for camera in env.cameras}
         env.cameras = []
         env.scene.p = self._bullet  # its client object wraps the function anew at each call

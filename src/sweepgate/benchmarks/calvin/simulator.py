@@ -15,7 +15,7 @@ from sweepgate.contracts.native import Array, View
 
 
 class StockSimulator(Simulator):
-    """Each start gets a new environment, since CALVIN's reset keeps traces of what ran before."""
+    """Each start reloads the bodies, which gives the same bits as a new environment."""
 
     def __init__(self, checkout: Checkout, view: View, renderer: str) -> None:
         self.renderer = choose_renderer(renderer) if view.cameras else None
@@ -72,11 +72,25 @@ class StockSimulator(Simulator):
 
     def _renew(self, suite: str) -> None:
         """Make the environment one that nothing has run in."""
-        self.close()
-        self._env = stock.open_env(
-            self._checkout, suite, self._view.cameras, self.renderer == "egl"
-        )
+        if suite == self.suite:
+            self._reload()
+        else:
+            self.close()
+            self._open(suite)
+
+    def _open(self, suite: str) -> None:
+        egl = self.renderer == "egl"
+        self._env = stock.open_env(self._checkout, suite, self._view.cameras, egl)
+        self._seed = self._env.np_random.bit_generator.seed_seq.entropy
         self.suite = suite
+
+    def _reload(self) -> None:
+        """CALVIN's reset keeps the solver's contacts and the last gripper command."""
+        env = self._env
+        env.seed(self._seed)  # it fixes where the blocks are loaded
+        env.scene.np_random = env.np_random
+        env.robot.gripper_action = 1
+        env.load()
 
     def _look(self) -> None:
         self._obs, self._info = self._env.get_obs(), self._env.get_info()

@@ -1,0 +1,35 @@
+"""Perturbations of CALVIN's frames."""
+
+from typing import Any
+
+import numpy as np
+
+from sweepgate.benchmarks.base import Perturbation
+from sweepgate.contracts.native import Array
+
+
+class Looks:
+    """The cameras of a new environment."""
+
+    def __init__(self, cameras: list[Any]) -> None:
+        self._views = [(c, c.viewMatrix) for c in cameras if c.name == "static"]
+        self._gains: Array | None = None
+
+    def apply(self, perturbation: Perturbation | None) -> None:
+        """Always from the cameras as built, so that none leaves a trace."""
+        perturbation = perturbation or Perturbation()
+        self._gains = np.add(1, perturbation.ambient) if any(perturbation.ambient) else None
+        for camera, view in self._views:
+            camera.viewMatrix = view
+            if perturbation.moves_camera:  # OpenGL lists a matrix column by column
+                moved = np.linalg.solve(perturbation.camera_motion(), np.reshape(view, (4, 4)).T)
+                camera.viewMatrix = moved.T.flatten().tolist()
+
+    def lit(self, frame: Array) -> Array:
+        """pybullet has no coloured ambient light, so the frame itself is scaled.
+
+        That is what the added light would do to a surface that was fully lit before.
+        """
+        if self._gains is None:
+            return frame
+        return np.asarray(np.rint(frame * self._gains).clip(0, 255), np.uint8)
