@@ -224,11 +224,11 @@ def test_memory_is_flat_over_resets():
     def resident():
         return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
-    benchmark = calvin(sequences=80)
+    benchmark = calvin(sequences=64)
     with Runner(benchmark, View({"gripper": 84})) as runner:
         sizes = []
         for sequence in benchmark.sequences():
             runner.go_to(sequence)
             runner.simulator.observe()["rgb_obs"].settle()
             sizes.append(resident())
-    assert max(sizes[50:]) - max(sizes[:20]) < 20e6
+    assert max(sizes[48:]) - max(sizes[:32]) < 50e6  # a leak would add 400 MB

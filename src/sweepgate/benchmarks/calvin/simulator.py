@@ -13,6 +13,9 @@ from sweepgate.benchmarks.calvin.starts import start_of
 from sweepgate.benchmarks.calvin.symbols import Condition
 from sweepgate.contracts.native import Array, View
 
+# pybullet's EGL plugin keeps 13 MB at each reload until it is closed, and reopening takes a second.
+MAX_EGL_RELOADS = 15
+
 
 class StockSimulator(Simulator):
     """Each start reloads the bodies, which gives the same bits as a new environment."""
@@ -23,6 +26,7 @@ class StockSimulator(Simulator):
         self._checkout, self._view = checkout, view
         self._oracle = stock.open_oracle(checkout)
         self._env: Any = None
+        self._reloads = 0
 
     def reset(self, sequence: Sequence) -> None:
         self._renew(sequence.suite)
@@ -72,7 +76,8 @@ class StockSimulator(Simulator):
 
     def _renew(self, suite: str) -> None:
         """Make the environment one that nothing has run in."""
-        if suite == self.suite:
+        if suite == self.suite and (self.renderer != "egl" or self._reloads < MAX_EGL_RELOADS):
+            self._reloads += 1
             self._reload()
         else:
             self.close()
@@ -82,7 +87,7 @@ class StockSimulator(Simulator):
         egl = self.renderer == "egl"
         self._env = stock.open_env(self._checkout, suite, self._view.cameras, egl)
         self._seed = self._env.np_random.bit_generator.seed_seq.entropy
-        self.suite = suite
+        self.suite, self._reloads = suite, 0
 
     def _reload(self) -> None:
         """CALVIN's reset keeps the solver's contacts and the last gripper command."""
