@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 
@@ -19,7 +20,8 @@ def calvin_root():
     """`$CALVIN_ROOT`, then `~/calvin`; the test skips without a checkout."""
     for root in filter(None, (os.environ.get("CALVIN_ROOT"), "~/calvin")):
         if (Path(root).expanduser() / "calvin_env" / "calvin_env").is_dir():
-            pytest.importorskip("pybullet", reason="the calvin extra is not installed")
+            if find_spec("pybullet") is None:
+                pytest.skip("the calvin extra is not installed")
             return Path(root).expanduser()
     pytest.skip("no CALVIN checkout at $CALVIN_ROOT or ~/calvin")
 
