@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from support import ROOT
 
 from sweepgate.campaign.model import Campaign
-from sweepgate.gates import FIDELITY_GATES, verdicts
+from sweepgate.gates import FIDELITY_GATES, VARIANTS, verdicts
 from sweepgate.gates.running import run_checkpoint_gates, run_fidelity_gate
 from sweepgate.report.aggregate import aggregate
 from sweepgate.run.run import Run
@@ -37,9 +37,12 @@ def new_run(folder, campaign):
 
 def pass_gates(run):
     """The gates that the workflow would run."""
-    if not verdicts.fidelity_passed(run):
+    unpassed = verdicts.unpassed_gates(run)
+    if set(unpassed) - {VARIANTS}:
         for gate in FIDELITY_GATES:
             run_fidelity_gate(run, gate)
+    if VARIANTS in unpassed:
+        run_fidelity_gate(run, VARIANTS)
     if verdicts.fidelity_passed(run):
         for name in run.campaign.checkpoints:
             if not verdicts.is_cleared(run, name):

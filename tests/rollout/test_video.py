@@ -25,7 +25,7 @@ from sweepgate.rollout.evaluator import Evaluator
 from sweepgate.rollout.pictures import HEADER, PANEL, served_images
 from sweepgate.rollout.runner import Runner
 from sweepgate.sweep import store
-from sweepgate.sweep.episodes import Episode, to_rows
+from sweepgate.sweep.episodes import Episode, sequences_by_key, to_rows
 
 POLICY = """
 import numpy as np
@@ -125,7 +125,9 @@ def test_failure_videos_survive_a_crash_and_are_made_once(swept, monkeypatch):
 def test_without_cameras_the_scene_is_drawn_and_a_replay_that_differs_is_told(swept, tmp_path):
     _, benchmark, collected, _ = swept
     [(episode, stored)] = collected["a"].episodes.items()
-    take = videos.stored_take("a", episode, stored, {("Lift", 2): benchmark.sequences()[3]})
+    sequences = sequences_by_key(benchmark)
+    sequences["Lift", 2] = sequences["Lift", 3]
+    take = videos.stored_take("a", episode, stored, sequences)
     blind, path = resolve(None, benchmark.conventions, []), tmp_path / "scene.mp4"
     with Runner(benchmark) as runner:
         assert not video.film(runner, blind, take, path, frames=2)

@@ -66,6 +66,17 @@ def this_attempt(wildcards, attempt):
     return attempt
 
 
+def unpassed_fidelity(wildcards):
+    if not HEAD or set(HEAD.unpassed).isdisjoint(FIDELITY_GATES):
+        return []
+    return [receipt(getattr(rules, FIDELITY_GATES[-1]))]
+
+
+def unpassed_variants(wildcards):
+    """A campaign without variants has no job for their gate."""
+    return [receipt(rules.variants)] if HEAD and "variants" in HEAD.unpassed else []
+
+
 def unchecked_checkpoints(wildcards):
     """No checkpoint's gates exist until the fidelity gates have passed."""
     if not HEAD:

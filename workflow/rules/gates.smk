@@ -20,9 +20,25 @@ for position, gate in enumerate(FIDELITY_GATES):
             "../scripts/fidelity_gate.py"
 
 
+rule variants:
+    input:
+        unpassed_fidelity,
+    output:
+        touch(f"{RECEIPTS}/variants"),
+    log:
+        f"{LOGS}/variants.log",
+    resources:
+        mem_mb=need("variants", "mem_mb"),
+        runtime=need("variants", "runtime"),
+        attempt=this_attempt,
+    script:
+        "../scripts/fidelity_gate.py"
+
+
 checkpoint fidelity:
     input:
-        f"{RECEIPTS}/{FIDELITY_GATES[-1]}",
+        unpassed_fidelity,
+        unpassed_variants,
     output:
         touch(f"{RECEIPTS}/fidelity"),
     log:

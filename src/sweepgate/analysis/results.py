@@ -10,7 +10,7 @@ import pandas as pd
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.tables import FORMAT_VERSION, read_table
 
-TABLES = ("gates", "rollouts", "summary", "comparisons", "calibration")
+TABLES = ("gates", "rollouts", "summary", "comparisons", "calibration", "diagnoses")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,7 @@ class Results:
     summary: pd.DataFrame | None
     comparisons: pd.DataFrame | None
     calibration: pd.DataFrame | None
+    diagnoses: pd.DataFrame | None
     manifest: dict[str, Any]  # empty until the campaign has written it
 
 

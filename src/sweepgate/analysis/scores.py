@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from sweepgate.rollout.variants import INSTRUCTION
+
 GROUP = ["checkpoint", "suite", "variant"]
 COLUMNS = [*GROUP, "seed", "sequence", "subtask", "subtasks", "task", "outcome"]
 
@@ -91,7 +93,8 @@ def _chain_scores(suite: pd.DataFrame) -> Iterator[Scores]:
     )
     episodes["best"] = episodes["subtasks"].where(episodes["error"], episodes["length"])
     longest = int(episodes["subtasks"].max())
-    lengths = _rows(episodes, episodes["length"], episodes["best"])
+    whole = episodes[episodes["variant"] != INSTRUCTION]  # that is a first subtask alone
+    lengths = _rows(whole, whole["length"], whole["best"])
     yield Scores("average_length", lengths, top=longest)
     for k in range(1, longest + 1):
         chains = episodes[episodes["subtasks"] >= k]

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from sweepgate.analysis.behaviour import behaviour_figures
 from sweepgate.analysis.intervals import mean_intervals
+from sweepgate.analysis.robustness import robustness_figures, varied
 from sweepgate.analysis.scores import GROUP, Scores, all_scores, counted, to_frame, to_table
 from sweepgate.base.tables import SUMMARY
 
@@ -15,14 +17,21 @@ ERRORS_FAILED = "_errors_failed"  # suffixes of a metric: its value had every er
 ERRORS_SUCCEEDED = "_errors_succeeded"
 
 
-def summarize(rollouts: pa.Table) -> pa.Table:
-    """One row a figure. The rows about errors exist only where there are errors."""
+def summarize(rollouts: pa.Table, stages: bool = False) -> pa.Table:
+    """One row a figure, with those of behaviour if `stages` is on.
+
+    The rows about errors exist only where there are errors.
+    """
     parts = [part for scores in all_scores(counted(rollouts)) for part in _figures(scores)]
+    named = list(behaviour_figures(rollouts)) if stages else []
+    if (frame := varied(rollouts)) is not None:
+        named += robustness_figures(frame)
+    parts += [summary_rows(figures["metric"], figures) for figures in named]
     parts += _error_counts(rollouts)
     return pa.concat_tables([SUMMARY.empty_table(), *parts]).combine_chunks()
 
 
-def summary_rows(metric: str, figures: pd.DataFrame) -> pa.Table:
+def summary_rows(metric: str | pd.Series, figures: pd.DataFrame) -> pa.Table:
     """The result of `mean_intervals` as rows of the summary; without `task`, for all tasks."""
     return to_table(figures.assign(metric=metric, task=figures.get("task")), SUMMARY)
 

@@ -45,6 +45,15 @@ ROLLOUTS = pa.schema(
         "trace_digest": pa.string(),
         "error": pa.string(),
         "seconds": pa.float64(),
+        "stages": pa.list_(pa.string()),
+        "reached": pa.list_(pa.bool_()),
+        "due": pa.list_(pa.bool_()),  # the stages before it were reached
+        "stopped_at": pa.string(),
+        "coarse": pa.bool_(),
+        "replaces": pa.string(),
+        "old_task": pa.bool_(),
+        "smoothness": pa.float64(),
+        "jerk": pa.float64(),
     }
 )
 
@@ -62,10 +71,28 @@ SUMMARY = pa.schema(
     }
 )
 
+DIAGNOSES = pa.schema(
+    {
+        "checkpoint": pa.string(),
+        "suite": pa.string(),
+        "task": pa.string(),
+        "aspect": pa.string(),
+        "diagnosis": pa.string(),
+        "message": pa.string(),
+        "value": pa.float64(),
+        "low": pa.float64(),
+        "high": pa.float64(),
+        "n": pa.int64(),
+        "threshold": pa.float64(),  # the whole interval lies beyond it
+        "evidence": pa.string(),
+    }
+)
+
 
 def write_table(path: Path, table: pa.Table, metadata: Mapping[str, str] | None = None) -> None:
     """Write atomically, with the format version and a checksum on every page."""
-    stamped = table.replace_schema_metadata({VERSION_KEY: str(FORMAT_VERSION), **(metadata or {})})
+    stamp = {VERSION_KEY.decode(): str(FORMAT_VERSION)}
+    stamped = table.replace_schema_metadata(stamp | dict(metadata or {}))
     with atomic(path) as scratch:
         pq.write_table(stamped, scratch, compression="zstd", write_page_checksum=True)
 

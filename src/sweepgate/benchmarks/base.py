@@ -18,12 +18,39 @@ from sweepgate.contracts.native import Array, Chunk, Conventions, View
 # An exact start, which only its benchmark reads. Arrays (text as 0-d arrays), so `.npz` holds it.
 Snapshot = Mapping[str, Array]
 
+MOVED = 0.01  # metres or radians of `effect` that make a coarse success: more than a brush
+
 
 @dataclass(frozen=True)
 class Subtask:
     task: str
     instruction: str
-    replaces: str | None = None  # under a changed instruction: the task that the scene was posed for
+    replaces: str | None = None  # under a changed instruction: the task the scene was posed for
+
+
+@dataclass(frozen=True)
+class Perturbation:
+    """A change to what the cameras see, and to nothing else.
+
+    Every camera but those on the wrist moves in its own frame: x to the right, y up, z backwards.
+    """
+
+    shift: tuple[float, float, float] = (0.0, 0.0, 0.0)  # metres
+    pan: float = 0.0  # radians about y
+    tilt: float = 0.0  # radians about x
+    ambient: tuple[float, float, float] = (0.0, 0.0, 0.0)  # added red, green and blue; 1 is full
+
+    @property
+    def moves_camera(self) -> bool:
+        return any((*self.shift, self.pan, self.tilt))
+
+    def camera_motion(self) -> Array:
+        """The moved camera's pose in the frame of the unmoved one, as a 4 by 4 matrix."""
+        (cp, ct), (sp, st) = np.cos([self.pan, self.tilt]), np.sin([self.pan, self.tilt])
+        motion = np.eye(4)
+        motion[:3, :3] = [[cp, sp * st, sp * ct], [0, ct, -st], [-sp, cp * st, cp * ct]]
+        motion[:3, 3] = self.shift
+        return motion
 
 
 @dataclass(frozen=True)
@@ -34,6 +61,7 @@ class Sequence:
     index: int  # within the suite; it does not change when the campaign asks for more sequences
     subtasks: tuple[Subtask, ...]
     condition: Any  # what fixes the start, as JSON could hold it; equal conditions, equal starts
+    perturbation: Perturbation | None = None  # a variant's; a benchmark lists its own without
 
 
 @dataclass(frozen=True)
@@ -81,6 +109,8 @@ class Progress:
     stages: Mapping[str, bool] = field(default_factory=dict)  # in the order of the skill graph
     coarse: bool | None = None  # the object moved, by whichever part and in whichever way
     old_task: bool | None = None  # the task that the subtask `replaces` has been done
+    # For each stage, those that it must come after. Left empty: the one listed before it.
+    after: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -102,7 +132,10 @@ class Simulator(ABC):
 
     @abstractmethod
     def reset(self, sequence: Sequence) -> None:
-        """Go to the sequence's official start: the same bits, whatever ran before."""
+        """Go to the sequence's official start: the same bits, whatever ran before.
+
+        Its `perturbation` holds until the next `reset` or `restore`.
+        """
 
     @abstractmethod
     def restore(self, start: Snapshot) -> None:
@@ -137,7 +170,7 @@ class Simulator(ABC):
         """How far the current subtask's object has moved since `begin`, in metres or radians."""
 
     def progress(self) -> Progress:
-        """If asked at all, it is asked after every step. It changes nothing in the simulation."""
+        """It is asked after every step of a rollout, and changes nothing in the simulation."""
         return Progress()
 
     @abstractmethod
@@ -188,7 +221,10 @@ class Benchmark(ABC):
         return None
 
     def change_instruction(self, sequence: Sequence) -> Sequence | None:
-        """The same start with one attribute of the instruction changed, where there is one."""
+        """The same start with one attribute of the instruction changed, where there is one.
+
+        It has one subtask, which `replaces` the sequence's first. It imports no simulator.
+        """
         return None
 
     def teacher(self) -> Any | None:
@@ -200,7 +236,7 @@ class Benchmark(ABC):
         raise SweepgateError(f"teacher.source: {self.settings.name} reads no demonstrations")
 
     def data_digest(self, path: Path) -> str:
-        """A digest of the demonstrations at `path`. Override it where they are too large to read."""
+        """A digest of the demonstrations at `path`. Override it if they are too large to read."""
         return digest_path(path)
 
     def quirks(self) -> list[Quirk]:

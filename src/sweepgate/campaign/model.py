@@ -45,6 +45,8 @@ Names = Annotated[list[Name], BeforeValidator(_listed), AfterValidator(_distinct
 Count = Annotated[int, Field(strict=True, ge=1)]
 Seed = Annotated[int, Field(strict=True, ge=0, lt=2**32)]
 Seeds = Annotated[list[Seed], BeforeValidator(_listed), AfterValidator(_distinct)]
+Diagnostic = Literal["stages", "camera", "lighting", "instruction"]
+Diagnostics = Annotated[list[Diagnostic], BeforeValidator(_listed), AfterValidator(_distinct)]
 Waivers = dict[str, Annotated[str, Field(min_length=1)]]
 
 
@@ -52,7 +54,7 @@ class BenchmarkSettings(Strict):
     """What is evaluated on."""
 
     name: str
-    """`robosuite`, `calvin`, `libero`, or `package.module:factory`."""
+    """`robosuite`, `calvin`, `libero`, `skills`, or `package.module:factory`."""
     suites: Annotated[Names, Field(min_length=1)] | None = None
     """robosuite: tasks such as `Lift`. CALVIN: scenes such as `D`. LIBERO: `libero_spatial`..."""
     sequences: Annotated[Count, Field(le=MAX_SEQUENCES)] | str | None = None
@@ -174,6 +176,9 @@ class Campaign(Strict):
     """Each drives the policy alone; the start depends on the sequence."""
     checkpoints: Annotated[dict[Name, Checkpoint], Field(max_length=1000)] = {}
     """By name."""
+    diagnostics: Diagnostics = []
+    """`stages` reports behaviour from the episodes there are. `camera` and `lighting` add three
+    variants of each episode, and `instruction` one."""
     sweep: SweepSettings = SweepSettings()
     gates: GateSettings = GateSettings()
     calibration: Calibration | None = None

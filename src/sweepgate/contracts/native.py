@@ -21,6 +21,7 @@ class Camera:
     size: int  # the side of the square frame that the benchmark renders by default
     upright: Orientation  # what turns the frame upright for a person
     depth_key: tuple[str, ...] | None = None
+    on_wrist: bool = False  # it moves with the hand, and no perturbation shifts it
 
     def frame(self, observation: Observation) -> Any:
         return reduce(getitem, self.key, observation)

@@ -8,10 +8,13 @@ one with `validate(campaign, name, benchmark)` checks that checkpoint's settings
 # For the whole campaign, on one CPU. All of them run, since each can show a different fault.
 FIDELITY_GATES = ("export_horizon", "teacher_replay", "reset_fidelity")
 
+# For the whole campaign too, once those have passed, if its diagnostics add variants.
+VARIANTS = "variants"
+
 # For each checkpoint, with the sweep's resources. The first that blocks ends them.
 CHECKPOINT_GATES = ("contract", "smoke", "anchor", "repeatability", "fast_path", "fingerprint")
 
 # Decided while the sweep runs.
 BREAKER = "breaker"
 
-GATES = (*FIDELITY_GATES, *CHECKPOINT_GATES, BREAKER)
+GATES = (*FIDELITY_GATES, VARIANTS, *CHECKPOINT_GATES, BREAKER)

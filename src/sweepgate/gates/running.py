@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.campaign.model import Campaign
-from sweepgate.gates import CHECKPOINT_GATES, verdicts
+from sweepgate.gates import CHECKPOINT_GATES, VARIANTS, verdicts
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 from sweepgate.rollout.workers import Lost, Workers
@@ -30,6 +30,8 @@ def validate_campaign(campaign: Campaign) -> None:
 
 
 def run_fidelity_gate(run: Run, gate: str) -> list[Finding]:
+    if gate == VARIANTS and set(verdicts.unpassed_gates(run)) - {VARIANTS}:
+        return []  # on a broken path, it would only show the same fault again
     findings = run_gates(run, [gate])
     verdicts.write_findings(verdicts.fidelity_path(run, gate), findings)
     return findings

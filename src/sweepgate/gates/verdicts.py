@@ -13,8 +13,9 @@ from sweepgate.base import tables
 from sweepgate.base.digests import digest_of
 from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.campaign.model import Campaign
-from sweepgate.gates import CHECKPOINT_GATES, FIDELITY_GATES, GATES
+from sweepgate.gates import CHECKPOINT_GATES, FIDELITY_GATES, GATES, VARIANTS
 from sweepgate.gates.finding import Finding
+from sweepgate.rollout.variants import added_variants
 from sweepgate.run.run import Run
 
 # Raise this when a gate comes to judge differently: stored verdicts are then made again.
@@ -23,7 +24,7 @@ GATE_REVISION = 1
 
 def check_waivers(campaign: Campaign) -> None:
     waivers = {"gates.waive": (campaign.gates.waive, GATES)}
-    own = tuple(gate for gate in GATES if gate not in FIDELITY_GATES)
+    own = tuple(gate for gate in GATES if gate not in (*FIDELITY_GATES, VARIANTS))
     for name, checkpoint in campaign.checkpoints.items():
         waivers[f"checkpoints.{name}.waive"] = (checkpoint.waive, own)
     for key, (waived, valid) in waivers.items():
@@ -53,6 +54,9 @@ def fidelity_path(run: Run, gate: str) -> Path:
         keys.export,
         run.campaign.sweep.fast,
     )
+    if gate == VARIANTS:
+        settings = run.campaign.benchmark
+        key = digest_of(key, added_variants(run.campaign), settings.cameras, settings.renderer)
     return run.results / "verdicts" / f"{gate}-{key}.parquet"
 
 
@@ -106,8 +110,14 @@ def passed(run: Run, path: Path) -> bool:
     return findings is not None and not any(finding.blocks for finding in findings)
 
 
+def unpassed_gates(run: Run) -> list[str]:
+    """Of those that are run once for the whole campaign."""
+    gates = [*FIDELITY_GATES, *([VARIANTS] if added_variants(run.campaign) else [])]
+    return [gate for gate in gates if not passed(run, fidelity_path(run, gate))]
+
+
 def fidelity_passed(run: Run) -> bool:
-    return all(passed(run, fidelity_path(run, gate)) for gate in FIDELITY_GATES)
+    return not unpassed_gates(run)
 
 
 def is_cleared(run: Run, name: str) -> bool:
@@ -127,10 +137,16 @@ def cleared_checkpoints(run: Run) -> list[str]:
 
 def findings_so_far(run: Run) -> list[Finding]:
     """All that the gates before the sweep have found, in the order run."""
-    paths = [fidelity_path(run, gate) for gate in FIDELITY_GATES]
-    if fidelity_passed(run):
-        paths += [checkpoint_path(run, name) for name in run.campaign.checkpoints]
-    return [finding for path in paths for finding in stored(run, path) or ()]
+    findings = [f for gate in FIDELITY_GATES for f in stored(run, fidelity_path(run, gate)) or ()]
+    if set(unpassed := unpassed_gates(run)) - {VARIANTS}:
+        return findings
+    if added_variants(run.campaign):
+        findings += stored(run, fidelity_path(run, VARIANTS)) or ()
+    else:
+        findings.append(Finding("skipped", "the campaign has no variants", gate=VARIANTS))
+    for name in () if unpassed else run.campaign.checkpoints:
+        findings += checkpoint_findings(run, name)
+    return findings
 
 
 def evidence_of(findings: Iterable[Finding], key: str) -> list[Any]:

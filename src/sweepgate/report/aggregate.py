@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from sweepgate.analysis.calibration import calibrate
 from sweepgate.analysis.comparisons import compare
+from sweepgate.analysis.diagnosis import diagnose
 from sweepgate.analysis.summary import summarize
 from sweepgate.analysis.trials import draw_sheet
 from sweepgate.base import tables
@@ -27,7 +28,7 @@ from sweepgate.run.run import Run
 from sweepgate.sweep import breaker, store
 from sweepgate.sweep.episodes import NOMINAL, planned_episodes
 
-TABLES = ("rollouts", "summary", "comparisons", "calibration")
+TABLES = ("rollouts", "summary", "comparisons", "calibration", "diagnoses")
 SHEET = "real-trials.csv"
 
 
@@ -95,8 +96,10 @@ def _write_results(
     run: Run, benchmark: Benchmark, everything: pa.Table, scored: list[str]
 ) -> Iterator[Path]:
     rollouts = scored_rollouts(everything, scored)
-    summary = summarize(rollouts)
+    summary = summarize(rollouts, "stages" in run.campaign.diagnostics)
     results = {"rollouts": everything, "summary": summary, "comparisons": compare(rollouts)}
+    if run.campaign.diagnostics:
+        results["diagnoses"] = diagnose(rollouts, summary)
     texts = {f"tables/{name}": text for name, text in paper_tables(summary).items()}
     texts |= benchmark.official_results(rollouts.filter(pc.field("variant") == NOMINAL))
     for name, table in results.items():

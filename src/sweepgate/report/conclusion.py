@@ -28,6 +28,8 @@ def conclude(run: Run, jobs_failed: bool) -> int:
     if aggregated:
         if "summary.parquet" in manifest["files"]:
             terminal.show_scores(out, tables.read_table(run.results / "summary.parquet"))
+        if "diagnoses.parquet" in manifest["files"]:
+            terminal.show_diagnoses(out, tables.read_table(run.results / "diagnoses.parquet"))
         terminal.show_cost(out, manifest["cost"])
         out.print(f"The report is {run.results / 'report.html'}")
         terminal.show_errors(out, manifest["checkpoints"])

@@ -15,7 +15,7 @@ from sweepgate.base.sheets import as_text
 Figure = dict[str, Any]  # a row of the summary
 
 MISSING = "n/a"
-RATE = re.compile(rf"(\w+_rate|chain_\d+|ausc)({ERRORS_FAILED}|{ERRORS_SUCCEEDED})?")
+RATE = re.compile(rf"(\w+_rate|chain_\d+|ausc|\w+:.+)({ERRORS_FAILED}|{ERRORS_SUCCEEDED})?")
 LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}

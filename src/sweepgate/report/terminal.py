@@ -14,6 +14,7 @@ from sweepgate.report.provenance import gate_verdicts
 
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "skipped": "dim"}
 HEADLINES = ("success_rate", "average_length", *(f"chain_{k}" for k in range(1, 6)), "ausc")
+DIAGNOSES_SHOWN = 12
 FINDINGS_OF_A_GATE = 3  # more are in gates.parquet and the report
 
 
@@ -64,6 +65,17 @@ def show_scores(out: Console, summary: pa.Table, title: str | None = None) -> No
         interval = f"{row['low']:.3f} to {row['high']:.3f}" if known else ""
         table.add_row(*(Text(row[key]) for key in keys), value, interval, str(row["n"]))
     out.print(table)
+
+
+def show_diagnoses(out: Console, diagnoses: pa.Table) -> None:
+    rows = diagnoses.to_pylist()
+    for row in rows[:DIAGNOSES_SHOWN]:
+        about = dict.fromkeys(filter(None, [row["checkpoint"], row["suite"], row["task"]]))
+        out.print(Text.assemble((f"{', '.join(about)}: ", "bold"), row["message"]))
+    if len(rows) > DIAGNOSES_SHOWN:
+        out.print(f"diagnoses.parquet has {len(rows) - DIAGNOSES_SHOWN} more.")
+    elif not rows:
+        out.print("The diagnostics name no flaw.")
 
 
 def show_cost(out: Console, cost: Mapping[str, Mapping[str, float]]) -> None:

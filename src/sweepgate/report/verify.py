@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from sweepgate.analysis.comparisons import compare
+from sweepgate.analysis.diagnosis import diagnose
 from sweepgate.analysis.summary import summarize
 from sweepgate.base import tables
 from sweepgate.benchmarks import load_benchmark
@@ -38,9 +39,16 @@ def check_tables(folder: Path, manifest: Manifest) -> Iterator[str]:
         if checkpoint["scored"] and found != checkpoint["planned"]:
             yield f"{path} has {found} of the {checkpoint['planned']} episodes planned for {name}"
     scored = [name for name, checkpoint in manifest["checkpoints"].items() if checkpoint["scored"]]
-    for name, compute in ("summary", summarize), ("comparisons", compare):
+    rollouts = scored_rollouts(rollouts, scored)
+    diagnostics = manifest["campaign"].get("diagnostics", [])
+    summary = summarize(rollouts, "stages" in diagnostics)
+    computed = {"summary": summary, "comparisons": compare(rollouts)}
+    if diagnostics:  # their evidence is text, whose last digits another build may round otherwise
+        computed["diagnoses"] = diagnose(rollouts, summary).drop_columns("evidence")
+    for name, table in computed.items():
         path = folder / f"{name}.parquet"
-        if not _agree(tables.read_table(path), compute(scored_rollouts(rollouts, scored))):
+        stored = tables.read_table(path, table.column_names if name == "diagnoses" else None)
+        if not _agree(stored, table):
             yield f"{path} does not follow from the rollouts"
 
 
@@ -66,7 +74,7 @@ def check_replays(
         for name, episode, stored in random.sample(sound, min(count, len(sound))):
             rows = tables.read_table(stored.path).take(list(stored.rows)).to_pylist()
             actions = Playback(unpack_chunks(row["actions"]) for row in rows)
-            sequence = sequences[episode.suite, episode.sequence]
+            sequence = sequences.of(episode)
             again = runner.episode(sequence, actions, max(row["steps"] for row in rows))
             found = [(rollout.outcome, rollout.trace_digest) for rollout in again]
             same = found == [(row["outcome"], row["trace_digest"]) for row in rows]

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from sweepgate.base import tables
-from sweepgate.benchmarks.base import Benchmark, Sequence, Subtask
+from sweepgate.benchmarks.base import Benchmark, Subtask
 from sweepgate.campaign.model import Campaign
 from sweepgate.contracts.resolve import Resolution, resolve
 from sweepgate.rollout.record import Rollout, unpack_chunks
@@ -18,7 +18,7 @@ from sweepgate.rollout.runner import Runner
 from sweepgate.rollout.video import Take, entry_of, publish
 from sweepgate.rollout.workers import Workers
 from sweepgate.run.run import Run
-from sweepgate.sweep.episodes import NOMINAL, Episode, sequences_by_key
+from sweepgate.sweep.episodes import NOMINAL, Episode, Sequences, sequences_by_key
 from sweepgate.sweep.store import Collected, Stored
 
 logger = logging.getLogger(__name__)
@@ -82,9 +82,7 @@ def choose_failures(swept: Mapping[str, Collected]) -> list[tuple[str, Episode]]
     return sorted(chosen, key=lambda each: list(swept).index(each[0]))
 
 
-def stored_take(
-    name: str, episode: Episode, stored: Stored, sequences: Mapping[tuple[str, int], Sequence]
-) -> Take:
+def stored_take(name: str, episode: Episode, stored: Stored, sequences: Sequences) -> Take:
     rows = tables.read_table(stored.path).slice(stored.rows.start, len(stored.rows)).to_pylist()
     rollouts = tuple(
         Rollout(
@@ -96,7 +94,7 @@ def stored_take(
         )
         for row in rows
     )
-    sequence = sequences[episode.suite, episode.sequence]
+    sequence = sequences.of(episode)
     return Take(name, episode.seed, sequence, rollouts, episode.variant)
 
 

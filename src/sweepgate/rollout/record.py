@@ -1,13 +1,13 @@
 """What is kept of a rollout."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import msgpack
 import numpy as np
 
-from sweepgate.benchmarks.base import Subtask
+from sweepgate.benchmarks.base import Progress, Subtask
 from sweepgate.contracts.native import Chunk
 
 Outcome = Literal["success", "failure", "error"]
@@ -24,6 +24,9 @@ class Rollout:
     trace_digest: str | None = None
     error: str | None = None
     seconds: float = 0.0
+    progress: Progress = field(default_factory=Progress)  # at its end
+    smoothness: float | None = None
+    jerk: float | None = None
 
 
 def pack_chunks(chunks: Iterable[Chunk]) -> bytes:

@@ -9,11 +9,12 @@ from types import TracebackType
 
 from sweepgate.base.digests import KEY_LENGTH, digest_arrays
 from sweepgate.base.errors import describe
-from sweepgate.benchmarks.base import Benchmark, Sequence, Simulator, Snapshot, Subtask
+from sweepgate.benchmarks.base import Benchmark, Progress, Sequence, Simulator, Snapshot, Subtask
 from sweepgate.contracts.native import Chunk, View
 from sweepgate.contracts.resolve import Resolution
 from sweepgate.policies.base import Policy
 from sweepgate.rollout.actors import Actor, PolicyActor
+from sweepgate.rollout.behaviour import completed, smoothness
 from sweepgate.rollout.record import Outcome, Rollout
 from sweepgate.rollout.workers import RESET_GRACE, heartbeat
 
@@ -115,6 +116,7 @@ class Runner:
         trace = hashlib.sha256(start.tobytes())
         executed: list[Chunk] = []
         steps, completion, error = 0, None, None
+        progress = Progress()
 
         def over() -> bool:
             return steps >= limit or (completion is not None and not past_success)
@@ -136,6 +138,7 @@ class Runner:
                     trace.update(action.tobytes() + simulator.state().flat.tobytes())
                     if completion is None and simulator.succeeded():
                         completion = steps
+                    progress = simulator.progress()
                     if watch:
                         watch(simulator)
                     if over():
@@ -145,6 +148,7 @@ class Runner:
             logger.exception("%s, step %d", subtask.task, steps)
             error = f"step {steps}: {describe(raised)}"
         outcome: Outcome = "error" if error else "failure" if completion is None else "success"
+        smooth, jerk = smoothness(executed, self.benchmark.conventions.actions)
         return Rollout(
             subtask,
             outcome,
@@ -155,4 +159,7 @@ class Runner:
             trace_digest=trace.hexdigest()[:KEY_LENGTH],
             error=error,
             seconds=time.perf_counter() - began,
+            progress=completed(progress) if outcome == "success" else progress,
+            smoothness=smooth,
+            jerk=jerk,
         )

@@ -14,7 +14,7 @@ from sweepgate.policies.hosting import policy_digest
 from sweepgate.teachers.sample import teacher_tasks
 
 # Raise this when a change to sweepgate alters what an episode does: every campaign then reruns.
-ROLLOUT_REVISION = 1
+ROLLOUT_REVISION = 2
 REMEMBER_BYTES = 50_000_000  # smaller files are quicker to read again than to keep track of
 
 

@@ -11,6 +11,7 @@ from sweepgate.base.model import Strict
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.campaign.model import Campaign
+from sweepgate.rollout.variants import check_diagnostics
 from sweepgate.run.keys import Keys, benchmark_key, campaign_keys, checkpoint_keys
 
 RESULTS = Path("results")
@@ -31,8 +32,9 @@ class Run(Strict):
 
     @classmethod
     def new(cls, campaign: Campaign, root: Path = RESULTS) -> "Run":
-        results = root / campaign.campaign
-        keys = campaign_keys(campaign, load_benchmark(campaign.benchmark), results / DIGEST_CACHE)
+        results, benchmark = root / campaign.campaign, load_benchmark(campaign.benchmark)
+        check_diagnostics(campaign, benchmark)
+        keys = campaign_keys(campaign, benchmark, results / DIGEST_CACHE)
         name = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + secrets.token_hex(2)
         return cls(id=name, campaign=campaign, keys=keys, results=results)
 

@@ -93,9 +93,9 @@ class _Shard:
         return [rows[-1]["error"] for rows in self.done.values() if errored(rows)]
 
     def _recover(self) -> dict[Episode, list[Row]]:
-        """Results of earlier attempts. Journals first: a copy deletes its own only once it is filed.
+        """Earlier attempts' results. Journals first: a copy deletes its own only once it is filed.
 
-        An earlier run may have packed these episodes otherwise, and filed them since this one's plan.
+        An earlier run may have packed these episodes otherwise, and filed them after our plan.
         """
         found = [
             rows
@@ -129,7 +129,7 @@ class _Shard:
         ]
 
     def _taken_over(self) -> bool:
-        """After a killed head process, its jobs live on. They leave their journals to the next run."""
+        """The jobs of a killed head process live on. They leave their journals to the next run."""
         superseded = any(run > self.run.id for run in self._runs_with_a_plan())
         return superseded or not self.journal.path.exists()
 
@@ -174,6 +174,6 @@ class _Shard:
         if self.log.exists():
             tail = self.log.read_bytes()[-LOG_TAIL_BYTES:].decode(errors="replace")
             cause += f"; the policy's log, {self.log}, ends: {tail}"
-        sequence = self.sequences[episode.suite, episode.sequence]
+        sequence = self.sequences.of(episode)
         rollout = Rollout(sequence.subtasks[0], "error", error=cause)
         return to_rows(self.name, episode, sequence, [rollout])

@@ -40,7 +40,7 @@ def open_worker(
         def handle(job: Job) -> Any:
             if isinstance(job, str):
                 return check_node()
-            sequence = sequences[job.suite, job.sequence]
+            sequence = sequences.of(job)
             return to_rows(name, job, sequence, evaluator.play(sequence, job.seed))
 
         yield handle

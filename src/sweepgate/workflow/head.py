@@ -47,7 +47,8 @@ class Head:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.wildcards = {"campaign": run.campaign.campaign, "run": run.id}
-        self.needs_fidelity = not verdicts.fidelity_passed(run)
+        self.unpassed = verdicts.unpassed_gates(run)
+        self.needs_fidelity = bool(self.unpassed)
         self.ledger = Ledger(run)
         self._started = False
         self._ticker = Ticker(run)

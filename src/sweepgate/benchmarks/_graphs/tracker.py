@@ -51,4 +51,5 @@ class Tracker(Generic[World]):
             dict(self.reached),
             None if self._coarse is None else self._moved,
             None if self._old_task is None else self._did_old_task,
+            {stage.name: stage.after for stage in self.graph.stages},
         )

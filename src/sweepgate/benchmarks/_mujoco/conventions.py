@@ -14,6 +14,7 @@ from sweepgate.contracts.native import (
     RobotState,
 )
 
+WRIST_CAMERA = "robot0_eye_in_hand"
 CONTROL_HZ = 20
 ROBOT_JOINTS = 9  # seven of the arm and two fingers; they come first in `qpos`
 ACTIONS = ActionSpace(
@@ -49,7 +50,9 @@ def panda_conventions(cameras: Iterable[str], default: tuple[str, ...], size: in
     return Conventions(
         cameras={
             # OpenGL's first row is the bottom one.
-            name: Camera((f"{name}_image",), size, "flip_vertical", (f"{name}_depth",))
+            name: Camera(
+                (f"{name}_image",), size, "flip_vertical", (f"{name}_depth",), name == WRIST_CAMERA
+            )
             for name in cameras
         },
         default_cameras=default,

@@ -9,6 +9,7 @@ import numpy as np
 from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.base.lazy import Later, LazyDict
 from sweepgate.benchmarks._mujoco import frames, scenes, snapshots
+from sweepgate.benchmarks._mujoco.perturb import Looks
 from sweepgate.benchmarks._mujoco.stack import import_robosuite, seeded, start_renderer
 from sweepgate.benchmarks._mujoco.stepping import Stepper, can_step_fast
 from sweepgate.benchmarks.base import Sequence, Simulator, Snapshot, State, Subtask
@@ -82,6 +83,7 @@ class MujocoSimulator(Simulator):
 
     def reset(self, sequence: Sequence) -> None:
         self._load(self.scene_of(sequence), "")
+        self._looks.apply(sequence.perturbation)
         self._seed = self.seed_of(sequence)
         with seeded(self._seed):
             self.start(sequence)
@@ -89,6 +91,7 @@ class MujocoSimulator(Simulator):
 
     def restore(self, start: Snapshot) -> None:
         self._load(str(start["scene"]), str(start.get("xml", "")))
+        self._looks.apply(None)
         self._seed = int(start["seed"]) if "seed" in start else None
         if snapshots.is_complete(start):
             snapshots.apply(self.env, start)
@@ -163,7 +166,7 @@ class MujocoSimulator(Simulator):
                 )
         frames.keep_moments(env)
         self.env, self.scene, self._xml = env, scene, xml
-        self._painter = frames.Painter(env, self.view)
+        self._painter, self._looks = frames.Painter(env, self.view), Looks(env)
         self._stepper = Stepper(env) if self.fast and can_step_fast(env) else None
         self._as_built = snapshots.capture_model(env)
         self._fixtures = [env.sim.model.body_name2id(name) for name in self.fixtures()]

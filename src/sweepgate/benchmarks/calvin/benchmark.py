@@ -1,6 +1,7 @@
 """CALVIN as a `Benchmark`."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -24,10 +25,12 @@ from sweepgate.benchmarks.calvin import dataset, models, scenes, sequences, stoc
 from sweepgate.benchmarks.calvin.checkout import find_checkout
 from sweepgate.benchmarks.calvin.conventions import CONVENTIONS
 from sweepgate.benchmarks.calvin.fast import FastSimulator
+from sweepgate.benchmarks.calvin.instructions import neighbours
 from sweepgate.benchmarks.calvin.quirks import probe_led
 from sweepgate.benchmarks.calvin.scenes import SCENES, Scene
 from sweepgate.benchmarks.calvin.simulator import StockSimulator
 from sweepgate.benchmarks.calvin.starts import nearest_condition
+from sweepgate.benchmarks.calvin.symbols import Condition
 from sweepgate.benchmarks.calvin.teacher import Teacher
 from sweepgate.campaign.model import BenchmarkSettings
 from sweepgate.contracts.native import Chunk, View
@@ -83,6 +86,13 @@ class Calvin(Benchmark):
         suite, subtask = demonstration.suite, demonstration.subtask
         condition = nearest_condition(demonstration.start["scene_obs"], suite, subtask.task)
         return None if condition is None else Sequence(suite, 0, (subtask,), condition._asdict())
+
+    def change_instruction(self, sequence: Sequence) -> Sequence | None:
+        old = sequence.subtasks[0].task
+        if not (tasks := neighbours(Condition(**sequence.condition), old)):
+            return None
+        new = tasks[sequence.index % len(tasks)]
+        return replace(sequence, subtasks=(Subtask(new, self.checkout.instructions[new], old),))
 
     def teacher(self) -> Teacher:
         return Teacher(self.checkout.instructions, self._scene)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from sweepgate.base.lazy import Later
 from sweepgate.benchmarks.base import Perturbation
 from sweepgate.contracts.native import Array
 
@@ -25,11 +26,11 @@ class Looks:
                 moved = np.linalg.solve(perturbation.camera_motion(), np.reshape(view, (4, 4)).T)
                 camera.viewMatrix = moved.T.flatten().tolist()
 
-    def lit(self, frame: Array) -> Array:
+    def lit(self, frame: Later) -> Later:
         """pybullet has no coloured ambient light, so the frame itself is scaled.
 
         That is what the added light would do to a surface that was fully lit before.
         """
-        if self._gains is None:
+        if (gains := self._gains) is None:
             return frame
-        return np.asarray(np.rint(frame * self._gains).clip(0, 255), np.uint8)
+        return Later(lambda: np.rint(frame.value * gains).clip(0, 255).astype(np.uint8))

@@ -3,12 +3,15 @@
 from typing import Any
 
 from sweepgate.base.lazy import Later, LazyDict
-from sweepgate.benchmarks.base import Sequence, Simulator, Snapshot, State, Subtask
+from sweepgate.benchmarks._graphs import Tracker
+from sweepgate.benchmarks.base import MOVED, Progress, Sequence, Simulator, Snapshot, State, Subtask
 from sweepgate.benchmarks.calvin import stock
 from sweepgate.benchmarks.calvin.checkout import Checkout
 from sweepgate.benchmarks.calvin.effects import effect_since
+from sweepgate.benchmarks.calvin.perturb import Looks
 from sweepgate.benchmarks.calvin.renderer import choose_renderer
 from sweepgate.benchmarks.calvin.scenes import SCENES, state_of
+from sweepgate.benchmarks.calvin.stages import Moment, graph_of
 from sweepgate.benchmarks.calvin.starts import start_of
 from sweepgate.benchmarks.calvin.symbols import Condition
 from sweepgate.contracts.native import Array, View
@@ -30,11 +33,13 @@ class StockSimulator(Simulator):
 
     def reset(self, sequence: Sequence) -> None:
         self._renew(sequence.suite)
+        self._looks.apply(sequence.perturbation)
         self._env.reset(*start_of(Condition(**sequence.condition), sequence.suite))
         self._look()
 
     def restore(self, start: Snapshot) -> None:
         self._renew(str(start["scene"]))
+        self._looks.apply(None)
         stock.go_to_snapshot(self._env, start)
         self._look()
 
@@ -46,6 +51,13 @@ class StockSimulator(Simulator):
         self._start_info = self._env.get_info()
         rule, scene = self._checkout.oracle_rules[subtask.task], SCENES[str(self.suite)]
         self._effect = effect_since(rule, scene, self._obs["robot_obs"], self._obs["scene_obs"])
+        self._verdict: tuple[Any, bool] = None, False
+        old = subtask.replaces
+        self._tracker = Tracker(
+            graph_of(rule, scene, self._obs["scene_obs"], self._start_info["scene_info"]),
+            coarse=lambda _: self.effect() > MOVED,
+            old_task=None if old is None else lambda _: self._solves(old),
+        )
 
     def step(self, action: Array, absolute: bool = False) -> None:
         action = action.copy()  # the pinned calvin_env scales it in place
@@ -54,14 +66,22 @@ class StockSimulator(Simulator):
     def observe(self) -> LazyDict:
         rgb, depth = LazyDict(), LazyDict()
         for name in self._view.cameras:
-            rgb[f"rgb_{name}"], distances = self._frames(name)
+            colours, distances = self._frames(name)
+            rgb[f"rgb_{name}"] = self._looks.lit(colours)
             if self._view.depth is None or name in self._view.depth:
                 depth[f"depth_{name}"] = distances
         robot_obs, scene_obs = self._obs["robot_obs"].copy(), self._obs["scene_obs"].copy()
         return LazyDict(rgb_obs=rgb, depth_obs=depth, robot_obs=robot_obs, scene_obs=scene_obs)
 
     def succeeded(self) -> bool:
-        return bool(self._oracle.get_task_info_for_set(self._start_info, self._info, {self._task}))
+        if self._verdict[0] is not self._info:  # `progress` asks too, and the oracle is slow
+            self._verdict = self._info, self._solves(self._task)
+        return self._verdict[1]
+
+    def progress(self) -> Progress:
+        contacts = self._info["robot_info"]["contacts"]
+        self._tracker.update(Moment(self._obs["scene_obs"], contacts, self.succeeded()))
+        return self._tracker.progress()
 
     def effect(self) -> float:
         return self._effect(self._obs["scene_obs"])
@@ -73,6 +93,9 @@ class StockSimulator(Simulator):
         env, self._env, self.suite = self._env, None, None
         if env is not None:
             env.close()
+
+    def _solves(self, task: str) -> bool:
+        return bool(self._oracle.get_task_info_for_set(self._start_info, self._info, {task}))
 
     def _renew(self, suite: str) -> None:
         """Make the environment one that nothing has run in."""
@@ -86,6 +109,7 @@ class StockSimulator(Simulator):
     def _open(self, suite: str) -> None:
         egl = self.renderer == "egl"
         self._env = stock.open_env(self._checkout, suite, self._view.cameras, egl)
+        self._looks = Looks(self._env.cameras)
         self._seed = self._env.np_random.bit_generator.seed_seq.entropy
         self.suite, self._reloads = suite, 0
 

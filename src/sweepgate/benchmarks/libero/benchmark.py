@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from sweepgate.benchmarks._mujoco import stack
 from sweepgate.benchmarks._mujoco.conventions import panda_conventions
 from sweepgate.benchmarks.base import Benchmark, Demonstration, Quirk, Replay, Sequence
 from sweepgate.benchmarks.libero import assets, bare, package, probes, tasks
+from sweepgate.benchmarks.libero.instructions import neighbours
 from sweepgate.benchmarks.libero.options import read_options
 from sweepgate.benchmarks.libero.simulator import LiberoSimulator
 from sweepgate.benchmarks.libero.tasks import STARTS, STEP_LIMITS, Task
@@ -83,6 +85,13 @@ class Libero(Benchmark):
     def official_start(self, demonstration: Demonstration) -> Sequence | None:
         task = tasks.by_name().get(demonstration.subtask.task)
         return self.sequence(task, 0) if task in self.tasks else None
+
+    def change_instruction(self, sequence: Sequence) -> Sequence | None:
+        old = tasks.by_name()[sequence.condition["task"]]
+        if not (others := neighbours(old)):
+            return None
+        new = others[sequence.condition["start"] % len(others)]
+        return replace(sequence, subtasks=(replace(new.subtask, replaces=old.name),))
 
     def teacher(self) -> Any | None:
         from sweepgate.benchmarks.libero.teacher import Teacher  # it loads scipy

@@ -6,20 +6,22 @@ from typing import Any
 
 import numpy as np
 
+from sweepgate.benchmarks._graphs import Stage
 from sweepgate.benchmarks._mujoco.scenes import MODEL_SEED
-from sweepgate.benchmarks._mujoco.simulator import MujocoSimulator
 from sweepgate.benchmarks._mujoco.stack import seeded
+from sweepgate.benchmarks._mujoco.stages import StagedSimulator
 from sweepgate.benchmarks.base import Sequence, Subtask
 from sweepgate.benchmarks.libero import assets, package, resets, textures
 from sweepgate.benchmarks.libero.options import Options
-from sweepgate.benchmarks.libero.tasks import by_name
+from sweepgate.benchmarks.libero.stages import stages_of
+from sweepgate.benchmarks.libero.tasks import Goal, by_name
 from sweepgate.contracts.native import Array, View
 
 DUMMY_ACTION = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, -1.0])
 DUMMY_STEPS = 10  # the stored starts hold objects in the air
 
 
-class LiberoSimulator(MujocoSimulator):
+class LiberoSimulator(StagedSimulator):
     def __init__(self, root: Path, options: Options, view: View, fast: bool, renderer: str) -> None:
         super().__init__(view, fast, renderer)
         self._root, self._options = root, options
@@ -43,11 +45,22 @@ class LiberoSimulator(MujocoSimulator):
     def post_process(self) -> None:
         self.env._post_process()
 
+    def begin(self, subtask: Subtask) -> None:
+        self._task = by_name()[subtask.task if subtask.replaces else self.scene]
+        self._goals: list[Goal] = self._task.goals()
+        super().begin(subtask)
+
+    def stages(self, subtask: Subtask) -> list[Stage[Any]]:
+        return stages_of(self.env, self._goals, self._task.subtask.instruction.startswith("push"))
+
+    def changed_task_done(self) -> bool:
+        return all(map(self.env._eval_predicate, self._goals))
+
     def tracked(self, subtask: Subtask) -> Array:
         """What the goal speaks of: an object's position, or a drawer's, door's or knob's joint."""
         env, data = self.env, self.env.sim.data
         points = []
-        for _, name, *_ in env.parsed_problem["goal_state"]:
+        for _, name, *_ in self._goals:
             if name in env.objects_dict:
                 points.append(data.body_xpos[env.obj_body_id[name]])
             else:

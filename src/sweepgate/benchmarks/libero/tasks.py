@@ -24,6 +24,9 @@ STEP_LIMITS = {
 STARTS = 50  # of every task
 # Task files list these among the fixtures, but they are part of the room.
 WORKSPACES = ("table", "floor", "kitchen_table", "living_room_table", "study_table")
+GOAL = r"\((\w+) ([\w ]+)\)"
+
+Goal = tuple[str, ...]  # a predicate and its one or two arguments
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,11 @@ class Task:
     def problem(self) -> str:
         """The name of the class that builds the task's room."""
         return self._section("problem").strip().lower()
+
+    def goals(self) -> list[Goal]:
+        """As LIBERO's own parser gives them."""
+        text = self.bddl.read_text().partition("(:goal")[2]
+        return [(name.lower(), *rest.split()) for name, rest in re.findall(GOAL, text)]
 
     def things(self) -> dict[str, str]:
         """The category of each fixture and object, by name."""

@@ -1,6 +1,7 @@
 """robosuite as a `Benchmark`. A suite is one task."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from sweepgate.benchmarks._mujoco.conventions import panda_conventions
 from sweepgate.benchmarks.base import Benchmark, Demonstration, Replay, Sequence, Simulator, Subtask
 from sweepgate.benchmarks.robosuite import bare
 from sweepgate.benchmarks.robosuite.simulator import RobosuiteSimulator
-from sweepgate.benchmarks.robosuite.tasks import TASKS
+from sweepgate.benchmarks.robosuite.tasks import CHANGED_TASKS, CHANGES, TASKS
 from sweepgate.campaign.model import BenchmarkSettings
 from sweepgate.contracts.native import View
 
@@ -76,6 +77,12 @@ class Robosuite(Benchmark):
     def replay_bare(self, demonstration: Demonstration) -> Replay:
         stack.import_robosuite(self.settings.renderer)
         return bare.replay(demonstration)
+
+    def change_instruction(self, sequence: Sequence) -> Sequence | None:
+        if (task := CHANGES.get(sequence.suite)) is None:
+            return None
+        subtask = Subtask(task, CHANGED_TASKS[task].instruction, replaces=sequence.suite)
+        return replace(sequence, subtasks=(subtask,))
 
     def teacher(self) -> Any | None:
         from sweepgate.benchmarks.robosuite.teacher import SCRIPTS, Teacher  # it loads scipy

@@ -38,6 +38,11 @@ TASKS = {
     ),
 }
 
+# Stack under its changed instruction. It is no suite, since robosuite has no such environment.
+RESTACK = "StackGreenOnRed"
+CHANGES = {"Stack": RESTACK}
+CHANGED_TASKS = {RESTACK: Task("stack the green cube on the red cube", ("cubeB_main",))}
+
 
 def make_task(name: str, **settings: Any) -> Any:
     return import_robosuite().make(name, robots="Panda", **settings)

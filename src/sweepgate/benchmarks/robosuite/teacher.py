@@ -13,11 +13,13 @@ from sweepgate.benchmarks._mujoco.motion import (
     pointing_down,
     yaw_of,
 )
+from sweepgate.benchmarks.robosuite.tasks import CHANGED_TASKS, RESTACK
 from sweepgate.contracts.native import Array, Observation
 
 UP = np.array([0.0, 0.0, 1.0])
 GAIN = 1.5  # a step covers about a quarter of what it asks for
 CUBE_WIDTHS = (0.034, 0.050)  # between fingers that hold a cube of 40 to 44 mm
+GREEN_WIDTHS = (0.044, 0.056)  # and Stack's green one, of 50 mm
 WITHIN_GRASP = 0.012  # from the cube's centre, at which the fingers start to close
 HOVER = 0.07  # above a cube's centre, the fingers clear both cubes
 STACKED = 0.045  # between the centres of Stack's cubes
@@ -33,25 +35,27 @@ def lift(observation: Observation) -> Array:
 
 
 def stack(observation: Observation) -> Array:
-    hand, red, green = Hand.of(observation), observation["cubeA_pos"], observation["cubeB_pos"]
-    away = green + STACKED * UP - red
+    restack = observation.get("instruction") == CHANGED_TASKS[RESTACK].instruction
+    upper, lower = ("cubeB", "cubeA") if restack else ("cubeA", "cubeB")
+    hand, cube = Hand.of(observation), observation[f"{upper}_pos"]
+    away = observation[f"{lower}_pos"] + STACKED * UP - cube
     aside = float(np.hypot(*away[:2]))
     if aside < 0.012 and abs(away[2]) < 0.004:
         return hand.toward(hand.position, hand.rotation, OPEN)
-    if _holds(hand, red):
+    if _holds(hand, cube, GREEN_WIDTHS if restack else CUBE_WIDTHS):
         away[2] += min(0.03, 2 * max(0.0, aside - 0.005))
-        if away[2] > 0.025:  # still below the top of the green cube
+        if away[2] > 0.025:  # still below the top of the other cube
             away[:2] = 0.0
         return hand.toward(hand.position + away, pointing_down(hand.yaw), CLOSE, GAIN)
-    yaw = yaw_of(Rotation.from_quat(observation["cubeA_quat"]))
+    yaw = yaw_of(Rotation.from_quat(observation[f"{upper}_quat"]))
     if aside < CROWDED:  # close the fingers across the line between the cubes
         yaw = nearest_turn(yaw, np.arctan2(away[1], away[0]), np.pi / 2)
-        return _pick(hand, red, nearest_turn(yaw, hand.yaw / 2, np.pi))
-    return _pick(hand, red, nearest_turn(yaw, hand.yaw, np.pi / 2))
+        return _pick(hand, cube, nearest_turn(yaw, hand.yaw / 2, np.pi))
+    return _pick(hand, cube, nearest_turn(yaw, hand.yaw, np.pi / 2))
 
 
-def _holds(hand: Hand, cube: Array) -> bool:
-    return bool(np.linalg.norm(cube - hand.position) < 0.025) and hand.grips(*CUBE_WIDTHS)
+def _holds(hand: Hand, cube: Array, widths: tuple[float, float] = CUBE_WIDTHS) -> bool:
+    return bool(np.linalg.norm(cube - hand.position) < 0.025) and hand.grips(*widths)
 
 
 def _pick(hand: Hand, cube: Array, yaw: float) -> Array:
@@ -116,7 +120,7 @@ SCRIPTS: dict[str, tuple[str, Callable[[Observation], Array]]] = {
 
 
 class Teacher:
-    """It tells the task by the objects in the observation, so any wording of it will do."""
+    """It tells the task by the objects, and knows no wording but Stack's changed one."""
 
     def reset(self, seed: int) -> None:
         """There is nothing to forget."""
