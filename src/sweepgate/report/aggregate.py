@@ -1,5 +1,6 @@
 """From shards and verdicts to the campaign's files."""
 
+import logging
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,7 +21,7 @@ from sweepgate.benchmarks.base import Benchmark
 from sweepgate.campaign.model import Calibration
 from sweepgate.gates import verdicts
 from sweepgate.gates.running import review_sweep
-from sweepgate.report.manifest import MANIFEST, write_manifest
+from sweepgate.report.manifest import MANIFEST, Manifest, write_manifest
 from sweepgate.report.paper import paper_tables
 from sweepgate.report.provenance import describe_campaign
 from sweepgate.report.videos import failure_videos
@@ -28,8 +29,11 @@ from sweepgate.run.run import Run
 from sweepgate.sweep import breaker, store
 from sweepgate.sweep.episodes import NOMINAL, planned_episodes
 
+logger = logging.getLogger(__name__)
+
 TABLES = ("rollouts", "summary", "comparisons", "calibration", "diagnoses")
 SHEET = "real-trials.csv"
+PAGE = "report.html"
 
 
 def aggregate(run: Run) -> None:
@@ -60,7 +64,7 @@ def aggregate(run: Run) -> None:
             )
 
     # Tables of an earlier run must not pass for this one's.
-    for stale in (MANIFEST, *(f"{table}.parquet" for table in TABLES)):
+    for stale in (MANIFEST, PAGE, *(f"{table}.parquet" for table in TABLES)):
         (folder / stale).unlink(missing_ok=True)
     shutil.rmtree(folder / "tables", ignore_errors=True)
     files = [verdicts.write_gates_table(run, findings)]
@@ -84,6 +88,12 @@ def aggregate(run: Run) -> None:
         {v["path"]: v for v in videos if (folder / v["path"]).exists()}.values()
     )
     files += [folder / video["path"] for video in manifest["videos"]]
+    try:
+        files.append(_write_page(folder, manifest))
+    except Exception as error:  # the results must not be lost with their picture
+        logger.exception("%s could not be drawn", PAGE)
+        problems.append(f"{PAGE} could not be drawn, though the tables are whole: {error!r}")
+        manifest |= {"problems": problems, "ok": False}
     write_manifest(folder, manifest, files)
 
 
@@ -118,3 +128,10 @@ def _calibrate(run: Run, calibration: Calibration, rollouts: pa.Table) -> Iterat
         trials = locate(calibration.trials, "calibration.trials")
         tables.write_table(run.results / "calibration.parquet", calibrate(rollouts, trials))
         yield run.results / "calibration.parquet"
+
+
+def _write_page(folder: Path, manifest: Manifest) -> Path:
+    from sweepgate.report.page import write_page  # loads matplotlib, which only this needs
+
+    write_page(folder / PAGE, manifest)
+    return folder / PAGE

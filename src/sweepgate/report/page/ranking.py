@@ -1,0 +1,110 @@
+"""Which checkpoint is best in each suite, and whether the gaps are noise."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations, pairwise
+
+import pyarrow.compute as pc
+
+from sweepgate.analysis.comparisons import HEADLINE
+from sweepgate.analysis.intervals import ALPHA
+from sweepgate.analysis.summary import ERRORS, ERRORS_FAILED, ERRORS_SUCCEEDED
+from sweepgate.report.page.plots import COLOURS
+from sweepgate.report.page.sources import Row, Sources, grouped
+from sweepgate.rollout.variants import NOMINAL
+
+ALL_PAIRS_UP_TO = 8  # checkpoints; of more, each meets the leader and the next in rank
+WEAKEST_TASKS = 3
+
+
+@dataclass(frozen=True)
+class Place:
+    checkpoint: str
+    rank: int | None  # shared by equal scores; None if it is blocked or has no score
+    blocked: bool  # by a gate that looks at the finished sweep
+    figure: Row
+    errors: int
+    bounds: tuple[float, float] | None  # had every error failed, or succeeded
+    against_leader: Row | None
+
+
+@dataclass(frozen=True)
+class Ranking:
+    suite: str
+    metric: str
+    top: int  # the highest score possible
+    places: list[Place]
+    pairs: list[Row]  # comparisons, with `a` the higher in rank, and `decided`
+    all_pairs: bool
+    weakest: list[Row]  # the leader's tasks with the most failures
+    colours: dict[str, str]  # of the leading checkpoints, which the plots name
+
+    @property
+    def leader(self) -> Place | None:
+        return self.places[0] if self.places[0].rank else None
+
+    @property
+    def rivals(self) -> list[Place]:
+        """The ranked checkpoints that were compared with the leader."""
+        return [place for place in self.places if place.rank and place.against_leader]
+
+
+def rankings(sources: Sources) -> list[Ranking]:
+    wanted = (pc.field("family") == HEADLINE) & (pc.field("variant") == NOMINAL)
+    comparisons = grouped(sources.rows("comparisons", wanted), "suite")
+    nominal = grouped((row for row in sources.overall if row["variant"] == NOMINAL), "suite")
+    return [_ranking(sources, rows, comparisons.get(key, [])) for key, rows in nominal.items()]
+
+
+def _ranking(sources: Sources, rows: list[Row], comparisons: list[Row]) -> Ranking:
+    suite, metrics = rows[0]["suite"], {row["metric"] for row in rows}
+    top = sum(metric.removeprefix("chain_").isdigit() for metric in metrics) or 1
+    metric = "average_length" if top > 1 else "success_rate"
+    figures = {row["checkpoint"]: row for row in rows if row["metric"] == metric}
+    blocked = {name for name, each in sources.manifest["checkpoints"].items() if each["blocked"]}
+    values = {name: row["value"] for name, row in figures.items() if row["value"] is not None}
+    ranked = {name: value for name, value in values.items() if name not in blocked}
+    order = sorted(figures, key=lambda name: (name not in ranked, -values.get(name, -1)))
+    pairs = {(row["a"], row["b"]): row for row in _both_ways(comparisons)}
+
+    def place(name: str) -> Place:
+        errors, worst, best = (
+            sources.figure(name, suite, each)
+            for each in (ERRORS, metric + ERRORS_FAILED, metric + ERRORS_SUCCEEDED)
+        )
+        return Place(
+            name,
+            1 + sum(v > ranked[name] for v in ranked.values()) if name in ranked else None,
+            name in blocked,
+            figures[name],
+            int(errors["value"]) if errors else 0,
+            (worst["value"], best["value"]) if worst and best else None,
+            pairs.get((order[0], name)),
+        )
+
+    all_pairs, near = len(order) <= ALL_PAIRS_UP_TO, set(pairwise(order))
+    listed = [p for p in combinations(order, 2) if all_pairs or p[0] == order[0] or p in near]
+    failing = [
+        row
+        for row in sources.task_rates
+        if (row["checkpoint"], row["suite"]) == (order[0], suite) and row["value"] not in (None, 1)
+    ]
+    leading = [name for name in figures if name in order[: len(COLOURS)]]
+    return Ranking(
+        suite,
+        metric,
+        top,
+        [place(name) for name in order],
+        [pairs[pair] for pair in listed if pair in pairs],
+        all_pairs,
+        sorted(failing, key=lambda row: row["value"])[:WEAKEST_TASKS],
+        dict(zip(leading, COLOURS, strict=False)),
+    )
+
+
+def _both_ways(comparisons: list[Row]) -> Iterator[Row]:
+    for row in comparisons:
+        row = row | {"decided": row["p_adjusted"] <= ALPHA}
+        yield row
+        ends = {"difference": -row["difference"], "low": -row["high"], "high": -row["low"]}
+        yield row | {"a": row["b"], "b": row["a"]} | ends

@@ -1,0 +1,85 @@
+"""Can these numbers be trusted? The page's first lines."""
+
+from dataclasses import dataclass
+
+from sweepgate.analysis.scores import repeated_seeds
+from sweepgate.gates import FIDELITY_GATES
+from sweepgate.gates.finding import Finding
+from sweepgate.report.page.findings import STATES, state_of
+from sweepgate.report.page.sources import Row, Sources, grouped
+from sweepgate.report.page.words import counted, listed
+
+TEACHER_GATE = "teacher_replay"  # skipped whole only if no teacher gave an episode
+
+
+@dataclass(frozen=True)
+class Verdict:
+    tone: str  # blocks, warn or pass
+    headline: str
+    detail: str
+    gates: dict[str, str]  # each gate's worst state
+    untaught: list[Finding]  # what was skipped for lack of a teacher
+    repeated: list[Row]  # seeds that counted once: `seeds`, `same_as`, `checkpoints`, `suites`
+
+
+def judge(sources: Sources) -> Verdict:
+    states: dict[str, set[str]] = {}
+    for finding in sources.findings:
+        states.setdefault(finding.gate, set()).add(state_of(finding))
+    # A gate that checked something and skipped the rest has passed.
+    gates = {
+        gate: min(seen - {"skipped"}, key=STATES.index, default="skipped")
+        for gate, seen in states.items()
+    }
+    untaught = [
+        finding
+        for finding in sources.findings
+        if gates.get(TEACHER_GATE) == finding.verdict == "skipped"
+        and finding.gate in FIDELITY_GATES
+    ]
+    return Verdict(*_words(sources, gates, bool(untaught)), gates, untaught, _repeated(sources))
+
+
+def _words(sources: Sources, gates: dict[str, str], untaught: bool) -> tuple[str, str, str]:
+    checkpoints = sources.manifest["checkpoints"]
+    blocking, waived, warning, skipped, passed = (
+        [gate for gate, state in gates.items() if state == wanted] for wanted in STATES
+    )
+    scored = [name for name, each in checkpoints.items() if each["scored"]]
+    if blocking:
+        blocked = [name for name, each in checkpoints.items() if each["blocked"]]
+        if not scored:
+            detail = "Nothing was scored. Mend what is found below, and run the same command again."
+            return "blocks", f"Blocked by {listed(blocking)}", detail
+        headline = f"{len(blocked)} of {counted(len(checkpoints), 'checkpoint')} blocked"
+        return "blocks", f"{headline} by {listed(blocking)}", f"Do not rely on {listed(blocked)}."
+
+    tally = f"{counted(len(passed), 'gate')} passed"
+    for label, names in ("warned", warning), ("failed under a waiver", waived):
+        tally += f"; {listed(names)} {label}" if names else ""
+    tally += f"; {listed(skipped)} had nothing to check." if skipped else "."
+    if errors := sum(each["errors"] for each in checkpoints.values()):
+        return "blocks", f"Incomplete: {counted(errors, 'episode')} ended in an error", tally
+    if waived:
+        return "warn", f"Run despite a fault that {listed(waived)} found", tally
+    if untaught:
+        return "warn", "No gate blocks, but the setup was not checked against a teacher", tally
+    if warning:
+        return "warn", "No gate blocks; read the warnings before you quote a score", tally
+    return "pass", "The gates found no fault", tally
+
+
+def _repeated(sources: Sources) -> list[Row]:
+    if not (rollouts := sources.table("rollouts")):
+        return []
+    repeats = grouped(repeated_seeds(rollouts).to_pylist(), "checkpoint", "same_as", "suite")
+    by_suite = [
+        {"checkpoint": name, "same_as": first, "suite": suite}
+        | {"seeds": tuple(sorted({row["seed"] for row in rows}))}
+        for (name, first, suite), rows in repeats.items()
+    ]
+    return [
+        {"seeds": seeds, "same_as": first}
+        | {f"{key}s": [*dict.fromkeys(row[key] for row in rows)] for key in ("checkpoint", "suite")}
+        for (seeds, first), rows in grouped(by_suite, "seeds", "same_as").items()
+    ]

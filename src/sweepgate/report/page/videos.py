@@ -1,0 +1,30 @@
+"""The manifest's videos: inside the page while they fit, and linked after that."""
+
+import base64
+from dataclasses import dataclass
+
+from sweepgate.report.page.sources import Row, Sources
+
+EMBEDDED_BYTES = 6_000_000  # a third more as text, and the page still passes a mail server
+SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Videos:
+    """Each is the manifest's entry and its `source`: a data URI, or None if it did not fit."""
+
+    shown: list[Row]
+    folded: list[Row]
+
+
+def gather(sources: Sources) -> Videos:
+    """The episodes that did not succeed come first, and only they are shown unfolded."""
+    room, videos = EMBEDDED_BYTES, []
+    for video in sorted(sources.manifest["videos"], key=lambda v: v["outcome"] == "success"):
+        path, source = sources.folder / video["path"], None
+        if (size := path.stat().st_size) <= room:
+            room -= size
+            source = "data:video/mp4;base64," + base64.b64encode(path.read_bytes()).decode()
+        videos.append(video | {"source": source})
+    shown = min(sum(video["outcome"] != "success" for video in videos), SHOWN)
+    return Videos(videos[:shown], videos[shown:])

@@ -1,0 +1,55 @@
+"""Numbers and names as the page writes them. These are the templates' filters."""
+
+import io
+from collections.abc import Iterable
+from typing import Any
+
+from ruamel.yaml import YAML
+
+NAMES_LISTED = 4  # in one sentence
+
+
+def score(value: float | None, top: int = 1) -> str:
+    """A rate as a percentage, and a chain's length (`top` > 1) as a number."""
+    if value is None:
+        return "none"
+    if top > 1:
+        return f"{value:.2f}"
+    if 0 < value < 0.001 or 0.999 < value < 1:  # which must not read as never or always
+        return "<0.1%" if value < 0.5 else ">99.9%"
+    return f"{100 * value:.1f}".removesuffix(".0") + "%"
+
+
+def gap(value: float, top: int = 1, signed: bool = False) -> str:
+    """A difference of two scores, without its unit."""
+    sign = "+" if signed and value else "-"
+    text = (
+        f"{value + 0:{sign}.2f}" if top > 1 else f"{100 * value + 0:{sign}.1f}".removesuffix(".0")
+    )
+    return text.replace("-", "−")
+
+
+def counted(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Iterable[object]) -> str:
+    *first, last = [*map(str, names)] or [""]
+    if len(first) >= NAMES_LISTED + 1:
+        first, last = first[:NAMES_LISTED], f"{len(first) + 1 - NAMES_LISTED} more"
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+
+
+def as_yaml(tree: Any) -> str:
+    writer, text = YAML(), io.StringIO()
+    writer.dump(tree, text)
+    return text.getvalue()
+
+
+FILTERS = {each.__name__: each for each in (score, gap, counted, listed, duration, as_yaml)}

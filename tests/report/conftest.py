@@ -1,0 +1,112 @@
+"""A browser, and results folders made from invented rollouts by the product's own analysis."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from campaigns import lift, new_run
+
+from sweepgate.analysis.comparisons import compare
+from sweepgate.analysis.summary import summarize
+from sweepgate.base.tables import ROLLOUTS, write_table
+from sweepgate.benchmarks import load_benchmark
+from sweepgate.gates.verdicts import write_gates_table
+from sweepgate.report.page import write_page
+from sweepgate.report.provenance import describe_campaign
+
+OFFLINE = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+]
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a page. The test fails if it logs an error, or asks for anything but itself."""
+    page, faults, visited = browser.new_page(), [], []
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+
+    def visit(path):
+        visited.append(path.as_uri())
+        page.goto(path.as_uri())
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        return page
+
+    yield visit
+    page.close()
+    assert faults == []
+    assert [url for url in requests if not url.startswith("data:")] == visited
+
+
+def invent(rates, tasks=("lift",), sequences=20, subtasks=1, suite="S", variant="nominal"):
+    """Rollouts, as a DataFrame, of checkpoints that succeed at about these rates."""
+    random, parts = np.random.default_rng(0), []
+    sequence, subtask = np.indices((sequences, subtasks))
+    task = (sequence + subtask) % len(tasks)
+    hardness = np.linspace(1, 3, len(tasks))[task]
+    for name, rate in rates.items():
+        won = random.random(task.shape) < rate**hardness
+        tried = np.cumsum(~won, axis=1) - ~won == 0
+        rows = {"sequence": sequence, "subtask": subtask, "task": np.array(tasks)[task]}
+        rows["outcome"] = np.where(won, "success", "failure")
+        rows = pd.DataFrame({key: values[tried] for key, values in rows.items()})
+        parts.append(rows.assign(checkpoint=name))
+    constant = {"seed": 0, "suite": suite, "variant": variant, "subtasks": subtasks}
+    return pd.concat(parts, ignore_index=True).assign(**constant, trace_digest="t")
+
+
+def as_table(frame):
+    frame = frame.assign(**{name: None for name in ROLLOUTS.names if name not in frame})
+    return pa.Table.from_pandas(frame[ROLLOUTS.names], ROLLOUTS, preserve_index=False)
+
+
+def draw(folder, frame=None, findings=(), stages=False, tables=None, videos=(), **campaign):
+    """The path of the page for these rollouts and findings."""
+    names = [] if frame is None else list(frame["checkpoint"].unique())
+    settings = campaign.pop("checkpoints", {})
+    checkpoints = {n: {"policy": "scripted", **settings.get(n, {})} for n in [*names, *settings]}
+    run = new_run(folder, lift(checkpoints=checkpoints, **campaign))
+    benchmark = load_benchmark(run.campaign.benchmark)
+    manifest = describe_campaign(run, benchmark, list(findings), {}, names, 20)
+    manifest |= {"problems": [], "videos": list(videos)}
+    write_gates_table(run, findings)
+    tables = dict(tables or {})
+    if frame is not None:
+        tables["rollouts"] = rollouts = as_table(frame)
+        tables["summary"] = summarize(rollouts, stages=True) if stages else summarize(rollouts)
+        tables["comparisons"] = compare(rollouts)
+        errors = frame.loc[frame["outcome"] == "error", "checkpoint"].value_counts()
+        for name, count in errors.items():
+            manifest["checkpoints"][name] |= {"errors": count, "error_causes": {"boom": count}}
+    for name, table in tables.items():
+        write_table(run.results / f"{name}.parquet", table)
+    write_page(run.results / "report.html", manifest)
+    return run.results / "report.html"
+
+
+@pytest.fixture(name="invent")
+def invent_fixture():
+    return invent
+
+
+@pytest.fixture(name="draw")
+def draw_fixture(tmp_path):
+    return lambda *arguments, **options: draw(tmp_path, *arguments, **options)
