@@ -1,4 +1,3 @@
-import json
 from argparse import ArgumentParser
 
 import numpy as np
@@ -8,7 +7,8 @@ import pytest
 from sweepgate.analysis.results import load
 from sweepgate.analysis.summary import summarize
 from sweepgate.base.errors import SweepgateError
-from sweepgate.base.tables import FORMAT_VERSION, read_table, write_table
+from sweepgate.base.manifest import write_manifest
+from sweepgate.base.tables import read_table, write_table
 from sweepgate.cli import compare
 
 
@@ -19,7 +19,6 @@ def save(folder, table, mujoco="3.3.7", max_steps=None, contract=None, gpu=None,
     write_table(folder / "rollouts.parquet", pa.Table.from_pandas(frame).cast(table.schema))
     names = frame["checkpoint"].unique()
     manifest = {
-        "format_version": FORMAT_VERSION,
         "campaign": {
             "campaign": folder.name,
             "benchmark": {"name": "robosuite", "max_steps": max_steps},
@@ -29,7 +28,7 @@ def save(folder, table, mujoco="3.3.7", max_steps=None, contract=None, gpu=None,
         "benchmark": {"identity": {"mujoco": mujoco}},
         "checkpoints": {name: {"weights_digest": name} for name in names},
     }
-    (folder / "manifest.json").write_text(json.dumps(manifest))
+    write_manifest(folder, manifest, [])
     return folder
 
 
@@ -99,7 +98,7 @@ def test_a_wrong_or_damaged_folder_is_explained(rollouts, run, tmp_path):
         run(tmp_path, tmp_path)
     manifest = save(tmp_path, rollouts({"x": [1]})) / "manifest.json"
     manifest.write_text("{")
-    with pytest.raises(SweepgateError, match=r"manifest\.json cannot be read"):
+    with pytest.raises(SweepgateError, match=r"manifest\.json has changed"):
         run(tmp_path, tmp_path)
     manifest.unlink()
     assert "what differs between the campaigns is unknown" in run(tmp_path, tmp_path)[1]

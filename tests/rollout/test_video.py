@@ -13,13 +13,13 @@ from campaigns import lift, new_run
 
 from sweepgate.base import tables
 from sweepgate.base.errors import SweepgateError
+from sweepgate.base.manifest import write_manifest
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks.robosuite.benchmark import Robosuite
 from sweepgate.cli import video as command
 from sweepgate.contracts.model import Contract
 from sweepgate.contracts.resolve import resolve
 from sweepgate.report import videos
-from sweepgate.report.manifest import write_manifest
 from sweepgate.rollout import video
 from sweepgate.rollout.evaluator import Evaluator
 from sweepgate.rollout.pictures import HEADER, PANEL, served_images

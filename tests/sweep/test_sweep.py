@@ -12,12 +12,12 @@ from support import ROOT
 
 from sweepgate.base import tables
 from sweepgate.base.errors import SweepgateError
+from sweepgate.base.manifest import read_manifest, write_manifest
 from sweepgate.benchmarks._mujoco.stack import import_robosuite
 from sweepgate.cli import main
 from sweepgate.gates import verdicts
 from sweepgate.report.aggregate import aggregate
 from sweepgate.report.conclusion import conclude
-from sweepgate.report.manifest import read_manifest, write_manifest
 from sweepgate.sweep import store
 from sweepgate.sweep.journal import journals
 from sweepgate.sweep.plan import plan_sweep

@@ -1,14 +1,13 @@
 """A campaign's results folder, loaded for a notebook."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from sweepgate.base.errors import SweepgateError
-from sweepgate.base.tables import FORMAT_VERSION, read_table
+from sweepgate.base.manifest import MANIFEST, Manifest, read_manifest
+from sweepgate.base.tables import read_table
 
 TABLES = ("gates", "rollouts", "summary", "comparisons", "calibration", "diagnoses")
 
@@ -23,7 +22,7 @@ class Results:
     comparisons: pd.DataFrame | None
     calibration: pd.DataFrame | None
     diagnoses: pd.DataFrame | None
-    manifest: dict[str, Any]  # empty until the campaign has written it
+    manifest: Manifest  # empty until the campaign has written it
 
 
 def load(folder: str | Path) -> Results:
@@ -36,18 +35,5 @@ def load(folder: str | Path) -> Results:
         name: read_table(path).to_pandas() if path.exists() else None
         for name, path in paths.items()
     }
-    return Results(**tables, manifest=read_manifest(folder))
-
-
-def read_manifest(folder: Path) -> dict[str, Any]:
-    """The folder's manifest; empty if there is none."""
-    path = folder / "manifest.json"
-    if not path.exists():
-        return {}
-    try:
-        manifest = json.loads(path.read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
-        raise SweepgateError(f"{path} cannot be read: {error}") from error
-    if not isinstance(manifest, dict) or manifest.get("format_version") != FORMAT_VERSION:
-        raise SweepgateError(f"{path} is not a manifest of format version {FORMAT_VERSION}")
-    return manifest
+    manifest = read_manifest(folder) if (folder / MANIFEST).exists() else {}
+    return Results(**tables, manifest=manifest)

@@ -32,7 +32,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     """Exit with 1 if nothing could be paired."""
     from sweepgate.analysis.across import compare_across, differences
-    from sweepgate.analysis.results import read_manifest
+    from sweepgate.base.manifest import MANIFEST, read_manifest
     from sweepgate.base.tables import write_table
 
     folders = arguments.a, arguments.b
@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> int:
     if set(names_a) == set(names_b) and not arguments.all_pairs:
         pairs = [(name, name) for name in names_a]
 
-    manifest_a, manifest_b = map(read_manifest, folders)
+    manifest_a, manifest_b = (read_manifest(f) if (f / MANIFEST).exists() else {} for f in folders)
     print(f"A: {arguments.a}\nB: {arguments.b}\n")
     if manifest_a and manifest_b:
         _show_differences(differences(manifest_a, manifest_b, pairs))

@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from sweepgate.report.manifest import damaged_files, read_manifest
+    from sweepgate.base.manifest import damaged_files, read_manifest
     from sweepgate.report.verify import check_replays, check_tables
 
     folder = arguments.folder

@@ -21,9 +21,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    from sweepgate.base.manifest import read_manifest
     from sweepgate.benchmarks import load_benchmark
     from sweepgate.campaign.model import Campaign
-    from sweepgate.report.manifest import read_manifest
     from sweepgate.report.videos import resolution_of, stored_take
     from sweepgate.rollout.runner import Runner
     from sweepgate.rollout.video import DIVERGED, entry_of, film

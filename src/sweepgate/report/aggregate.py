@@ -16,12 +16,12 @@ from sweepgate.analysis.trials import draw_sheet
 from sweepgate.base import tables
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import locate, write_text
+from sweepgate.base.manifest import MANIFEST, Manifest, write_manifest
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.campaign.model import Calibration
 from sweepgate.gates import verdicts
 from sweepgate.gates.running import review_sweep
-from sweepgate.report.manifest import MANIFEST, Manifest, write_manifest
 from sweepgate.report.paper import paper_tables
 from sweepgate.report.provenance import describe_campaign
 from sweepgate.report.videos import failure_videos

@@ -2,9 +2,9 @@
 
 from sweepgate.base import tables
 from sweepgate.base.errors import SweepgateError
+from sweepgate.base.manifest import read_manifest
 from sweepgate.gates import verdicts
 from sweepgate.report import terminal
-from sweepgate.report.manifest import read_manifest
 from sweepgate.run.run import Run
 from sweepgate.sweep.progress import attempts
 

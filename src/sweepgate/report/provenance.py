@@ -8,11 +8,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sweepgate.base.manifest import Manifest
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.contracts.resolve import resolve
 from sweepgate.gates import FIDELITY_GATES
 from sweepgate.gates.finding import Finding
-from sweepgate.report.manifest import Manifest
 from sweepgate.run.run import Run
 from sweepgate.sweep.progress import error_counts
 from sweepgate.sweep.store import Collected

@@ -11,10 +11,10 @@ from sweepgate.analysis.comparisons import compare
 from sweepgate.analysis.diagnosis import diagnose
 from sweepgate.analysis.summary import summarize
 from sweepgate.base import tables
+from sweepgate.base.manifest import Manifest
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.campaign.model import BenchmarkSettings
 from sweepgate.report.aggregate import scored_rollouts
-from sweepgate.report.manifest import Manifest
 from sweepgate.rollout.actors import Playback
 from sweepgate.rollout.record import unpack_chunks
 from sweepgate.rollout.runner import Runner

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from sweepgate.base.errors import SweepgateError
+from sweepgate.base.manifest import damaged_files, read_manifest
 from sweepgate.campaign.load import read_yaml, validate
 from sweepgate.campaign.model import Campaign
 from sweepgate.gates import verdicts
 from sweepgate.gates.running import validate_campaign
 from sweepgate.report.conclusion import conclude
-from sweepgate.report.manifest import damaged_files, read_manifest
 from sweepgate.run.run import Run
 from sweepgate.sweep.journal import journals
 from sweepgate.sweep.plan import CheckpointPlan, describe_plan, plan_sweep

@@ -5,7 +5,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sweepgate.base.files import write_text
-from sweepgate.report.manifest import Manifest
+from sweepgate.base.manifest import Manifest
 from sweepgate.report.page import curves, findings, ranking, tasks, verdict, videos, words
 from sweepgate.report.page.sources import Sources
 

@@ -9,10 +9,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sweepgate.base.manifest import Manifest
 from sweepgate.base.tables import read_table
 from sweepgate.gates.finding import Finding
 from sweepgate.gates.verdicts import read_findings
-from sweepgate.report.manifest import Manifest
 from sweepgate.rollout.variants import NOMINAL
 
 Row = dict[str, Any]
