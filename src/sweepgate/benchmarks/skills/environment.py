@@ -1,6 +1,7 @@
 """A scene as a robosuite environment. Call `import_robosuite` before importing this."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from xml.etree import ElementTree
 
@@ -19,6 +20,9 @@ from sweepgate.benchmarks.skills.tasks import SCATTER, Scene
 from sweepgate.contracts.native import Array
 
 TABLE_SIZE, TABLE_TOP = (0.8, 0.8, 0.05), (0.0, 0.0, 0.8)  # as in robosuite's Lift
+# A finger's contact comes and goes by micrometres while it holds a part. Within this many metres
+# MuJoCo lists a contact all the same, and gives it no force.
+TOUCH = 0.0005
 JOINT_TYPES = {"hinge": mujoco.mjtJoint.mjJNT_HINGE, "slide": mujoco.mjtJoint.mjJNT_SLIDE}
 
 
@@ -51,6 +55,8 @@ class SkillsEnv(SingleArmEnv):
         world = mujoco.MjSpec.from_string(self.model.get_xml())
         # With one contact point to a pair of geoms, a cylinder never comes to rest on the table.
         world.option.enableflags |= mujoco.mjtEnableBit.mjENBL_MULTICCD
+        for name in self.robots[0].gripper.contact_geoms:
+            world.geom(name).margin = world.geom(name).gap = TOUCH
         for name, thing in self.scene.objects.items():
             spec = _spec(thing)
             root = spec.worldbody.first_body()
@@ -109,7 +115,7 @@ class SkillsEnv(SingleArmEnv):
         for part in self.scene.parts:
             body = data.body(part)
             add(part, "pos", body.xpos.copy)
-            add(part, "quat", lambda quaternion=body.xquat: quaternion[[1, 2, 3, 0]])  # type: ignore[misc]
+            add(part, "quat", partial(body.xquat.take, [1, 2, 3, 0]))
             if part in self.joints:
                 joint = data.joint(self.joints[part])
                 add(part, "joint", joint.qpos.copy)

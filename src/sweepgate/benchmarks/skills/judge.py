@@ -1,5 +1,6 @@
 """Following a task in a running scene."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from sweepgate.benchmarks.skills.readings import Reader, Reading
 from sweepgate.benchmarks.skills.tasks import JOINTS, Task
 
 # What counts as having moved: more than a brush of the hand does, and less than any task asks.
-CARRIED = 0.02  # metres, of a loose object
+CARRIED = 0.02  # metres
 SLID = 0.004  # metres
 TURNED = 0.1  # radians
 
@@ -25,14 +26,14 @@ class Attempt:
     """One task's way through its graph."""
 
     def __init__(self, task: Task, start: Reading, moved: set[str]) -> None:
-        """`moved` is kept up to date by the caller: the parts that have moved so far."""
+        """`moved` is kept up to date by the caller: the parts whose joints have moved so far."""
         self._task, self._moved = task, moved
         self._starts = {name: start for name in task.goals if not task.earlier[name]}
         self._forbidden = {name: _forbidden(task, name) for name in task.goals}
         self._first = start
         self.tracker = Tracker(
             Graph(
-                Stage(name, goal.skill, partial(self._holds, name), task.earlier[name], True)
+                Stage(name, goal.skill, partial(self._holds, name), task.earlier[name], anew=True)
                 for name, goal in task.goals.items()
             )
         )
@@ -63,6 +64,7 @@ class Judge:
         objects = {object_of(goal.part) for goal in task.goals.values()}
         self.parts = [name for name in self._start if object_of(name) in objects]
         self._moved: set[str] = set()
+        self._carried = False
         self._attempt = Attempt(task, self._start, self._moved)
         self._old = None if old_task is None else Attempt(old_task, self._start, self._moved)
 
@@ -70,9 +72,9 @@ class Judge:
         last = self._now
         self._now = {name: part.following(last[name]) for name, part in self._reader.read().items()}
         for name, part in self._now.items():
-            enough = CARRIED if part.joint is None else TURNED if part.joint.hinge else SLID
-            if name not in self._moved and self._travel(name) >= enough:
+            if part.joint and self._travel(name) >= (TURNED if part.joint.hinge else SLID):
                 self._moved.add(name)
+        self._carried = self._carried or self._displacement() >= CARRIED
         self._attempt.update(self._now)
         if self._old is not None:
             self._old.update(self._now)
@@ -82,20 +84,24 @@ class Judge:
         return self._attempt.tracker.done
 
     def progress(self) -> Progress:
-        return Progress(
-            dict(self._attempt.tracker.reached),
-            coarse=self.succeeded or not self._moved.isdisjoint(self.parts),
+        return replace(
+            self._attempt.tracker.progress(),
+            coarse=self.succeeded or self._carried or not self._moved.isdisjoint(self.parts),
             old_task=None if self._old is None else self._old.tracker.done,
         )
 
     def effect(self) -> float:
-        return max(map(self._travel, self.parts))
+        return max(self._displacement(), *map(self._travel, self.parts))
+
+    def _displacement(self) -> float:
+        readings = self._start, self._now
+        return displacement(
+            *(np.array([r[name].position for name in self.parts]) for r in readings)
+        )
 
     def _travel(self, name: str) -> float:
-        start, now = self._start[name], self._now[name]
-        if start.joint is not None and now.joint is not None:
-            return abs(now.joint.value - start.joint.value)
-        return displacement(start.position[None], now.position[None])
+        start, now = self._start[name].joint, self._now[name].joint
+        return abs(now.value - start.value) if start and now else 0.0
 
 
 def _forbidden(task: Task, stage: str) -> set[str]:

@@ -28,6 +28,8 @@ HOVER = 0.04  # above the highest part, the fingers clear everything
 FINGERTIPS = 0.01  # beyond the point between the fingers that the observation gives
 SLIPPED = 0.03  # from the fingers, a part is no longer held
 OVER_TARGET = 0.02
+WIDE, SHUT = 0.075, 0.01  # between open and between closed fingers
+FUNNEL = 10  # metres of height for each of misfit: open fingers clear a mug's rim by millimetres
 MARGIN = 1.15  # it goes this much further than a stage asks
 LEAD = {True: 0.4, False: 0.025}  # how far ahead of a hinge or a slide the hand aims
 FINGER_STEPS = 6  # the gripper's command takes about this many to open or close it
@@ -78,7 +80,7 @@ class Arm:
         yield from self._let_go()
         axis = self._joint(goal.part).axis
         before = self._at(goal.part) - (FINGERTIPS + 0.008) * axis
-        while np.linalg.norm(before - self.hand.position) > 2 * ARRIVED or self.hand.width > 0.01:
+        while np.linalg.norm(before - self.hand.position) > 2 * ARRIVED or self.hand.width > SHUT:
             yield self._approach(before, self.hand.yaw, CLOSE)
         stroke = self._joint(goal.part).room(1.0)
         while self._joint(goal.part).room(1.0) > stroke / 4:
@@ -127,10 +129,10 @@ class Arm:
     def _approach(self, position: Array, yaw: float, gripper: float) -> Array:
         """Come down a funnel that narrows as position, yaw and opening become right."""
         aside = float(np.hypot(*(position - self.hand.position)[:2]))
-        fingers = 0.072 - self.hand.width if gripper == OPEN else self.hand.width - 0.01
-        misfit = max(aside - ARRIVED, 0.04 * (abs(yaw - self.hand.yaw) - 0.1), fingers, 0.0)
+        fingers = WIDE - self.hand.width if gripper == OPEN else self.hand.width - SHUT
+        misfit = max(aside - 0.75 * ARRIVED, 0.04 * (abs(yaw - self.hand.yaw) - 0.1), fingers, 0.0)
         clear = self._top(list(self._parts)) + HOVER - position[2]
-        target = position + min(clear, 5 * misfit) * UP
+        target = position + min(clear, FUNNEL * misfit) * UP
         if target[2] - self.hand.position[2] > HOVER / 2:  # up first, then across
             target[:2] = self.hand.position[:2]
         return self.toward(target, yaw, gripper)

@@ -7,10 +7,10 @@ import numpy as np
 from sweepgate.benchmarks._graphs import Skill
 from sweepgate.benchmarks.skills.joints import travel
 from sweepgate.benchmarks.skills.model import Goal, object_of
-from sweepgate.benchmarks.skills.readings import PartReading, Reading
+from sweepgate.benchmarks.skills.readings import Reading
 
 ALIGNED_WITHIN = 0.04  # metres above the target: higher up, a carried part only passes over it
-PARALLEL = float(np.cos(np.radians(10)))  # the built-in peg jams at a greater tilt
+PARALLEL = float(np.cos(np.radians(10)))  # a greater tilt is plain to see
 THROWN = 0.8  # of the way to its stop, past which a switch has been toggled
 
 
@@ -32,23 +32,17 @@ def press_part(goal: Goal, start: Reading, now: Reading) -> bool:
 
 
 def toggle_part(goal: Goal, start: Reading, now: Reading) -> bool:
-    before, after = start[goal.part], now[goal.part]
-    assert before.joint is not None
-    sign = before.joint.sign(goal, before.position)
+    part = start[goal.part]
+    assert part.joint is not None
+    needed = THROWN * part.joint.room(part.joint.sign(goal, part.position))
+    moved, pushed = _travelled(goal, start, now)
     # A switch may snap the rest of the way, so the hand need only take it half of it.
-    needed = THROWN * before.joint.room(sign)
-    pushed = sign * (after.pushed - before.pushed)
-    return _moved(goal, before, after) >= needed and pushed > max(needed / 2, 0.0)
+    return moved >= needed and pushed > max(needed / 2, 0.0)
 
 
-def rotate_along(goal: Goal, start: Reading, now: Reading) -> bool:
-    before, after = start[goal.part], now[goal.part]
-    return _moved(goal, before, after, after.guided - before.guided) >= travel(goal)
-
-
-def slide_along(goal: Goal, start: Reading, now: Reading) -> bool:
-    before, after = start[goal.part], now[goal.part]
-    return _moved(goal, before, after, after.pushed - before.pushed) >= travel(goal)
+def move_along(goal: Goal, start: Reading, now: Reading) -> bool:
+    """On a hinge this is rotate-along, and on a slide slide-along."""
+    return min(_travelled(goal, start, now)) >= travel(goal)
 
 
 PREDICATES: dict[Skill, Callable[[Goal, Reading, Reading], bool]] = {
@@ -57,8 +51,8 @@ PREDICATES: dict[Skill, Callable[[Goal, Reading, Reading], bool]] = {
     "insert": insert,
     "press-part": press_part,
     "toggle-part": toggle_part,
-    "rotate-along": rotate_along,
-    "slide-along": slide_along,
+    "rotate-along": move_along,
+    "slide-along": move_along,
 }
 
 
@@ -77,8 +71,9 @@ def _height_on_axis(goal: Goal, now: Reading) -> float:
     return height if on_axis and part.up @ target.up >= PARALLEL and _pinched(goal, now) else np.inf
 
 
-def _moved(goal: Goal, before: PartReading, after: PartReading, *by_hand: float) -> float:
-    """The joint's travel in the goal's direction, and no more than the hand's share of it."""
+def _travelled(goal: Goal, start: Reading, now: Reading) -> tuple[float, float]:
+    """The joint's travel in the goal's direction: all of it, and with the hand on the part."""
+    before, after = start[goal.part], now[goal.part]
     assert before.joint is not None and after.joint is not None
     sign = before.joint.sign(goal, before.position)
-    return min(sign * each for each in (after.joint.value - before.joint.value, *by_hand))
+    return sign * (after.joint.value - before.joint.value), sign * (after.pushed - before.pushed)

@@ -21,7 +21,6 @@ class PartReading:
     pinched: bool  # between the inner faces of both fingers
     # Since the subtask began:
     pushed: float = 0.0  # the joint's travel while the hand was on the part
-    guided: float = 0.0  # and while the fingers held it
     presses: int = 0
     down: bool = False
 
@@ -35,7 +34,6 @@ class PartReading:
         return replace(
             self,
             pushed=last.pushed + moved * touched,
-            guided=last.guided + moved * (self.pinched or last.pinched),
             presses=last.presses + int(down and touched and not last.down),
             down=bool(down),
         )

@@ -31,7 +31,7 @@ def bottle(root: Element, draw: Draw) -> None:
 
 
 def mug(root: Element, draw: Draw) -> None:
-    radius, height, colour = draw(0.026, 0.031), draw(0.06, 0.08), _tint(draw)
+    radius, height, colour = draw(0.025, 0.03), draw(0.06, 0.08), _tint(draw)
     reach, held, staves = draw(0.03, 0.036), 0.015, 12
     body = _body(root, "body", (0, 0, height - held))
     _solid(body, "cylinder", (radius - 0.001, 0.004), (0, 0, held - height + 0.004), colour)
