@@ -63,7 +63,7 @@ class Executor(RemoteExecutor):
         with self._guard:
             self._waiting[slurm.directives(job.resources, job.threads)].append((job, command))
 
-    async def check_active_jobs(  # type: ignore[override]
+    async def check_active_jobs(
         self, active_jobs: list[SubmittedJobInfo]
     ) -> AsyncIterator[SubmittedJobInfo]:
         states = slurm.states(self.run_uuid) if active_jobs else None

@@ -15,9 +15,17 @@ OPTIONS = {
     "qos": "qos",
     "gres": "gres",
 }
-ENDED = frozenset(
-    "BOOT_FAIL CANCELLED COMPLETED DEADLINE FAILED NODE_FAIL OUT_OF_MEMORY PREEMPTED TIMEOUT".split()  # noqa: SIM905
-)
+ENDED = {
+    "BOOT_FAIL",
+    "CANCELLED",
+    "COMPLETED",
+    "DEADLINE",
+    "FAILED",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "PREEMPTED",
+    "TIMEOUT",
+}
 
 
 def directives(resources: Mapping[str, Any], threads: int) -> tuple[str, ...]:
@@ -36,7 +44,7 @@ def directives(resources: Mapping[str, Any], threads: int) -> tuple[str, ...]:
 
 def states(name: str) -> dict[str, str] | None:
     """Of every task of that name, in one query that needs no accounting; None without an answer."""
-    answer = ask("squeue", "--noheader", "--states=all", "--array", "-o%i %T", f"--name={name}")
+    answer = ask("squeue", "-ah", "--states=all", "--array", "-o%i %T", f"--name={name}")
     return None if answer is None else dict(line.split() for line in answer.splitlines())
 
 

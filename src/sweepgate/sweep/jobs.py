@@ -48,7 +48,7 @@ def slurm_state(job: str) -> str | None:
 
 def queue_states(name: str) -> dict[str, str] | None:
     """Of the jobs of that name that the controller remembers; None if it does not answer."""
-    answer = ask("squeue", "--noheader", "--states=all", "--array", "-o%i %T", f"--name={name}")
+    answer = ask("squeue", "-ah", "--states=all", "--array", "-o%i %T", f"--name={name}")
     return None if answer is None else dict(line.split() for line in answer.splitlines())
 
 

@@ -9,6 +9,7 @@ import shutil
 import sys
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,14 @@ EXECUTORS = ("slurm", "submitit")
 PAUSE_SHARE = 0.1
 PAUSE_SECONDS = (2, 30)
 LOST_SECONDS = 60  # between looks for jobs that SLURM has dropped
+REPLACED = (
+    "run_jobs",
+    "sleep",
+    "check_active_jobs",
+    "report_job_success",
+    "report_job_error",
+    "cancel",
+)
 GROWS = {Cause.TIME: ("runtime", "minutes"), Cause.MEMORY: ("mem_mb", "MB")}
 
 
@@ -54,10 +63,9 @@ class Supervisor:
         self._submitted = self._looked = time.monotonic()
         self._lost: set[str] = set()
         self._own: dict[str, Any] = {}
-        for name in "run_jobs", "report_job_success", "report_job_error", "check_active_jobs":
+        for name in REPLACED:
             self._own[name] = getattr(executor, name)
             setattr(executor, name, getattr(self, name))
-        executor.sleep, executor.cancel_jobs = self.sleep, self.cancel_jobs
 
     def run_jobs(self, ready: list[Any]) -> None:
         self._submitted = time.monotonic()
@@ -72,9 +80,12 @@ class Supervisor:
                 return
             await asyncio.sleep(0.2)
 
-    def cancel_jobs(self, _: list[Any]) -> None:
-        """By name, since Snakemake's list of active jobs is empty while it asks for their states."""
-        jobs.ask("scancel", f"--name={self._executor.run_uuid}")
+    def cancel(self) -> None:
+        """The official plugin misses the jobs that it is just submitting, or asking about."""
+        try:
+            self._own["cancel"]()
+        finally:
+            jobs.ask("scancel", f"--name={self._executor.run_uuid}")
 
     async def check_active_jobs(self, active: list[Any]) -> AsyncIterator[Any]:
         """The official plugin waits for ever for a job that is preempted for good, or forgotten."""
@@ -117,6 +128,9 @@ class Supervisor:
             job.attempt = job.restart_times + 1
         if job.attempt <= job.restart_times:
             print(f"sweepgate: trying {_kind(job)[0]} again: {what}", file=sys.stderr)
+            for log in map(Path, job.log):  # Snakemake deletes it when the next try starts
+                with suppress(OSError):
+                    shutil.copy(log, log.with_suffix(f".try{job.attempt}.log"))
         elif not failure_path(self._run, _kind(job)[0]).exists():
             leave_failure(self._run, _kind(job)[0], what)
         self._own["report_job_error"](info, msg=msg, **details)
@@ -128,8 +142,10 @@ class Supervisor:
     def _grow(self, info: Any, cause: Cause) -> str:
         resource, unit = GROWS[cause]
         limit = jobs.partition_limits(info.external_jobid).get(resource)
-        had = info.job.resources[resource]
-        return f"{self._ledger.grow(*_kind(info.job), resource, had, limit):,} {unit}"
+        job = info.job
+        self._ledger.grow(*_kind(job), resource, job.resources[resource], limit)
+        job.attempt = job.attempt  # this has Snakemake ask for the resources anew
+        return f"{job.resources[resource]:,} {unit}"
 
 
 def _kind(job: Any) -> tuple[str, str | None]:

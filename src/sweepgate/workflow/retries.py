@@ -88,7 +88,7 @@ class Ledger:
 
     def grow(
         self, job: str, checkpoint: str | None, resource: str, had: int, limit: int | None
-    ) -> int:
+    ) -> None:
         """From what the job had, so that a hundred shards that fail alike double it only once."""
         key, first = self._entry(job, checkpoint)
         raised = self._raised.setdefault(key, {})
@@ -96,7 +96,6 @@ class Ledger:
         raised[resource] = max(amount, raised.get(resource, 0))
         with suppress(OSError):
             write_text(self._path, json.dumps(self._raised, indent=1))
-        return raised[resource]
 
     def _entry(self, job: str, checkpoint: str | None) -> tuple[str, Needs]:
         first = self._sweep if checkpoint else cpu_needs(job)

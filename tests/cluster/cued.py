@@ -1,0 +1,64 @@
+"""A policy, and a Lift, that do what files in the working directory tell them.
+
+`hold`: a worker stops in its second episode until the test removes its file in `waiting/`.
+`hungry`: in a job with less memory than this file says, it dies as under the OOM killer.
+`odd-node`: on the node that this file names, the simulator's state is off.
+"""
+
+import os
+import signal
+import subprocess
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from sweepgate.benchmarks.robosuite.benchmark import Robosuite
+
+INSTRUCTION = 'lift "the" cube\'s $(touch marker) `touch marker` ../top'
+
+
+class Policy:
+    episodes = 0
+
+    def reset(self, seed):
+        self.random = np.random.default_rng(seed)
+        self.episodes += 1
+        job = os.environ.get("SLURM_JOB_ID")
+        if job is None:
+            return
+        with Path("started").open("a") as log:
+            log.write(f"{seed}\n")
+        if Path("hungry").exists():
+            memory = subprocess.check_output(["squeue", "-h", "-o%m", "--noconvert", f"-j{job}"])
+            if int(memory.strip().rstrip(b"M")) < int(Path("hungry").read_text()):
+                os.kill(os.getpid(), signal.SIGKILL)
+        if self.episodes == 2 and Path("hold").exists():
+            waiting = Path("waiting", f"{job} {os.getpid()} {os.environ['SLURMD_NODENAME']}")
+            waiting.touch()
+            while waiting.exists():
+                time.sleep(0.2)
+
+    def act(self, observation):
+        return self.random.uniform(-1, 1, 7)
+
+
+def load(weights):
+    assert weights is None or weights.read_text() == "weights"
+    return Policy()
+
+
+class Lift(Robosuite):
+    def sequences(self):
+        return [
+            replace(sequence, subtasks=(replace(sequence.subtasks[0], instruction=INSTRUCTION),))
+            for sequence in super().sequences()
+        ]
+
+    def simulator(self, view, fast=True):
+        simulator, odd = super().simulator(view, fast), Path("odd-node")
+        if odd.exists() and odd.read_text() == os.environ.get("SLURMD_NODENAME"):
+            state = simulator.state
+            simulator.state = lambda: replace(state(), scene=state().scene + 1)
+        return simulator
