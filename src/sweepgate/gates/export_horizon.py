@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from statistics import mean, median_low
+from statistics import mean
 
 import numpy as np
 
@@ -119,10 +119,11 @@ def judge(task: str, episodes: Sequence[Measured]) -> Finding:
 
 
 def _describe(episodes: Sequence[Measured], share: float) -> str:
+    """With the means over the episodes."""
     kept, length = mean(e.kept for e in episodes), mean(e.length for e in episodes)
     words = f"the export keeps {kept:.0f} of {length:.0f} steps ({share:.0%})"
     if onsets := [e.onset for e in episodes if e.onset is not None]:
-        words += f", the object first moves at step {median_low(onsets)}"
+        words += f", the object first moves at step {mean(onsets):.0f}"
     if completions := [e.completion for e in episodes if e.completion is not None]:
-        words += f" and the task is done at step {median_low(completions)}"
+        words += f" and the task is done at step {mean(completions):.0f}"
     return words
