@@ -12,7 +12,9 @@ from sweepgate.base.tables import read_table, write_table
 from sweepgate.cli import compare
 
 
-def save(folder, table, mujoco="3.3.7", max_steps=None, contract=None, gpu=None, moved=0):
+def save(
+    folder, table, mujoco="3.3.7", max_steps=None, contract=None, gpu=None, moved=0, blocked=None
+):
     """The first `moved` sequences get another start."""
     frame = table.to_pandas()
     frame.loc[frame["sequence"] < moved, "start_digest"] = "moved"
@@ -26,7 +28,9 @@ def save(folder, table, mujoco="3.3.7", max_steps=None, contract=None, gpu=None,
         },
         "hardware": [{"node": folder.name, "cpu": "EPYC", "gpu": gpu}],
         "benchmark": {"identity": {"mujoco": mujoco}},
-        "checkpoints": {name: {"weights_digest": name} for name in names},
+        "checkpoints": {
+            name: {"weights_digest": name, "blocked": name == blocked} for name in names
+        },
     }
     write_manifest(folder, manifest, [])
     return folder
@@ -61,6 +65,13 @@ def test_a_campaign_cannot_be_told_from_itself(rollouts, run, tmp_path):
     assert text.count("cannot be told apart") == 2
     assert run(folder, folder, "--all-pairs")[1].count("cannot be told apart") == 4
     assert "chain_5" in run(folder, folder, "--tasks")[1]
+
+
+def test_a_blocked_checkpoint_is_not_compared(rollouts, run, tmp_path):
+    table = rollouts({"x": [1, 0], "y": [0, 1]})
+    _, text = run(save(tmp_path / "a", table), save(tmp_path / "b", table, blocked="y"))
+    assert "is left out, since a gate blocks it" in text
+    assert "A:x - B:x" in text and "A:y" not in text and "B:y" not in text
 
 
 def test_only_episodes_with_the_same_start_are_paired(rollouts, run, tmp_path):

@@ -78,20 +78,21 @@ def as_table(frame):
     return pa.Table.from_pandas(frame[ROLLOUTS.names], ROLLOUTS, preserve_index=False)
 
 
-def draw(folder, frame=None, findings=(), stages=False, tables=None, videos=(), **campaign):
-    """The path of the page for these rollouts and findings."""
+def draw(folder, frame=None, findings=(), further=None, **campaign):
+    """The path of the page for these rollouts and findings. `further` makes more tables."""
     names = [] if frame is None else list(frame["checkpoint"].unique())
     settings = campaign.pop("checkpoints", {})
     checkpoints = {n: {"policy": "scripted", **settings.get(n, {})} for n in [*names, *settings]}
     run = new_run(folder, lift(checkpoints=checkpoints, **campaign))
     benchmark = load_benchmark(run.campaign.benchmark)
     manifest = describe_campaign(run, benchmark, list(findings), {}, names, 20)
-    manifest |= {"problems": [], "videos": list(videos)}
+    manifest |= {"problems": [], "videos": []}
     write_gates_table(run, findings)
-    tables = dict(tables or {})
+    tables = {}
     if frame is not None:
         tables["rollouts"] = rollouts = as_table(frame)
-        tables["summary"] = summarize(rollouts, stages=True) if stages else summarize(rollouts)
+        tables["summary"] = summary = summarize(rollouts, stages="stages" in frame)
+        tables |= further(rollouts, summary) if further else {}
         tables["comparisons"] = compare(rollouts)
         errors = frame.loc[frame["outcome"] == "error", "checkpoint"].value_counts()
         for name, count in errors.items():

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from sweepgate.analysis.across import Difference, Pairing
+    from sweepgate.base.manifest import Manifest
 
 HELP = "list what differs between two campaigns, then compare their checkpoints in pairs"
 
@@ -36,13 +37,13 @@ def run(arguments: Namespace) -> int:
     from sweepgate.base.tables import write_table
 
     folders = arguments.a, arguments.b
-    a, b = map(_rollouts, folders)
+    manifest_a, manifest_b = (read_manifest(f) if (f / MANIFEST).exists() else {} for f in folders)
+    a, b = map(_rollouts, folders, (manifest_a, manifest_b))
     names_a, names_b = (table["checkpoint"].unique().to_pylist() for table in (a, b))
     pairs = list(product(names_a, names_b))
-    if set(names_a) == set(names_b) and not arguments.all_pairs:
-        pairs = [(name, name) for name in names_a]
+    if _names(manifest_a, names_a) == _names(manifest_b, names_b) and not arguments.all_pairs:
+        pairs = [(name, name) for name in names_a if name in names_b]
 
-    manifest_a, manifest_b = (read_manifest(f) if (f / MANIFEST).exists() else {} for f in folders)
     print(f"A: {arguments.a}\nB: {arguments.b}\n")
     if manifest_a and manifest_b:
         _show_differences(differences(manifest_a, manifest_b, pairs))
@@ -65,7 +66,10 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _rollouts(folder: Path) -> "pa.Table":
+def _rollouts(folder: Path, manifest: "Manifest") -> "pa.Table":
+    """Without the blocked checkpoints, whose rollouts may be part of a sweep and are no score."""
+    import pyarrow.compute as pc
+
     from sweepgate.analysis.across import NEEDED
     from sweepgate.base.tables import read_table
 
@@ -75,7 +79,18 @@ def _rollouts(folder: Path) -> "pa.Table":
             f"{folder} has no rollouts.parquet; name the folder results/<campaign> "
             "of a campaign whose sweep has run"
         )
-    return read_table(path, NEEDED)
+    rollouts = read_table(path, NEEDED)
+    for name, checkpoint in manifest.get("checkpoints", {}).items():
+        if checkpoint.get("blocked"):
+            print(f"{name} of {folder} is left out, since a gate blocks it.")
+            rollouts = rollouts.filter(pc.field("checkpoint") != name)
+    if not rollouts.num_rows:
+        raise SweepgateError(f"{folder} has no score to compare; its report.html says why")
+    return rollouts
+
+
+def _names(manifest: "Manifest", swept: list[str]) -> set[str]:
+    return set(manifest.get("checkpoints", swept))
 
 
 def _show_differences(found: Sequence["Difference"]) -> None:

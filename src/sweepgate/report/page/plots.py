@@ -71,9 +71,9 @@ def evidence_plot(plot: Mapping[str, Any]) -> Plot:
             if shown < len(plot["categories"]):
                 title += f" ({shown} of {len(plot['categories'])})"
         else:
-            # Each line is thinner than the last, so that lines which coincide all show.
-            for (label, values), width in zip(series.items(), np.linspace(3, 1.2, len(series))):  # noqa: B905
-                axes.plot(values, color=legend[label], linewidth=width)
+            # All but the first are dashed, so that lines which coincide both show.
+            for number, (label, values) in enumerate(series.items()):
+                axes.plot(values, "--" if number else "-", color=legend[label])
             if plot.get("log") and any((values > 0).any() for values in series.values()):
                 axes.set_yscale("log")
                 axes.yaxis.set_minor_locator(NullLocator())

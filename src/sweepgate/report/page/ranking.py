@@ -89,7 +89,8 @@ def _ranking(sources: Sources, rows: list[Row], comparisons: list[Row]) -> Ranki
         for row in sources.task_rates
         if (row["checkpoint"], row["suite"]) == (order[0], suite) and row["value"] not in (None, 1)
     ]
-    leading = [name for name in figures if name in order[: len(COLOURS)]]
+    # While the colours last, a checkpoint has the same one in every suite.
+    leading = order if len(order) > len(COLOURS) else list(figures)
     return Ranking(
         suite,
         metric,

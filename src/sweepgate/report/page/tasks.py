@@ -30,6 +30,10 @@ class HeatMap:
     suites: dict[str, dict[str, dict[str, Row]]]  # by suite, task (hardest first) and checkpoint
     scale: list[str]  # the shades from 0 to 100%
 
+    @property
+    def rows(self) -> int:
+        return sum(map(len, self.suites.values()))
+
 
 @dataclass(frozen=True)
 class Funnel:
