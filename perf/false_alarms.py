@@ -76,6 +76,7 @@ def main():
                     verdicts[gate, checkpoint, worst] += 1
                     seconds[gate] += time.process_time() - began
                     runs[gate] += 1
+                    print(f"{name} {gate} {worst} {time.process_time() - began:.1f}", flush=True)
                     for finding in findings:
                         if finding.blocks:
                             print(f"{name}, {gate}: {finding.message}", flush=True)

@@ -1,6 +1,6 @@
 # A convention bug: the quaternion is "tidied" to w >= 0 before it becomes an axis-angle.
 # The rotation is the same, but past an angle of pi the numbers jump to the other branch.
-# Lift works at pi and sinks; Door turns the wrist away from it. The `contract` gate blocks,
+# Lift works at pi and sinks; Door only starts there. The `contract` gate blocks,
 # and prints the line that mends it. To see the wrong score, add: gates: {waive: {contract: why}}
 campaign: quaternion-sign
 benchmark: {name: robosuite, suites: [Lift, Door], sequences: 20, cameras: [], max_steps: 100}
