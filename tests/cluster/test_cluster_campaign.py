@@ -4,7 +4,7 @@ from pathlib import Path
 
 import campaigns
 import pytest
-from cluster_support import EXECUTORS, cued_campaign, jobs, on_cluster, shard_files
+from cluster_support import EXECUTORS, cued_campaign, full, jobs, on_cluster, shard_files
 from ruamel.yaml import YAML
 
 from sweepgate.base.digests import digest_of
@@ -88,7 +88,7 @@ def test_a_working_directory_that_a_shell_would_read_is_refused(tmp_path, execut
 
 
 @pytest.mark.slurm("--no-accounting", "--gpus", "0")
-@pytest.mark.parametrize("executor", EXECUTORS)
+@pytest.mark.parametrize("executor", [pytest.param("slurm", marks=full), "submitit"])
 def test_a_killed_worker_gets_more_memory_now_and_in_later_runs(tmp_path, monkeypatch, executor):
     monkeypatch.chdir(tmp_path)
     campaign = cued_campaign(tmp_path, seeds=1, sequences=2, gpus=0, mem_mb=1000)
@@ -109,12 +109,13 @@ def test_a_killed_worker_gets_more_memory_now_and_in_later_runs(tmp_path, monkey
 
 
 @pytest.mark.slurm("--cpus", "2")
-def test_a_refused_node_gets_no_second_try(tmp_path, monkeypatch):
+@pytest.mark.parametrize("executor", ["slurm", pytest.param("submitit", marks=full)])
+def test_a_refused_node_gets_no_second_try(tmp_path, monkeypatch, executor):
     monkeypatch.chdir(tmp_path)
     campaign = cued_campaign(tmp_path, seeds=1, sequences=1)
     campaigns.pass_gates(campaigns.new_run(tmp_path, campaign))
     Path("odd-node").write_text("node1")
-    done = on_cluster(tmp_path, campaign, "submitit")
+    done = on_cluster(tmp_path, campaign, executor)
     assert done.returncode == 0
     assert "its node, node1, gets no more jobs" in done.stdout
     tries = [(job.state, job.node, job.mem_mb, job.minutes) for job in jobs() if job.gpus]

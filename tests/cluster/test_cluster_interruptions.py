@@ -15,11 +15,19 @@ from pathlib import Path
 import campaigns
 import psutil
 import pytest
-from cluster_support import EXECUTORS, cued_campaign, jobs, shard_files, slurm, start_head, until
+from cluster_support import (
+    EXECUTORS,
+    cued_campaign,
+    full,
+    jobs,
+    shard_files,
+    slurm,
+    start_head,
+    until,
+)
 
 EPISODES = 3  # in a shard
 MINUTES, PARTITION_MINUTES = 20, 35
-full = pytest.mark.skipif("SWEEPGATE_FULL" not in os.environ, reason="set SWEEPGATE_FULL=1")
 
 
 @dataclass
@@ -125,6 +133,17 @@ def test_interruptions_change_nothing(tmp_path, monkeypatch, executor, blows):
     minutes = PARTITION_MINUTES if run_out_of_time in blows else MINUTES
     assert max((job.minutes for job in retries), default=MINUTES) == minutes
     assert {job.minutes for job in jobs(after=before[-1].id) if job.gpus} == {minutes}
+
+
+@pytest.mark.slurm("--no-accounting")
+@pytest.mark.parametrize("executor", EXECUTORS)
+def test_ctrl_c_cancels_the_jobs(tmp_path, executor):
+    slurm("scontrol", "update", "PartitionName=gpu", "State=DOWN")  # the job stays in the queue
+    head = start_head(tmp_path, campaigns.lift(), executor)
+    until(jobs, head)
+    head.send_signal(signal.SIGINT)
+    assert head.wait() != 0
+    assert [job.state for job in jobs()] == ["CANCELLED"]
 
 
 @full
