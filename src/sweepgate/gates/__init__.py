@@ -12,7 +12,15 @@ FIDELITY_GATES = ("export_horizon", "teacher_replay", "reset_fidelity")
 VARIANTS = "variants"
 
 # For each checkpoint, with the sweep's resources. The first that blocks ends them.
-CHECKPOINT_GATES = ("contract", "smoke", "anchor", "repeatability", "fast_path", "fingerprint")
+CHECKPOINT_GATES = (
+    "contract",
+    "smoke",
+    "anchor",
+    "repeatability",
+    "fast_path",
+    "fingerprint",
+    "batching",
+)
 
 # Decided while the sweep runs.
 BREAKER = "breaker"

@@ -73,6 +73,7 @@ def checkpoint_path(run: Run, name: str) -> Path:
         checkpoint.anchor_machine,
         checkpoint.anchor and checkpoint.step,  # it picks the epoch of a CALVIN anchor
         run.campaign.sweep.fast,
+        run.campaign.sweep.cores > 1,  # only then is batching measured
     )
     return run.results / "verdicts" / name / f"{key}.parquet"
 

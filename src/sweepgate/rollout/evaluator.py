@@ -1,6 +1,7 @@
 """A checkpoint, ready to play episodes."""
 
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from sweepgate.base.errors import describe
@@ -9,6 +10,7 @@ from sweepgate.campaign.model import Checkpoint
 from sweepgate.contracts.resolve import Resolution, resolve
 from sweepgate.policies.base import Policy
 from sweepgate.policies.hosting import open_policy
+from sweepgate.rollout.batching import PolicyOpener
 from sweepgate.rollout.record import Rollout
 from sweepgate.rollout.runner import Runner, Watcher, logger
 from sweepgate.rollout.workers import LOAD_GRACE, heartbeat
@@ -17,12 +19,16 @@ from sweepgate.rollout.workers import LOAD_GRACE, heartbeat
 class Evaluator:
     """Loads the policy when it is first needed, and again after an error, which may poison it."""
 
-    def __init__(self, runner: Runner, checkpoint: Checkpoint, log: Path) -> None:
+    def __init__(
+        self, runner: Runner, checkpoint: Checkpoint, log: Path, shared: PolicyOpener | None = None
+    ) -> None:
+        """`shared` opens the job's one model, in place of a policy of this evaluator's own."""
         benchmark = runner.benchmark
         self.resolution = resolve(
             checkpoint.contract, benchmark.conventions, benchmark.settings.cameras
         )
-        self._runner, self._checkpoint, self._log = runner, checkpoint, log
+        self._runner = runner
+        self._open = shared or partial(open_policy, checkpoint, benchmark, log)
         self._stack = ExitStack()
         self._policy: Policy | None = None
 
@@ -30,8 +36,7 @@ class Evaluator:
     def policy(self) -> Policy:
         if self._policy is None:
             heartbeat(LOAD_GRACE)
-            opening = open_policy(self._checkpoint, self._runner.benchmark, self._log)
-            self._policy = self._stack.enter_context(opening)
+            self._policy = self._stack.enter_context(self._open())
             heartbeat()
         return self._policy
 

@@ -24,7 +24,7 @@ LOAD_GRACE = 900  # seconds: a large model can take this long to load from a sha
 RESET_GRACE = 120  # seconds: a reset may have to build the scene
 EXIT_SECONDS = 10  # for a worker to close its policy and simulator
 # Forking skips the imports in each worker. It is safe here: the parent holds no GL or CUDA context.
-_CONTEXT = multiprocessing.get_context("fork")
+FORK = multiprocessing.get_context("fork")
 _last_beat: Any = None  # in a worker: the clock that its parent watches
 
 
@@ -44,9 +44,9 @@ class Lost:
 
 class _Worker(Generic[Job, Result]):
     def __init__(self, opener: Opener[Job, Result]) -> None:
-        self.pipe, theirs = _CONTEXT.Pipe()
-        self.beat = _CONTEXT.RawValue("d", time.monotonic() + RESET_GRACE)
-        self.process = _CONTEXT.Process(target=self._serve, args=(opener, theirs))
+        self.pipe, theirs = FORK.Pipe()
+        self.beat = FORK.RawValue("d", time.monotonic() + RESET_GRACE)
+        self.process = FORK.Process(target=self._serve, args=(opener, theirs))
         self.process.start()
         theirs.close()
 

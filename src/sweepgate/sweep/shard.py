@@ -4,8 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
-from functools import partial
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,6 @@ from typing import Any
 from sweepgate.base.errors import SweepgateError, describe
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.gates import verdicts
-from sweepgate.policies.hosting import instance_limit
 from sweepgate.rollout.fingerprint import node_name
 from sweepgate.rollout.record import Rollout
 from sweepgate.rollout.workers import Lost, Workers
@@ -23,7 +21,7 @@ from sweepgate.sweep.episodes import Episode, Row, episode_of, errored, sequence
 from sweepgate.sweep.jobs import KILLED, NodeFailed, NodeRefused, raise_if_killed
 from sweepgate.sweep.journal import Journal, journals
 from sweepgate.sweep.plan import CheckpointPlan
-from sweepgate.sweep.worker import CHECK_NODE, Job, open_worker
+from sweepgate.sweep.worker import CHECK_NODE, Job, open_workers
 
 logger = logging.getLogger(__name__)
 
@@ -74,9 +72,7 @@ class _Shard:
         logger.info("%d of %d episodes to run on %s", len(missing), len(self.episodes), node_name())
         if missing and not self._taken_over():
             self.run.check_unchanged(self.name, self.benchmark)
-            count = min(cores, instance_limit(self.run.campaign.checkpoints[self.name]) or cores)
-            opener = partial(open_worker, self.run, self.name, self.benchmark, self.log)
-            with closing(Workers(opener, count, self.run.campaign.sweep.watchdog)) as workers:
+            with open_workers(self.run, self.name, self.benchmark, self.log, cores) as workers:
                 origin = {**origin, **self._check_node(workers, last_try)}
                 self._play(workers, missing, last_try)
         if self._taken_over():

@@ -1,16 +1,20 @@
-"""One worker of a shard: a simulator and a policy, playing episodes."""
+"""The workers of a shard: each a simulator and a policy, playing episodes."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.gates import verdicts
+from sweepgate.policies.hosting import instance_limit, open_policy
+from sweepgate.rollout.batching import PolicyOpener, share
 from sweepgate.rollout.evaluator import Evaluator
 from sweepgate.rollout.fingerprint import Fingerprint, compare, take_fingerprint
 from sweepgate.rollout.runner import Runner
+from sweepgate.rollout.workers import Workers
 from sweepgate.run.run import Run
 from sweepgate.sweep.episodes import Episode, sequences_by_key, to_rows
 
@@ -19,15 +23,31 @@ Job = Episode | str
 
 
 @contextmanager
+def open_workers(
+    run: Run, name: str, benchmark: Benchmark, log: Path, cores: int
+) -> Iterator[Workers[Job, Any]]:
+    """A simulator for each core. They share one model if a gate has found that it batches."""
+    checkpoint, patience = run.campaign.checkpoints[name], run.campaign.sweep.watchdog
+    count = min(cores, instance_limit(checkpoint) or cores)
+    with ExitStack() as stack:
+        shared = None
+        if count > 1 and verdicts.evidence_of(verdicts.checkpoint_findings(run, name), "batch"):
+            load = partial(open_policy, checkpoint, benchmark, log)
+            shared = stack.enter_context(share(load, count, patience))
+        opener = partial(open_worker, run, name, benchmark, log, shared)
+        yield stack.enter_context(closing(Workers(opener, count, patience)))
+
+
+@contextmanager
 def open_worker(
-    run: Run, name: str, benchmark: Benchmark, log: Path
+    run: Run, name: str, benchmark: Benchmark, log: Path, shared: PolicyOpener | None
 ) -> Iterator[Callable[[Job], Any]]:
     findings = verdicts.checkpoint_findings(run, name)
     fast = run.campaign.sweep.fast and all(verdicts.evidence_of(findings, "fast"))
     sequences = sequences_by_key(benchmark)
     with (
         Runner(benchmark, fast=fast) as runner,
-        closing(Evaluator(runner, run.campaign.checkpoints[name], log)) as evaluator,
+        closing(Evaluator(runner, run.campaign.checkpoints[name], log, shared)) as evaluator,
     ):
 
         def check_node() -> dict[str, Any]:

@@ -1,0 +1,158 @@
+"""Does `act_batch` answer each observation as `act` does?"""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from sweepgate.base.errors import describe
+from sweepgate.benchmarks.base import Sequence, Simulator
+from sweepgate.contracts.native import Array, Observation
+from sweepgate.gates.context import GATE_SEED, Context
+from sweepgate.gates.finding import Finding
+from sweepgate.gates.spread import spread
+from sweepgate.rollout.actors import Playback
+from sweepgate.rollout.queries import act_batch
+from sweepgate.rollout.workers import heartbeat
+
+SEQUENCES, MOMENTS = 2, 3  # two instructions, where there are two; start, middle and end of each
+MAX_STEPS = 60  # far enough for the arm to be elsewhere
+
+# An answer is another action if its mean distance from `act`'s passes all three of these.
+SPREAD_SHARE = 0.2  # of the distance between the answers to different observations
+ROUNDING = 0.03  # of the actions' size: a few units in bfloat16's last place
+NOISE_FACTOR = 3  # times the furthest that `act` is from itself
+# Below ROUNDING, it still is one if it is this many times nearer to another observation's answer.
+NEARER = 100
+DEFECT_SHARE = 0.25  # of the answers; rounding can flip one discrete action, but not this many
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Each row is one answer's actions, flat."""
+
+    alone: Array  # from `act`, for each observation
+    reseeded: Array  # the same, under another seed
+    batched: Array  # from `act_batch`
+    asked: Array  # for each row of `batched`, the number of its observation
+
+
+def check(context: Context) -> Iterator[Finding]:
+    cores = context.campaign.sweep.cores
+    if cores == 1:
+        yield Finding("skipped", "sweep.cores is 1, so a job has no queries to batch")
+        return
+    if not hasattr(context.evaluator.policy, "act_batch"):
+        reason = f"the policy has no act_batch, so each of a job's {cores} simulators has its own"
+        yield Finding("skipped", reason)
+        return
+    sequences = spread(context.benchmark.sequences())[:SEQUENCES]
+    observations = [shown for each in sequences for shown in observations_along(context, each)]
+    try:
+        answers = measure(context, observations, cores)
+    except Exception as error:
+        message = (
+            f"asked about {len(observations)} observations, alone and in batches of up to {cores}, "
+            f"the policy failed with {describe(error)}. Mend act_batch or remove it; if memory ran "
+            "out, lower sweep.cores"
+        )
+        yield Finding("fail", message, "defect")
+    else:
+        yield judge(answers)
+
+
+def observations_along(context: Context, sequence: Sequence) -> list[Observation]:
+    """What the policy is shown at a few moments of its own episode."""
+    runner, resolution = context.runner, context.evaluator.resolution
+    played = context.play(sequence)[0]
+    last = min(played.steps, MAX_STEPS)
+    moments, steps, seen = set(np.linspace(0, last, MOMENTS, dtype=int)), count(), []
+
+    def watch(simulator: Simulator) -> None:
+        if next(steps) in moments:
+            native = simulator.observe()
+            native["instruction"] = played.subtask.instruction
+            seen.append(deepcopy(resolution.adapter().observation(native)))
+
+    runner.use(resolution.view)
+    runner.go_to(sequence)
+    runner.attempt(played.subtask, Playback([played.chunks]), last, watch=watch)
+    return seen
+
+
+def measure(context: Context, observations: list[Observation], largest: int) -> Answers:
+    """The smallest and the largest batch, in both orders, with no `reset` between them."""
+    policy, adapter = context.evaluator.policy, context.evaluator.resolution.adapter()
+
+    def actions(output: Any) -> Array:
+        heartbeat()
+        chunk = adapter.chunk(output, context.benchmark.chunk)
+        context.benchmark.check(chunk)
+        return chunk.actions.astype(float).ravel()
+
+    def single(observation: Observation, seed: int) -> Array:
+        policy.reset(seed)
+        return actions(policy.act(deepcopy(observation)))
+
+    alone, reseeded = ([single(o, seed) for o in observations] for seed in (GATE_SEED, 1))
+    numbers = np.arange(len(observations))
+    batches = [*np.resize(numbers, (-(-len(numbers) // 2), 2))]
+    batches += [*np.resize(numbers[::-1], (-(-len(numbers) // largest), largest))]
+    batched = [
+        actions(output)
+        for batch in batches
+        for output in act_batch(policy, [deepcopy(observations[number]) for number in batch])
+    ]
+    asked = np.concatenate(batches)
+    for number, row in zip(asked, batched, strict=True):
+        if len(row) != len(alone[number]) == len(reseeded[number]):
+            raise ValueError(f"act_batch gives {len(row)} numbers and act {len(alone[number])}")
+    width = min(map(len, (*alone, *reseeded, *batched)))  # chunks may vary in length
+    tables = (np.array([row[:width] for row in rows]) for rows in (alone, reseeded, batched))
+    return Answers(next(tables), next(tables), next(tables), asked)
+
+
+def judge(answers: Answers) -> Finding:
+    alone, batched, total = answers.alone, answers.batched, len(answers.batched)
+    gap = float(np.abs(batched - alone[answers.asked]).max())
+    noise = float(np.abs(answers.reseeded - alone).mean(axis=1).max())
+    variety = float(np.abs(alone[:, None] - alone).mean())
+    to_each = np.abs(batched[:, None] - alone).mean(axis=2)
+    to_own = to_each[np.arange(total), answers.asked]
+    swapped = to_own > NEARER * to_each.min(axis=1)
+    far = to_own > max(SPREAD_SHARE * variety, NOISE_FACTOR * noise)
+    other = far & (swapped | (to_own > ROUNDING * np.abs(alone).mean()))
+    evidence = {"answers": total, "gap": gap, "noise": noise, "other": int(other.sum())}
+    if other.mean() >= DEFECT_SHARE:
+        cause = (
+            "they are the answers to other observations, so return them in the order asked"
+            if swapped[other].all()
+            else "it prepares its input otherwise, or shares state between observations or calls "
+            "(a queue of actions, a model in training mode), so mend it or remove it"
+        )
+        message = (
+            f"{other.sum()} of {total} answers of act_batch are other actions than act's, by up to "
+            f"{gap:.2g}: {cause}. If this is waived, each simulator loads its own policy"
+        )
+        return Finding("fail", message, "defect", evidence=evidence)
+    evidence["batch"] = True
+    if not gap:
+        message = f"act_batch gives act's bits in {total} answers, so a job loads one model"
+        return Finding("pass", message, evidence=evidence)
+    cause = (
+        f"act differs from itself too, by {noise:.2g} on average, and a batch's noise cannot "
+        "follow each episode's seed"
+        if noise
+        else f"{other.sum()} are other actions, as when rounding tips a discrete choice"
+        if other.any()
+        else "that is the size of rounding"
+    )
+    message = (
+        f"{total} answers of act_batch differ from act's by up to {gap:.2g}: {cause}. Which "
+        "queries share a batch depends on timing, so a rerun will not give the same bits; for "
+        "those, set sweep.cores to 1 or remove act_batch"
+    )
+    return Finding("warn", message, "sensitivity", evidence=evidence)
