@@ -58,6 +58,13 @@ def test_what_differs_comes_before_the_comparison(rollouts, run, tmp_path):
     assert "A:x is better than B:x" in verdict
 
 
+def test_a_difference_of_many_pairs_is_listed_once(rollouts, run, tmp_path):
+    a = save(tmp_path / "a", rollouts({"x": [1], "y": [0]}))
+    b = save(tmp_path / "b", rollouts({"z": [1]}), contract={"action": {"execute": 5}})
+    _, text = run(a, b)
+    assert text.count("execute") == 1 and "contract: x, y / z: contract.action.execute" in text
+
+
 def test_a_campaign_cannot_be_told_from_itself(rollouts, run, tmp_path):
     folder = save(tmp_path / "a", rollouts({"x": [1, 0, 5], "y": [0, 2, 1]}, subtasks=5))
     _, text = run(folder, folder)

@@ -16,6 +16,7 @@ from sweepgate.gates.verdicts import write_gates_table
 from sweepgate.report.page import write_page
 from sweepgate.report.provenance import describe_campaign
 
+PATIENCE = 300_000  # milliseconds: a busy machine is no fault of the page
 OFFLINE = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
@@ -38,6 +39,7 @@ def browser():
 def visit(browser):
     """Open a page. The test fails if it logs an error, or asks for anything but itself."""
     page, faults, visited = browser.new_page(), [], []
+    page.set_default_timeout(PATIENCE)
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from campaigns import SHIPPED_DEMONSTRATIONS, lift, rows, run_campaign
+from campaigns import lift, rows, run_campaign
 
 from sweepgate.analysis.calibration import calibrate
 from sweepgate.analysis.diagnosis import diagnose
@@ -28,7 +28,7 @@ PLAY = """async video => {
 def real(tmp_path_factory):
     """Lift's teacher with too few steps, so that it fails; the campaign names no teacher."""
     campaign = lift(
-        benchmark={"sequences": 1, "max_steps": 4},
+        benchmark={"sequences": 1, "max_steps": 3, "cameras": ["agentview"]},
         seeds=[0, 1],
         checkpoints={"hasty": {"policy": "scripted", "waive": {"smoke": "it is meant to fail"}}},
     )
@@ -71,7 +71,9 @@ def test_an_instruction_stays_text_and_a_video_past_the_limit_is_linked(real, vi
     manifest = read_manifest(real.results)
     video = manifest["videos"][0] | {"instruction": HOSTILE}
     monkeypatch.setattr(videos, "EMBEDDED_BYTES", (real.results / video["path"]).stat().st_size)
-    write_page(real.results / "other.html", manifest | {"videos": [video, video]})
+    write_page(
+        real.results / "other.html", manifest | {"videos": [video, video | {"seed": 9}, video]}
+    )
     page = visit(real.results / "other.html")
     assert page.inner_text("#videos").count(HOSTILE) == 2
     assert page.locator("script").count() == 0 and page.locator("video").count() == 1
@@ -89,7 +91,7 @@ def test_a_page_that_cannot_be_drawn_costs_no_table(real, monkeypatch, tmp_path)
 
 
 def test_a_blocked_campaign_shows_the_finding_its_plot_and_its_fix(visit, tmp_path):
-    teacher = {"source": SHIPPED_DEMONSTRATIONS, "export": {"horizon": 8}, "episodes": 1}
+    teacher = {"source": "scripted", "export": {"horizon": 8}, "episodes": 1}
     campaign = lift(teacher=teacher, checkpoints={"a": {"policy": "scripted"}})
     run = run_campaign(tmp_path, campaign)
     page = visit(run.results / "report.html")
@@ -193,6 +195,7 @@ def test_chains_diagnostics_and_calibration_get_their_sections(draw, invent, vis
     for diagnosis in (diagnoses := rows(path.parent, "diagnoses")):
         assert diagnosis["message"] in page.text_content("#diagnoses")
     answers = page.inner_text(".answers")
-    assert next(d for d in diagnoses if d["checkpoint"] == "late")["message"] in answers
+    own = [diagnosis for diagnosis in diagnoses if diagnosis["checkpoint"] == "late"]
+    assert max(own, key=lambda diagnosis: diagnosis["value"])["message"] in answers
     assert "from 20 real trials and the simulator" in answers
     assert fits(page, 360)

@@ -1,7 +1,7 @@
 """Two campaigns side by side: what differs between them, and the episodes that pair up."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -20,7 +20,7 @@ Parts = Mapping[str, Sequence[tuple[str, ...]]]
 CAMPAIGN_PARTS: Parts = {
     "versions": [("sweepgate",), ("versions",), ("benchmark", "identity")],
     "protocol": [("campaign", "benchmark"), ("campaign", "seeds"), ("benchmark", "renderer")],
-    "waivers": [("waivers",)],
+    "gates": [("waivers",)],
 }
 CHECKPOINT_PARTS: Parts = {
     "contract": [("settings", "contract"), ("contract",)],
@@ -58,13 +58,16 @@ def differences(
     found = list(_differing(a, b, CAMPAIGN_PARTS))
     found += _differing(a, b, {"protocol": [("campaign", key) for key in sorted(further)]})
     found += _differing(_hardware(a), _hardware(b), {"hardware": [(f,) for f in NODE_FACTS]})
+    alike: dict[str, tuple[Difference, list[tuple[str, str]]]] = {}
     for first, second in pairs:
-        label = first if first == second else f"{first} / {second}"
         sides = _checkpoint(a, first), _checkpoint(b, second)
         for change in _differing(*sides, CHECKPOINT_PARTS):
             if first == second or change.kind != "weights":  # other checkpoints, other weights
-                key = f"{label}: {change.key.removeprefix('settings.')}"
-                found.append(Difference(change.kind, key, change.a, change.b))
+                alike.setdefault(repr(change), (change, []))[1].append((first, second))
+    for change, among in alike.values():  # said once, however many pairs it holds for
+        names = (", ".join(dict.fromkeys(side)) for side in zip(*among, strict=True))
+        label = " / ".join(dict.fromkeys(names))
+        found.append(replace(change, key=f"{label}: {change.key.removeprefix('settings.')}"))
     return found
 
 

@@ -33,7 +33,7 @@ def write_page(path: Path, manifest: Manifest) -> None:
         funnels=tasks.funnels(sources, rankings),
         perturbations=curves.perturbations(sources, rankings),
         robustness=tasks.robustness(sources, rankings),
-        diagnoses=sources.rows("diagnoses"),
+        diagnoses=tasks.diagnoses(sources, rankings),
         calibration=sources.rows("calibration"),
         videos=videos.gather(sources),
     )

@@ -21,6 +21,7 @@ FAINT = "#c9ced6"
 WIDTH, HEIGHT = 4.6, 2.7  # inches: at a phone's width the labels are still legible
 MAX_CATEGORIES = 12
 MAX_LABEL = 34  # characters
+TICK_ROOM = 0.15  # of the axis: steps that lie so far apart are its ticks
 MAX_MARKERS = 15  # points of a line, beyond which a band replaces the error bars
 
 STYLE: dict[Any, Any] = {
@@ -106,6 +107,10 @@ def curve_plot(
             axes.set_xticks(list(ticks), list(ticks.values()))
         else:
             axes.set_xscale("log" if log else "linear")
+            steps = sorted({step for curve in curves for step in curve.x})
+            places = np.log(steps) if log else np.array(steps)
+            if np.diff(places).min() >= TICK_ROOM * np.ptp(places):
+                axes.set_xticks(steps)
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             axes.xaxis.set_minor_locator(NullLocator())
         if top == 1:

@@ -1,4 +1,4 @@
-"""Where checkpoints fail: the heat map of tasks, the funnels of stages, and robustness."""
+"""Where checkpoints fail: the heat map of tasks, the funnels of stages, and the diagnostics."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,20 +7,21 @@ from statistics import mean
 import pyarrow.compute as pc
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 
+from sweepgate.analysis.behaviour import COARSE, STAGE, STOPPED
+from sweepgate.analysis.robustness import AUSC, OLD_TASK, ORIGINAL
 from sweepgate.report.page.ranking import Ranking
 from sweepgate.report.page.sources import Row, Sources, grouped
 from sweepgate.rollout.variants import CAMERA, INSTRUCTION, LIGHTING, NOMINAL
 
 SHADES = LinearSegmentedColormap.from_list("rate", ["#f6f8fb", "#8fbcdb", "#0b4a7d"])
 LIGHT_TEXT_FROM = 0.7  # the rate at which white reads better on its shade
-REACHED, STOPPED = "stage:", "stopped:"
 ROBUSTNESS = {  # (metric, variant): heading
-    ("coarse_success_rate", NOMINAL): "coarse success",
-    ("ausc", CAMERA): "camera, area under the curve",
-    ("ausc", LIGHTING): "lighting, area under the curve",
-    ("original_success_rate", INSTRUCTION): "original instruction",
+    (COARSE, NOMINAL): "coarse success",
+    (AUSC, CAMERA): "camera, area under the curve",
+    (AUSC, LIGHTING): "lighting, area under the curve",
+    (ORIGINAL, INSTRUCTION): "original instruction",
     ("success_rate", INSTRUCTION): "new instruction, same starts",
-    ("old_task_rate", INSTRUCTION): "did the old task instead",
+    (OLD_TASK, INSTRUCTION): "did the old task instead",
 }
 
 
@@ -64,7 +65,7 @@ def heat_map(sources: Sources) -> HeatMap | None:
 def funnels(sources: Sources, rankings: Sequence[Ranking]) -> list[Funnel]:
     """For each suite's leading checkpoints; first the tasks that they fail most."""
     metric = pc.field("metric")
-    wanted = pc.starts_with(metric, REACHED) | pc.starts_with(metric, STOPPED)
+    wanted = pc.starts_with(metric, STAGE) | pc.starts_with(metric, STOPPED)
     leading = {
         ranking.suite: [p.checkpoint for p in ranking.places if p.checkpoint in ranking.colours]
         for ranking in rankings
@@ -75,13 +76,22 @@ def funnels(sources: Sources, rankings: Sequence[Ranking]) -> list[Funnel]:
     found = []
     for key, rows in grouped(sources.by_task(wanted) if rates else [], "suite", "task").items():
         metrics = dict.fromkeys(row["metric"] for row in rows)
-        stages = [name.removeprefix(REACHED) for name in metrics if name.startswith(REACHED)]
+        stages = [name.removeprefix(STAGE) for name in metrics if name.startswith(STAGE)]
         known = [row for row in rows + by_task.get(key, []) if row["value"] is not None]
         figures = {(row["checkpoint"], row["metric"]): row for row in known}
         if names := [name for name in leading[key[0]] if (name, "success_rate") in figures]:
             found.append(Funnel(key[0], key[1], names, stages, figures))
     return sorted(
         found, key=lambda f: mean(f.figures[n, "success_rate"]["value"] for n in f.checkpoints)
+    )
+
+
+def diagnoses(sources: Sources, rankings: Sequence[Ranking]) -> list[Row]:
+    """By the checkpoint's rank, and then the flaw that lies furthest beyond its threshold."""
+    places = {(r.suite, p.checkpoint): n for r in rankings for n, p in enumerate(r.places)}
+    return sorted(
+        sources.rows("diagnoses"),
+        key=lambda d: (places[d["suite"], d["checkpoint"]], -abs(d["value"] - d["threshold"])),
     )
 
 

@@ -55,8 +55,8 @@ def _words(sources: Sources, gates: dict[str, str], untaught: bool) -> tuple[str
         return "blocks", f"{headline} by {listed(blocking)}", f"Do not rely on {listed(blocked)}."
 
     tally = f"{counted(len(passed), 'gate')} passed"
-    for label, names in ("warned", warning), ("failed under a waiver", waived):
-        tally += f"; {listed(names)} {label}" if names else ""
+    for label, some in ("warned", warning), ("failed under a waiver", waived):
+        tally += f"; {listed(some)} {label}" if some else ""
     tally += f"; {listed(skipped)} had nothing to check." if skipped else "."
     if errors := sum(each["errors"] for each in checkpoints.values()):
         return "blocks", f"Incomplete: {counted(errors, 'episode')} ended in an error", tally
@@ -65,7 +65,10 @@ def _words(sources: Sources, gates: dict[str, str], untaught: bool) -> tuple[str
     if untaught:
         return "warn", "No gate blocks, but the setup was not checked against a teacher", tally
     if warning:
-        return "warn", "No gate blocks; read the warnings before you quote a score", tally
+        warned = [finding for finding in sources.findings if finding.verdict == "warn"]
+        names = dict.fromkeys(finding.checkpoint for finding in warned)
+        about = "" if None in names else f" about {listed(names)}"
+        return "warn", f"No gate blocks, with {counted(len(warned), 'warning')}{about}", tally
     return "pass", "The gates found no fault", tally
 
 

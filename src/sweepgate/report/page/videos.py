@@ -3,10 +3,11 @@
 import base64
 from dataclasses import dataclass
 
-from sweepgate.report.page.sources import Row, Sources
+from sweepgate.report.page.sources import Row, Sources, grouped
 
 EMBEDDED_BYTES = 6_000_000  # a third more as text, and the page still passes a mail server
 SHOWN = 6
+EPISODE = ("checkpoint", "seed", "suite", "sequence", "variant", "outcome")
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,10 @@ class Videos:
 
 def gather(sources: Sources) -> Videos:
     """The episodes that did not succeed come first, and only they are shown unfolded."""
+    # Smoke may have filmed an episode that the sweep then played in the same way.
+    episodes = [same[0] for same in grouped(sources.manifest["videos"], *EPISODE).values()]
     room, videos = EMBEDDED_BYTES, []
-    for video in sorted(sources.manifest["videos"], key=lambda v: v["outcome"] == "success"):
+    for video in sorted(episodes, key=lambda v: v["outcome"] == "success"):
         path, source = sources.folder / video["path"], None
         if (size := path.stat().st_size) <= room:
             room -= size
