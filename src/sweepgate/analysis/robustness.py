@@ -12,7 +12,7 @@ from sweepgate.analysis.scores import COLUMNS, GROUP, counted
 from sweepgate.rollout.variants import INSTRUCTION, NOMINAL, PERTURBED, curve_of
 
 AUSC, OLD_TASK, ORIGINAL = "ausc", "old_task_rate", "original_success_rate"
-TRAPEZOID = np.array([1, 2, 2, 1]) / 6
+TRAPEZOID = np.array([1, 2, 2, 1])
 SUITE = ["checkpoint", "suite"]
 START = [*SUITE, "sequence"]
 
@@ -49,8 +49,8 @@ def robustness_figures(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
     tasks = single.drop_duplicates(START)[[*START, "task"]]
     for kind in PERTURBED:
         if set(curve_of(kind)) <= set(scores.columns):
-            area = scores[curve_of(kind)].to_numpy() @ TRAPEZOID
-            areas = scores.index.to_frame(index=False).assign(score=area.round(12), variant=kind)
+            area = scores[curve_of(kind)].to_numpy() @ TRAPEZOID / TRAPEZOID.sum()
+            areas = scores.index.to_frame(index=False).assign(score=area, variant=kind)
             yield mean_intervals(areas, GROUP).assign(metric=AUSC)
             if len(tasks):
                 yield mean_intervals(areas.merge(tasks), [*GROUP, "task"]).assign(metric=AUSC)

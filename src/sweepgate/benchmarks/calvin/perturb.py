@@ -1,5 +1,6 @@
 """Perturbations of CALVIN's frames."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,10 @@ import numpy as np
 from sweepgate.base.lazy import Later
 from sweepgate.benchmarks.base import Perturbation
 from sweepgate.contracts.native import Array
+
+# The static camera has a long lens of 10°, and a turn of 12° would leave nothing but floor in its
+# frame. So it turns by the same share of its field as MuJoCo's cameras do, whose field is this.
+USUAL_FIELD = 45.0  # degrees
 
 
 class Looks:
@@ -22,8 +27,11 @@ class Looks:
         self._gains = np.add(1, perturbation.ambient) if any(perturbation.ambient) else None
         for camera, view in self._views:
             camera.viewMatrix = view
-            if perturbation.moves_camera:  # OpenGL lists a matrix column by column
-                moved = np.linalg.solve(perturbation.camera_motion(), np.reshape(view, (4, 4)).T)
+            if perturbation.moves_camera:
+                share = camera.fov / USUAL_FIELD
+                pan, tilt = share * perturbation.pan, share * perturbation.tilt
+                motion = replace(perturbation, pan=pan, tilt=tilt).camera_motion()
+                moved = np.linalg.solve(motion, np.reshape(view, (4, 4)).T)  # column by column
                 camera.viewMatrix = moved.T.flatten().tolist()
 
     def lit(self, frame: Later) -> Later:

@@ -59,8 +59,8 @@ def _operating(env: Any, goal: Goal) -> list[Stage[Any]]:
 
 def _is_shut(env: Any, region: str) -> bool:
     state = env.object_states_dict[region]
-    opens = hasattr(env.get_object(getattr(state, "parent_name", None)), "is_close")
-    return bool(opens and env.object_sites_dict[region].joints and state.is_close())
+    opens = hasattr(env.get_object(getattr(state, "parent_name", None)), "is_open")
+    return bool(opens and env.object_sites_dict[region].joints and not state.is_open())
 
 
 def _holds(goal: Goal) -> Check:
