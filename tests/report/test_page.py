@@ -134,6 +134,8 @@ def test_fifty_checkpoints_and_ninety_tasks_stay_readable(draw, invent, visit):
     ]
     page = visit(draw(invent(rates, tasks, sequences=90), findings))
     assert page.locator(".heat tbody td").count() == 50 * 90
+    best = page.locator(".ranking td:nth-child(2)").first.inner_text().strip()
+    assert page.locator(".heat thead th").first.inner_text() == best
     assert page.locator(".finding:visible").count() == 3
     assert page.locator(".ranking .interval").count() == 50
     assert "_89" in plot_words(page.locator(".plot img").first)

@@ -15,6 +15,7 @@ from sweepgate.rollout.variants import CAMERA, INSTRUCTION, LIGHTING, NOMINAL
 
 SHADES = LinearSegmentedColormap.from_list("rate", ["#f6f8fb", "#8fbcdb", "#0b4a7d"])
 LIGHT_TEXT_FROM = 0.7  # the rate at which white reads better on its shade
+ROOMY_COLUMNS = 6
 ROBUSTNESS = {  # (metric, variant): heading
     (COARSE, NOMINAL): "coarse success",
     (AUSC, CAMERA): "camera, area under the curve",
@@ -28,6 +29,7 @@ ROBUSTNESS = {  # (metric, variant): heading
 @dataclass(frozen=True)
 class HeatMap:
     checkpoints: list[str]
+    dense: bool  # narrow columns, the highest mean first
     suites: dict[str, dict[str, dict[str, Row]]]  # by suite, task (hardest first) and checkpoint
     scale: list[str]  # the shades from 0 to 100%
 
@@ -59,7 +61,12 @@ def heat_map(sources: Sources) -> HeatMap | None:
             for row in tasks[suite, task]
         }
     scored = [name for name, each in sources.manifest["checkpoints"].items() if each["scored"]]
-    return HeatMap(scored, suites, shades[::10])
+    dense = len(scored) > ROOMY_COLUMNS
+    if dense:  # the last columns may lie beyond the window
+        rates = grouped(known, "checkpoint")
+        means = {name: mean(row["value"] for row in rows) for (name,), rows in rates.items()}
+        scored.sort(key=lambda name: -means.get(name, -1))
+    return HeatMap(scored, dense, suites, shades[::10])
 
 
 def funnels(sources: Sources, rankings: Sequence[Ranking]) -> list[Funnel]:

@@ -57,7 +57,7 @@ def _words(sources: Sources, gates: dict[str, str], untaught: bool) -> tuple[str
     tally = f"{counted(len(passed), 'gate')} passed"
     for label, some in ("warned", warning), ("failed under a waiver", waived):
         tally += f"; {listed(some)} {label}" if some else ""
-    tally += f"; {listed(skipped)} had nothing to check." if skipped else "."
+    tally += f"; {listed(skipped)} skipped." if skipped else "."
     if errors := sum(each["errors"] for each in checkpoints.values()):
         return "blocks", f"Incomplete: {counted(errors, 'episode')} ended in an error", tally
     if waived:
