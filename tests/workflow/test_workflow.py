@@ -2,8 +2,12 @@
 
 import shutil
 import subprocess
+import threading
+import time
 
+import msgpack
 import pytest
+import websockets.sync.server
 from campaigns import BIN, lift, rows, snakemake
 from ruamel.yaml import YAML
 from support import ROOT
@@ -87,3 +91,28 @@ def test_the_demo_runs_and_its_checkpoints_differ(tmp_path):
     order = YAML().load(ROOT / "config" / "config.yaml")["checkpoints"]
     weak, fair, best = scores.set_index("checkpoint").value[list(order)]
     assert weak + 0.15 <= fair <= best - 0.15 and best >= 0.8
+
+
+@pytest.mark.slow
+def test_jobs_take_turns_on_a_server_that_is_already_running(tmp_path):
+    connected, crowds = set(), []
+
+    def serve(connection):
+        connected.add(connection)
+        crowds.append(len(connected))
+        connection.send(msgpack.packb({}))
+        try:
+            for _ in connection:
+                time.sleep(0.2)
+                connection.send(msgpack.packb({"actions": [[0.0] * 7] * 5}))
+        finally:
+            connected.remove(connection)
+
+    with websockets.sync.server.serve(serve, "127.0.0.1", 0) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        checkpoints = {"a": {"policy": f"openpi://127.0.0.1:{server.socket.getsockname()[1]}"}}
+        benchmark = {"sequences": 2, "max_steps": 25}
+        campaign = lift(benchmark=benchmark, checkpoints=checkpoints, sweep={"shard_size": 1})
+        done = snakemake(tmp_path, campaign)
+    assert done.returncode == 0, done.stdout
+    assert len(crowds) >= 3 and max(crowds) == 1

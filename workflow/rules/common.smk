@@ -18,6 +18,8 @@ if workflow.is_main_process:
         configfile: Path(workflow.snakefile).parents[2] / "config/config.yaml"
 
     HEAD = open_head(config, workflow.overwrite_configfiles or ())
+    if HEAD.shared_servers and workflow.global_resources.get("shared_server") is None:
+        workflow.register_resource("shared_server", 1)
 
 
 # The user's own image, in the working directory. It is used only with `--sdm apptainer`.
@@ -59,6 +61,11 @@ def need(job, resource, rules_in_job=1):
         return getattr(needs, resource) // rules_in_job
 
     return amount
+
+
+def shared_server(wildcards):
+    """Two jobs must not interleave their episodes on a running server that may hold state."""
+    return int(bool(HEAD) and wildcards.name in HEAD.shared_servers)
 
 
 def this_attempt(wildcards, attempt):

@@ -60,6 +60,7 @@ rule checkpoint_gates:
         gpu=need("checkpoint_gates", "gpu"),
         mem_mb=need("checkpoint_gates", "mem_mb"),
         runtime=need("checkpoint_gates", "runtime"),
+        shared_server=shared_server,
         attempt=this_attempt,
     script:
         "../scripts/checkpoint_gates.py"

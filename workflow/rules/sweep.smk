@@ -8,6 +8,7 @@ rule shard:
         gpu=need("shard", "gpu"),
         mem_mb=need("shard", "mem_mb"),
         runtime=need("shard", "runtime"),
+        shared_server=shared_server,
         attempt=this_attempt,
     script:
         "../scripts/shard.py"

@@ -18,6 +18,7 @@ from sweepgate.campaign.load import read_yaml, validate
 from sweepgate.campaign.model import Campaign
 from sweepgate.gates import verdicts
 from sweepgate.gates.running import validate_campaign
+from sweepgate.policies.hosting import instance_limit
 from sweepgate.report.conclusion import conclude
 from sweepgate.run.run import Run
 from sweepgate.sweep.journal import journals
@@ -50,6 +51,11 @@ class Head:
         self.unpassed = verdicts.unpassed_gates(run)
         self.needs_fidelity = bool(self.unpassed)
         self.ledger = Ledger(run)
+        self.shared_servers = {
+            name
+            for name, checkpoint in run.campaign.checkpoints.items()
+            if instance_limit(checkpoint) == 1
+        }
         self._started = False
         self._ticker = Ticker(run)
 
