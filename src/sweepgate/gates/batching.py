@@ -69,7 +69,8 @@ def observations_along(context: Context, sequence: Sequence) -> list[Observation
     runner, resolution = context.runner, context.evaluator.resolution
     played = context.play(sequence)[0]
     last = min(played.steps, MAX_STEPS)
-    moments, steps, seen = set(np.linspace(0, last, MOMENTS, dtype=int)), count(), []
+    moments, steps = set(np.linspace(0, last, MOMENTS, dtype=int)), count()
+    seen: list[Observation] = []
 
     def watch(simulator: Simulator) -> None:
         if next(steps) in moments:

@@ -52,7 +52,7 @@ def open_worker(
 
         def check_node() -> dict[str, Any]:
             found = take_fingerprint(runner, evaluator.resolution.view)
-            node = {**found.hardware, "renderer": found.renderer, "fast": fast}
+            node: dict[str, Any] = {**found.hardware, "renderer": found.renderer, "fast": fast}
             for reference in verdicts.evidence_of(findings, "fingerprint"):
                 node["difference"] = asdict(compare(found, Fingerprint(**reference)))
             return node

@@ -26,8 +26,8 @@ def bottle(root: Element, draw: Draw) -> None:
     held = 0.008  # below the shoulder: any lower, and the palm would land on the cap
     body = _body(root, "body", (0, 0, height - held))
     _solid(body, "cylinder", (radius, height / 2), (0, 0, held - height / 2), _tint(draw))
-    cap = _body(root, "cap", (0, 0, height + cap_height - 0.006))
-    _solid(cap, "cylinder", (cap_radius, cap_height / 2), (0, 0, 0.006 - cap_height / 2), YELLOW)
+    cap = _body(root, "cap", (0, 0, height + cap_height - 0.003))
+    _solid(cap, "cylinder", (cap_radius, cap_height / 2), (0, 0, 0.003 - cap_height / 2), YELLOW)
 
 
 def mug(root: Element, draw: Draw) -> None:
