@@ -8,7 +8,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from anchor_support import anchor_of, blocked, simulate
 
-from sweepgate.gates.sequential import Trial, decide
+from sweepgate.gates._smoke.sequential import Trial, decide
 from sweepgate.gates.smoke import MAX_EPISODES
 
 RUNS = 2000

@@ -1,9 +1,9 @@
 """Tasks whose outcomes are drawn from given rates, for the anchor gate's statistics."""
 
 from sweepgate.benchmarks.base import Sequence, Subtask
-from sweepgate.gates.anchor_counts import before_sweep
-from sweepgate.gates.anchor_tasks import Anchor, Count
-from sweepgate.gates.anchor_verdict import judge
+from sweepgate.gates._anchor.counts import before_sweep
+from sweepgate.gates._anchor.tasks import Anchor, Count
+from sweepgate.gates._anchor.verdict import judge
 from sweepgate.rollout.record import Rollout
 
 

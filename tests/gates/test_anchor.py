@@ -13,11 +13,11 @@ from scipy.stats import fisher_exact
 from sweepgate.base import tables
 from sweepgate.benchmarks.base import Sequence, Subtask
 from sweepgate.gates import anchor, smoke
-from sweepgate.gates.anchor_counts import after_sweep, before_sweep, budget
-from sweepgate.gates.anchor_tasks import Count
-from sweepgate.gates.anchor_verdict import judge, judge_together
+from sweepgate.gates._anchor.counts import after_sweep, before_sweep, budget
+from sweepgate.gates._anchor.shortfall import FALSE_ALARM, MAX_ATTEMPTS, POWER, p_lower
+from sweepgate.gates._anchor.tasks import Count
+from sweepgate.gates._anchor.verdict import judge, judge_together
 from sweepgate.gates.context import Context
-from sweepgate.gates.shortfall import FALSE_ALARM, MAX_ATTEMPTS, POWER, p_lower
 from sweepgate.rollout.record import Rollout
 
 RUNS = 200

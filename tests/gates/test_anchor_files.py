@@ -8,8 +8,8 @@ import pytest
 from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks.base import Sequence, Subtask
 from sweepgate.campaign.model import Campaign
+from sweepgate.gates._anchor.tasks import load_anchor
 from sweepgate.gates.anchor import validate
-from sweepgate.gates.anchor_tasks import load_anchor
 
 BOWL, DRAWER = Subtask("SCENE1_take_bowl", "take bowl"), Subtask("open_drawer", "pull the handle")
 OTHER_BOWL = Subtask("SCENE2_take_bowl", "take bowl")

@@ -10,8 +10,8 @@ from campaigns import lift, new_run
 from sweepgate.benchmarks._mujoco import stack
 from sweepgate.benchmarks.base import Sequence, Subtask
 from sweepgate.gates import smoke
+from sweepgate.gates._smoke.sequential import COLLAPSE, FALSE_ALARM, MISS, TOLERANCE, Trial, decide
 from sweepgate.gates.context import Context
-from sweepgate.gates.sequential import COLLAPSE, FALSE_ALARM, MISS, TOLERANCE, Trial, decide
 from sweepgate.gates.spread import spread
 from sweepgate.rollout.record import Rollout
 from sweepgate.sweep.plan import Cost

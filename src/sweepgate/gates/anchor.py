@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.campaign.model import Campaign
-from sweepgate.gates.anchor_tasks import Anchor, load_anchor
+from sweepgate.gates._anchor.tasks import Anchor, load_anchor
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 
@@ -30,8 +30,8 @@ def check(context: Context) -> Iterator[Finding]:
         yield Finding("skipped", reason)
         return
     # These load scipy.stats, which a checkpoint without an anchor need not wait for.
-    from sweepgate.gates.anchor_counts import before_sweep
-    from sweepgate.gates.anchor_verdict import judge
+    from sweepgate.gates._anchor.counts import before_sweep
+    from sweepgate.gates._anchor.verdict import judge
 
     anchor = _anchor(context)
     compared, errors = before_sweep(context.benchmark.sequences(), anchor, context.play)
@@ -48,8 +48,8 @@ def check(context: Context) -> Iterator[Finding]:
 def review(context: Context, rollouts: pa.Table) -> Iterator[Finding]:
     if context.checkpoint.anchor is None:
         return
-    from sweepgate.gates.anchor_counts import after_sweep
-    from sweepgate.gates.anchor_verdict import judge, judge_together
+    from sweepgate.gates._anchor.counts import after_sweep
+    from sweepgate.gates._anchor.verdict import judge, judge_together
 
     anchor = _anchor(context)
     compared = after_sweep(rollouts, anchor)

@@ -6,10 +6,8 @@ from statistics import mean, median
 from typing import Any
 
 from sweepgate.benchmarks.base import Sequence
-from sweepgate.gates.anchor_tasks import load_anchor
-from sweepgate.gates.context import GATE_SEED, Context
-from sweepgate.gates.finding import Finding
-from sweepgate.gates.sequential import (
+from sweepgate.gates._anchor.tasks import load_anchor
+from sweepgate.gates._smoke.sequential import (
     COLLAPSE,
     FALSE_ALARM,
     MIN_TRIALS,
@@ -19,6 +17,8 @@ from sweepgate.gates.sequential import (
     decide,
     lower_bound,
 )
+from sweepgate.gates.context import GATE_SEED, Context
+from sweepgate.gates.finding import Finding
 from sweepgate.gates.spread import spread
 from sweepgate.rollout.record import Rollout
 from sweepgate.rollout.video import Take, publish

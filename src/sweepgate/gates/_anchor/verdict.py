@@ -3,10 +3,17 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sweepgate.gates.anchor_counts import sweep_alpha
-from sweepgate.gates.anchor_tasks import Anchor, Count, TaskKey
+from sweepgate.gates._anchor.counts import sweep_alpha
+from sweepgate.gates._anchor.shortfall import (
+    FALSE_ALARM,
+    MARGIN,
+    POWER,
+    TARGET_GAP,
+    Compared,
+    p_lower,
+)
+from sweepgate.gates._anchor.tasks import Anchor, Count, TaskKey
 from sweepgate.gates.finding import Finding
-from sweepgate.gates.shortfall import FALSE_ALARM, MARGIN, POWER, TARGET_GAP, Compared, p_lower
 
 NAMED = 3  # tasks in one message; the evidence has them all
 CAUSES = "watch the videos, and check the contract, the step limit and the simulator's version"

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.stats import binom, hypergeom
 
 from sweepgate.contracts.native import Array
-from sweepgate.gates.anchor_tasks import Count
+from sweepgate.gates._anchor.tasks import Count
 
 FALSE_ALARM = 0.05  # for all of a checkpoint's tasks together, shared out evenly
 MARGIN = 0.10  # harnesses and machines differ by this much with nothing broken

@@ -7,8 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweepgate.benchmarks.base import Sequence
-from sweepgate.gates.anchor_tasks import Anchor, Count, TaskKey
-from sweepgate.gates.shortfall import (
+from sweepgate.gates._anchor.shortfall import (
     FALSE_ALARM,
     LOOKS,
     MAX_ATTEMPTS,
@@ -18,6 +17,7 @@ from sweepgate.gates.shortfall import (
     compare_once,
     settled,
 )
+from sweepgate.gates._anchor.tasks import Anchor, Count, TaskKey
 from sweepgate.gates.spread import spread
 from sweepgate.rollout.record import Rollout
 

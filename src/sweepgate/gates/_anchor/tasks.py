@@ -10,7 +10,7 @@ from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.base.files import locate
 from sweepgate.benchmarks.base import Benchmark, Sequence
 from sweepgate.campaign.model import Campaign
-from sweepgate.gates.anchor_files import CSV, FORMATS, Chain, Entry, read_results
+from sweepgate.gates._anchor.files import CSV, FORMATS, Chain, Entry, read_results
 
 SLIP = 0.85  # how like a task without results an unknown name must be, to count as a typing slip
 MAX_ROWS = 10_000
