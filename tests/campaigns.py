@@ -58,7 +58,7 @@ def plan(run):
 
 
 def run_campaign(folder, campaign):
-    """What the workflow's jobs call, in their order, without the seconds that each takes to start."""
+    """What the workflow's jobs call, in their order, without the time that each takes to start."""
     run = new_run(folder, campaign)
     pass_gates(run)
     for checkpoint, shard in plan(run):

@@ -21,7 +21,7 @@ def opened(name, **settings):
 
 
 def taught(runner, sequence):
-    """Each rollout, with its progress at every step: the simulator's, not the official verdict's."""
+    """Each rollout, with the simulator's own progress at every step."""
     benchmark = runner.benchmark
     blind = resolve(None, benchmark.conventions, [])
     actor = PolicyActor(benchmark.teacher(), benchmark, blind, sequence)

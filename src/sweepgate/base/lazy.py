@@ -38,7 +38,7 @@ class LazyDict(dict[str, Any]):
         return self
 
     def get(self, key: str, default: Any = None) -> Any:
-        return self[key] if key in self else default
+        return self[key] if key in self else default  # noqa: SIM401
 
     def setdefault(self, key: str, default: Any = None) -> Any:
         super().setdefault(key, default)

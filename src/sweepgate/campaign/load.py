@@ -63,9 +63,8 @@ def _key(detail: ErrorDetails, data: Any) -> str:
     """The location as the user wrote it, without pydantic's labels for the members of a union."""
     parts = []
     for part in detail["loc"]:
-        if (isinstance(data, Mapping) and part in data) or (
-            isinstance(data, list) and isinstance(part, int)
-        ):
+        indexed = isinstance(data, list) and isinstance(part, int)
+        if indexed or (isinstance(data, Mapping) and part in data):
             data = data[part]
             parts.append(part)
     if detail["type"] == "missing":

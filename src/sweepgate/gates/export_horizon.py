@@ -103,7 +103,10 @@ def judge(task: str, episodes: Sequence[Measured]) -> Finding:
             },
         },
     }
-    seen = f"{_describe(episodes, share)}; replay succeeds {exported}/{n} as exported and {full}/{n} at full length"
+    seen = (
+        f"{_describe(episodes, share)}; replay succeeds {exported}/{n} as exported and "
+        f"{full}/{n} at full length"
+    )
     cut_short = any(e.completion is not None and e.last_kept < e.completion for e in lost)
     # Dropping idle steps inside an episode can spoil an open-loop replay and still train well.
     if cut_short or 2 * len(lost) > max(full, 1):

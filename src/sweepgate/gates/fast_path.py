@@ -30,7 +30,7 @@ def measure(context: Context, sequences: list[Sequence], fast: bool) -> dict[str
     runner = context.runner
     runner.use(context.evaluator.resolution.view, fast)
     actions = probe_actions(context.benchmark.conventions.actions, CHUNKS * CHUNK_STEPS)
-    seen = {}
+    seen: dict[str, Any] = {}
     for sequence in sequences:
         runner.go_to(sequence)
         seen |= leaves(runner.simulator.observe(), f"{sequence.suite}, step 0: ")

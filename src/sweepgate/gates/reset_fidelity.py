@@ -155,7 +155,8 @@ def judge_recorded_starts(
         )
         return Finding("fail", message, "defect", task, evidence)
     if n:
-        seen += f"; replay succeeds {sum(exact)}/{n} from them and {sum(official)}/{n} from official starts"
+        seen += f"; replay succeeds {sum(exact)}/{n} from them"
+        seen += f" and {sum(official)}/{n} from official starts"
     if sum(official) < sum(exact):
         message = f"{seen}: open-loop replay depends on its start, which is no fault"
         return Finding("pass", message, "sensitivity", task, evidence)

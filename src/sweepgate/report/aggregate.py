@@ -60,7 +60,8 @@ def aggregate(run: Run) -> None:
             f.blocks and f.checkpoint in (None, name) for f in findings
         ):
             raise SweepgateError(
-                f"the verdict of a gate for {name} is missing or damaged. Run the same command again"
+                f"the verdict of a gate for {name} is missing or damaged. "
+                "Run the same command again"
             )
 
     # Tables of an earlier run must not pass for this one's.

@@ -96,5 +96,5 @@ def show_errors(out: Console, checkpoints: Mapping[str, Mapping[str, Any]]) -> N
         if checkpoint["errors"]:
             cause = next(iter(checkpoint["error_causes"]))
             head = f"{checkpoint['errors']} episodes of {name} ended in an error"
-            tail = f", which no score counts; the same command tries them again. The commonest: {cause}"
-            out.print(Text.assemble((head, "bold red"), tail))
+            tail = ", which no score counts; the same command tries them again. The commonest: "
+            out.print(Text.assemble((head, "bold red"), tail, cause))

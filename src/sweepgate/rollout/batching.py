@@ -96,7 +96,8 @@ class _Dispatcher:
 
     def _admit(self, door: socket.socket, slot: int) -> bool:
         _, descriptors, _, _ = socket.recv_fds(door, 1, 1)
-        for pipe in map(Connection, descriptors):
+        for descriptor in descriptors:
+            pipe: Connection = Connection(descriptor)
             self._slots[pipe] = slot
             with suppress(OSError):
                 pipe.send(slot)

@@ -37,12 +37,13 @@ class Keys(Strict):
 def campaign_keys(campaign: Campaign, benchmark: Benchmark, cache: Path) -> Keys:
     """Also checks that every file and module that the campaign names is there."""
     base = benchmark_key(benchmark)
-    teacher, trials = campaign.teacher, campaign.calibration and campaign.calibration.trials
+    teacher = campaign.teacher
+    trials = campaign.calibration.trials if campaign.calibration else None
     return Keys(
         benchmark=base,
         starts=digest_of([(s.suite, s.index) for s in benchmark.sequences()]),
-        teacher=teacher and _teacher_key(teacher, benchmark, cache),
-        export=teacher and _export_key(teacher, benchmark, cache),
+        teacher=_teacher_key(teacher, benchmark, cache) if teacher else None,
+        export=_export_key(teacher, benchmark, cache) if teacher else None,
         trials=trials and _digest(locate(trials, "calibration.trials"), cache),
         checkpoints={
             name: checkpoint_keys(campaign, name, benchmark, base, cache)

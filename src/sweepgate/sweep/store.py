@@ -71,7 +71,7 @@ def read_shards(paths: Iterable[Path], actions: bool) -> Iterator[tuple[Path, pa
 
 
 def episodes_in(path: Path, shard: pa.Table) -> Iterator[tuple[Episode, Stored]]:
-    """The whole episodes: subtasks 0, 1, ... once each, up to the last or one that did not succeed."""
+    """The whole episodes: each subtask once, up to the last or one that did not succeed."""
     keys = zip(*(shard[field].to_pylist() for field in Episode._fields), strict=True)
     subtask, length, outcome = (shard[c].to_pylist() for c in ("subtask", "subtasks", "outcome"))
     end = 0

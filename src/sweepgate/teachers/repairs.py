@@ -1,4 +1,4 @@
-"""The usual ways in which stored actions differ from what the simulator takes, and their undoing."""
+"""How stored actions commonly differ from what the simulator takes, and how to undo each."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
