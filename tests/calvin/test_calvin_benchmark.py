@@ -32,7 +32,7 @@ def test_wrong_settings_get_a_message():
     assert "no 'osmesa'" in refusal(renderer="osmesa")
     assert "more than CALVIN's 1000" in refusal(sequences=1001)
     assert "does not exist" in refusal(sequences="no-such-file.json")
-    assert "remove ['fast']" in refusal(options={"fast": True})
+    assert "'fast' is unknown" in refusal(options={"fast": True})
 
 
 def test_what_is_missing_is_named(tmp_path, monkeypatch):

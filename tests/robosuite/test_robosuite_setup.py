@@ -7,8 +7,8 @@ from importlib.metadata import version
 import pytest
 
 from sweepgate.base.errors import SweepgateError
-from sweepgate.benchmarks._egl import Device, match, preference
 from sweepgate.benchmarks._mujoco import stack
+from sweepgate.benchmarks.egl import Device, match, preference
 from sweepgate.contracts.native import View
 
 SOFTWARE, HIDDEN = Device(nvidia=False), Device(nvidia=True)

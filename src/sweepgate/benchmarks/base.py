@@ -259,6 +259,8 @@ class Benchmark(ABC):
             raise ValueError(
                 f"the actions have shape {chunk.actions.shape}; expected ({dim},) or (steps, {dim})"
             )
+        if chunk.absolute and not self.conventions.actions.absolute:
+            raise ValueError("the actions are target poses; this benchmark takes displacements")
         if not np.isfinite(chunk.actions).all():
             raise ValueError("the actions hold NaN or infinity")
 

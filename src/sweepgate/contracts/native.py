@@ -40,15 +40,20 @@ class RobotState:
 
 @dataclass(frozen=True)
 class ActionSpace:
-    """An action is a position (3), a rotation (3) and the gripper command (1)."""
+    """An action is a position (3), a rotation (3) if the hand turns, and the gripper command."""
 
     gripper_open: float
     gripper_close: float
     position_scale: float  # metres that a relative action of 1 asks for
-    rotation_scale: float  # radians, likewise
-    rotation: Literal["axis_angle", "euler"]
+    rotation_scale: float = 1.0  # radians, likewise
+    rotation: Literal["axis_angle", "euler"] = "axis_angle"
     binary_gripper: bool = False  # the simulator accepts the two commands and nothing between
-    dim: int = 7
+    turns: bool = True
+    absolute: bool = True  # the simulator takes target poses too
+
+    @property
+    def dim(self) -> int:
+        return 7 if self.turns else 4
 
 
 @dataclass(frozen=True)

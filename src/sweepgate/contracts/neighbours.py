@@ -145,7 +145,7 @@ def _action_changes(action: Action, conventions: Conventions) -> Iterator[Change
         if conventions.hand_to_grip_site:
             frame = "grip_site" if action.frame == "hand" else "hand"
             options.append((f"frame {frame}", {"frame": frame}))
-    else:
+    elif conventions.actions.absolute:
         options.append(("mode absolute", {"mode": "absolute"} | _cleared(action, "scale")))
     space, gripper = conventions.actions, action.gripper
     now = (gripper.open, gripper.close) if gripper else (space.gripper_open, space.gripper_close)

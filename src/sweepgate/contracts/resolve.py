@@ -9,7 +9,7 @@ from sweepgate.contracts.actions import action_transforms
 from sweepgate.contracts.adapter import Adapter, Plan
 from sweepgate.contracts.images import image_transforms
 from sweepgate.contracts.model import Contract
-from sweepgate.contracts.native import Conventions, View
+from sweepgate.contracts.native import ActionSpace, Conventions, View
 from sweepgate.contracts.presets import PRESETS
 from sweepgate.contracts.rotations import WIDTHS
 from sweepgate.contracts.state import state_transforms
@@ -42,6 +42,7 @@ def resolve(
     reasons = (
         *_camera_faults(contract, conventions, cameras),
         *_frame_faults(contract, conventions),
+        *_action_faults(contract.action or Action(), conventions.actions),
     )
     if reasons:
         return Resolution("refused", View(), reasons=reasons, notes=_notes(contract))
@@ -98,6 +99,13 @@ def _frame_faults(contract: Contract, conventions: Conventions) -> Iterator[str]
     for where, frame in [*frames, ("action", (contract.action or Action()).frame)]:
         if frame == "grip_site" and conventions.hand_to_grip_site is None:
             yield f"{where}: the benchmark has no grip_site frame, only one: write frame: hand"
+
+
+def _action_faults(action: Action, space: ActionSpace) -> Iterator[str]:
+    if action.mode == "absolute" and not space.absolute:
+        yield "action: the benchmark takes displacements only: write mode: relative"
+    if not space.turns and (action.rotation or (action.scale and action.scale.rotation)):
+        yield "action: the benchmark's hand does not turn: remove 'rotation'"
 
 
 def _view(contract: Contract, conventions: Conventions, cameras: Sequence[str] | None) -> View:

@@ -24,8 +24,8 @@ class Repair:
 def repairs(space: ActionSpace) -> list[Repair]:
     opened, closed = space.gripper_open, space.gripper_close
     native = f"{opened:g} opens and {closed:g} closes"
-    in_metres = np.repeat([1 / space.position_scale, 1 / space.rotation_scale], 3)
-    return [
+    in_metres = np.repeat([1 / space.position_scale, 1 / space.rotation_scale], 3)[: space.dim - 1]
+    usual = [
         Repair(
             "gripper_sign",
             "the gripper sign is flipped",
@@ -78,6 +78,7 @@ def repairs(space: ActionSpace) -> list[Repair]:
             lambda actions: np.concatenate([actions[:1], actions]),
         ),
     ]
+    return [repair for repair in usual if space.absolute or not repair.absolute]
 
 
 def _gripper(recode: Callable[[Array], Array], actions: Array) -> Array:

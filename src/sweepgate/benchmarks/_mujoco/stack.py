@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from sweepgate.base.errors import SweepgateError, nearest
-from sweepgate.benchmarks._egl import working_device
+from sweepgate.benchmarks.egl import working_device
 
 RENDERERS = {"egl": "libegl1", "osmesa": "libosmesa6"}  # with their Debian packages, best first
 # robosuite imports OpenCV, which links to these even when nothing is drawn.

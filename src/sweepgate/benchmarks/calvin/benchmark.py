@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from sweepgate.base.digests import digest_of
-from sweepgate.base.errors import SweepgateError, nearest
+from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import locate
 from sweepgate.benchmarks.base import (
     Benchmark,
@@ -32,6 +32,10 @@ from sweepgate.benchmarks.calvin.simulator import StockSimulator
 from sweepgate.benchmarks.calvin.starts import nearest_condition
 from sweepgate.benchmarks.calvin.symbols import Condition
 from sweepgate.benchmarks.calvin.teacher import Teacher
+from sweepgate.benchmarks.settings import (
+    read_suites,
+    refuse_options,
+)
 from sweepgate.campaign.model import BenchmarkSettings
 from sweepgate.contracts.native import Chunk, View
 
@@ -44,7 +48,7 @@ class Calvin(Benchmark):
 
     def __init__(self, settings: BenchmarkSettings) -> None:
         super().__init__(settings)
-        self.suites = settings.suites or ["D"]
+        self.suites = read_suites(settings, SCENES, ["D"])
         _check_settings(settings)
         self._from_file = None
         if isinstance(settings.sequences, str):
@@ -141,11 +145,6 @@ class Calvin(Benchmark):
 
 
 def _check_settings(settings: BenchmarkSettings) -> None:
-    for suite in settings.suites or ():
-        if suite not in SCENES:
-            raise SweepgateError(
-                f"benchmark.suites: '{suite}' is unknown; {nearest(suite, SCENES)}"
-            )
     if settings.renderer not in RENDERERS:
         raise SweepgateError(
             f"benchmark.renderer: CALVIN has no '{settings.renderer}'; use {', '.join(RENDERERS)}"
@@ -155,5 +154,4 @@ def _check_settings(settings: BenchmarkSettings) -> None:
             f"benchmark.sequences: {settings.sequences} is more than CALVIN's {sequences.COUNT}; "
             "for more, name a file of sequences"
         )
-    if settings.options:
-        raise SweepgateError(f"benchmark.options: CALVIN has none; remove {list(settings.options)}")
+    refuse_options(settings)

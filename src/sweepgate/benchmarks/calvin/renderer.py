@@ -7,7 +7,7 @@ import sys
 from functools import cache
 
 from sweepgate.base.errors import SweepgateError
-from sweepgate.benchmarks._egl import egl_device
+from sweepgate.benchmarks.egl import egl_device
 
 logger = logging.getLogger(__name__)
 

@@ -7,15 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from sweepgate.base.digests import digest_file, digest_of
-from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.benchmarks._mujoco import stack
 from sweepgate.benchmarks._mujoco.conventions import panda_conventions
 from sweepgate.benchmarks.base import Benchmark, Demonstration, Quirk, Replay, Sequence
 from sweepgate.benchmarks.libero import assets, bare, package, probes, tasks
 from sweepgate.benchmarks.libero.instructions import neighbours
-from sweepgate.benchmarks.libero.options import read_options
+from sweepgate.benchmarks.libero.options import Options
 from sweepgate.benchmarks.libero.simulator import LiberoSimulator
 from sweepgate.benchmarks.libero.tasks import STARTS, STEP_LIMITS, Task
+from sweepgate.benchmarks.settings import (
+    read_count,
+    read_options,
+    read_suites,
+)
 from sweepgate.campaign.model import BenchmarkSettings
 from sweepgate.contracts.native import View
 
@@ -30,19 +34,9 @@ class Libero(Benchmark):
 
     def __init__(self, settings: BenchmarkSettings) -> None:
         super().__init__(settings)
-        self.suites = settings.suites or [SPATIAL]
-        for suite in self.suites:
-            if suite not in STEP_LIMITS:
-                raise SweepgateError(
-                    f"benchmark.suites: '{suite}' is unknown; {nearest(suite, STEP_LIMITS)}"
-                )
-        if isinstance(settings.sequences, str) or (settings.sequences or 0) > STARTS:
-            raise SweepgateError(
-                f"benchmark.sequences is {settings.sequences!r}; LIBERO has {STARTS} starts of "
-                f"each task, so give a number from 1 to {STARTS}"
-            )
-        self.count = settings.sequences or STARTS
-        self.options = read_options(settings.options)
+        self.suites = read_suites(settings, STEP_LIMITS, [SPATIAL])
+        self.count = read_count(settings, STARTS, most=STARTS)
+        self.options = read_options(settings, Options)
         stack.check_renderer(settings.renderer)
         self._versions = {"hf-libero": package.installed_version()} | stack.versions("libero")
         self.tasks = [task for suite in self.suites for task in tasks.suites()[suite]]

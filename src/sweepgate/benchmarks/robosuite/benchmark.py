@@ -6,13 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from sweepgate.base.digests import digest_of
-from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.benchmarks._mujoco import stack
 from sweepgate.benchmarks._mujoco.conventions import panda_conventions
 from sweepgate.benchmarks.base import Benchmark, Demonstration, Replay, Sequence, Simulator, Subtask
 from sweepgate.benchmarks.robosuite import bare
 from sweepgate.benchmarks.robosuite.simulator import RobosuiteSimulator
 from sweepgate.benchmarks.robosuite.tasks import CHANGED_TASKS, CHANGES, TASKS
+from sweepgate.benchmarks.settings import (
+    read_count,
+    read_suites,
+    refuse_options,
+    refuse_root,
+)
 from sweepgate.campaign.model import BenchmarkSettings
 from sweepgate.contracts.native import View
 
@@ -33,23 +38,10 @@ class Robosuite(Benchmark):
 
     def __init__(self, settings: BenchmarkSettings) -> None:
         super().__init__(settings)
-        self.suites = settings.suites or ["Lift"]
-        for suite in self.suites:
-            if suite not in TASKS:
-                raise SweepgateError(
-                    f"benchmark.suites: '{suite}' is unknown; {nearest(suite, TASKS)}"
-                )
-        if isinstance(settings.sequences, str):
-            raise SweepgateError(
-                f"benchmark.sequences: robosuite takes a number, not '{settings.sequences}'"
-            )
-        self.count = settings.sequences or SEQUENCES
-        for option in settings.options:
-            raise SweepgateError(
-                f"benchmark.options: '{option}' is unknown; robosuite has no options, so remove it"
-            )
-        if settings.root is not None:
-            raise SweepgateError("benchmark.root: robosuite brings its own assets, so remove it")
+        self.suites = read_suites(settings, TASKS, ["Lift"])
+        self.count = read_count(settings, SEQUENCES)
+        refuse_options(settings)
+        refuse_root(settings)
         stack.check_renderer(settings.renderer)
         self._versions = stack.versions()
 

@@ -6,15 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from sweepgate.base.digests import digest_of
-from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.benchmarks._mujoco import stack
 from sweepgate.benchmarks.base import Benchmark, Demonstration, Replay, Sequence, Simulator, Subtask
 from sweepgate.benchmarks.robosuite.benchmark import SEQUENCES, Robosuite
+from sweepgate.benchmarks.settings import (
+    read_count,
+    read_options,
+    read_suites,
+    refuse_root,
+)
 from sweepgate.benchmarks.skills.bare import Bare
 from sweepgate.benchmarks.skills.model import Options
 from sweepgate.benchmarks.skills.simulator import SkillsSimulator
 from sweepgate.benchmarks.skills.tasks import read_tasks
-from sweepgate.campaign.load import validate
 from sweepgate.campaign.model import BenchmarkSettings
 from sweepgate.contracts.native import View
 
@@ -24,22 +28,12 @@ class Skills(Benchmark):
 
     def __init__(self, settings: BenchmarkSettings) -> None:
         super().__init__(settings)
-        own = validate(Options, settings.options, "benchmark.options").tasks
+        own = read_options(settings, Options).tasks
         catalogue = read_tasks(*([] if own is None else [Path(own).expanduser()]))
         self.tasks = catalogue.tasks
-        self.suites = settings.suites or catalogue.newest
-        for suite in self.suites:
-            if suite not in self.tasks:
-                raise SweepgateError(
-                    f"benchmark.suites: '{suite}' is unknown; {nearest(suite, self.tasks)}"
-                )
-        if isinstance(settings.sequences, str):
-            raise SweepgateError(
-                f"benchmark.sequences: skills takes a number, not '{settings.sequences}'"
-            )
-        self.count = settings.sequences or SEQUENCES
-        if settings.root is not None:
-            raise SweepgateError("benchmark.root: skills generates its objects, so remove it")
+        self.suites = read_suites(settings, self.tasks, catalogue.newest)
+        self.count = read_count(settings, SEQUENCES)
+        refuse_root(settings)
         stack.check_renderer(settings.renderer)
         self._identity = stack.versions() | {"tasks": catalogue.digest}
         self._bare = Bare()
