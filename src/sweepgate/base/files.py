@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
+from sweepgate.base import hub
 from sweepgate.base.errors import SweepgateError
 
 PACKAGE_SCHEME = "package://"
@@ -32,15 +33,22 @@ def write_text(path: Path, text: str) -> None:
 
 
 def locate(text: str, key: str) -> Path:
-    """The existing path that the campaign's `key` names: relative, `~/...` or `package://...`."""
+    """The existing path that the campaign's `key` names."""
+    path = path_of(text, key)
+    if not path.exists():
+        raise SweepgateError(f"{key}: {path} does not exist")
+    return path
+
+
+def path_of(text: str, key: str) -> Path:
+    """`text` is relative, `~/...`, `package://...` or `hf://...`."""
+    if text.startswith(hub.SCHEME):
+        address = hub.Address.parse(text, key)
+        return address.snapshot(key) / address.path
     if text.startswith(PACKAGE_SCHEME):
         package, _, inside = text.removeprefix(PACKAGE_SCHEME).partition("/")
         spec = find_spec(package) if package.isidentifier() else None
         if spec is None or not spec.submodule_search_locations:
             raise SweepgateError(f"{key}: the package '{package}' is not installed")
-        path = Path(next(iter(spec.submodule_search_locations)), inside)
-    else:
-        path = Path(text).expanduser().absolute()
-    if not path.exists():
-        raise SweepgateError(f"{key}: {path} does not exist")
-    return path
+        return Path(next(iter(spec.submodule_search_locations)), inside)
+    return Path(text).expanduser().absolute()

@@ -10,6 +10,7 @@ from sweepgate.contracts.model import Contract
 MAX_SEQUENCES = 100_000  # per task
 MAX_STEPS = 100_000
 MAX_NAME_LENGTH = 100
+MAX_CHECKPOINTS = 1000
 
 
 def _plain_name(name: str) -> str:
@@ -106,7 +107,8 @@ class Checkpoint(Strict):
     """`package.module:load`, `path/to/file.py:load`, `scripted` (the benchmark's teacher), or a
     server: `openpi://host:port`, `vla-eval://host:port`, `gr00t://host:port`."""
     weights: str | None = None
-    """A file or folder, passed to `load` as a `Path`."""
+    """A file or folder, passed to `load` as a `Path`; a glob, which gives a checkpoint for each
+    match; or a Hugging Face repository, as `owner/name` or `hf://owner/name@revision/path`."""
     options: dict[str, JsonValue] = {}
     """Keyword arguments of `load`."""
     python: str | None = None
@@ -174,7 +176,7 @@ class Campaign(Strict):
     """Gates that need a teacher are skipped without one."""
     seeds: Annotated[Seeds, Field(min_length=1, max_length=1000)] = [0]
     """Each drives the policy alone; the start depends on the sequence."""
-    checkpoints: Annotated[dict[Name, Checkpoint], Field(max_length=1000)] = {}
+    checkpoints: Annotated[dict[Name, Checkpoint], Field(max_length=MAX_CHECKPOINTS)] = {}
     """By name."""
     diagnostics: Diagnostics = []
     """`stages` reports behaviour from the episodes there are. `camera` and `lighting` add three

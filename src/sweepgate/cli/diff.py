@@ -40,13 +40,14 @@ def run(arguments: Namespace) -> int:
     """Exit with 1 if the observations differ."""
     from sweepgate.benchmarks import load_benchmark
     from sweepgate.campaign.load import load_campaign
+    from sweepgate.campaign.weights import resolve_weights
     from sweepgate.contracts.diff import first_difference
     from sweepgate.contracts.dump import Dump, read_dump, write_dump
     from sweepgate.rollout.runner import Runner
     from sweepgate.rollout.served import served
 
     _check(arguments)
-    campaign = load_campaign(arguments.campaign)
+    campaign = resolve_weights(load_campaign(arguments.campaign))
     benchmark = load_benchmark(campaign.benchmark)
     sequence = _sequence(benchmark, arguments.suite, arguments.sequence)
     a = _resolution(campaign, arguments.a, benchmark)

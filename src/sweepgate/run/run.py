@@ -11,6 +11,7 @@ from sweepgate.base.model import Strict
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.campaign.model import Campaign
+from sweepgate.campaign.weights import resolve_weights
 from sweepgate.rollout.variants import check_diagnostics
 from sweepgate.run.keys import Keys, benchmark_key, campaign_keys, checkpoint_keys
 
@@ -34,6 +35,7 @@ class Run(Strict):
     def new(cls, campaign: Campaign, root: Path = RESULTS) -> "Run":
         results, benchmark = root / campaign.campaign, load_benchmark(campaign.benchmark)
         check_diagnostics(campaign, benchmark)
+        campaign = resolve_weights(campaign)
         keys = campaign_keys(campaign, benchmark, results / DIGEST_CACHE)
         name = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + secrets.token_hex(2)
         return cls(id=name, campaign=campaign, keys=keys, results=results)

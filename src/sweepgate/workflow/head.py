@@ -37,9 +37,9 @@ def open_head(config: Mapping[str, Any], files: Iterable[Path]) -> "Head":
         for file in files:
             read_yaml(Path(file))  # Snakemake's own reader lets a repeated key pass
             names.append(str(file))
-        campaign = validate(Campaign, config, ", ".join(names) or "the campaign")
-        validate_campaign(campaign)
-        return Head(Run.new(campaign))
+        run = Run.new(validate(Campaign, config, ", ".join(names) or "the campaign"))
+        validate_campaign(run.campaign)
+        return Head(run)
     except SweepgateError as error:
         sys.exit(f"sweepgate: {error}")
 
