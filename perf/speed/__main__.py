@@ -9,8 +9,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", LP_NUM_THREADS=
 
 
 def main() -> None:
-    import jobs
-    import races
+    from perf.speed import jobs, races
 
     drawn = {"calvin": races.RACES["calvin"], "libero": races.RACES["libero"]}
     rows = {

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 import psutil
-from episodes import CHUNK, settings_of
 
+from perf.speed.episodes import CHUNK, settings_of
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks.base import Benchmark, Sequence
 from sweepgate.campaign.model import Campaign, Checkpoint

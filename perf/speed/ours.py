@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from episodes import Work
-from turns import Meter
-
 import sweepgate.sweep.shard  # noqa: F401  (a job's imports count towards its start-up)
+from perf.speed.episodes import Work
+from perf.speed.turns import Meter
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.contracts.native import Array, Observation
 from sweepgate.contracts.resolve import resolve

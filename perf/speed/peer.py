@@ -16,13 +16,13 @@ from types import SimpleNamespace
 from typing import Any
 
 import anyio
-from episodes import CHUNK, Work
-from turns import SPAWN, Meter
 from vla_eval.connection import Connection
 from vla_eval.model_servers.predict import PredictModelServer
 from vla_eval.model_servers.serve import serve_async
 from vla_eval.runners.sync_runner import SyncEpisodeRunner
 
+from perf.speed.episodes import CHUNK, Work
+from perf.speed.turns import SPAWN, Meter
 from sweepgate.benchmarks import load_benchmark
 
 
@@ -56,8 +56,7 @@ def server(work: Work) -> Iterator[str]:
 
 
 def libero(work: Work, meter: Meter, folder: Path) -> tuple[Any, list[Any]]:
-    from stock_loops import mujoco_state
-
+    from perf.speed.stock_loops import mujoco_state
     from sweepgate.benchmarks._mujoco.stack import start_renderer
     from sweepgate.benchmarks.libero import package, tasks
 
@@ -101,7 +100,8 @@ def calvin(work: Work, meter: Meter, folder: Path) -> tuple[Any, list[Any]]:
     stock.open_oracle(checkout)  # it imports calvin_env from the checkout
     sys.path.append(str(checkout.root / "calvin_models"))
     with hydra.initialize_config_dir(str(checkout.env / "conf"), version_base=None):
-        config = hydra.compose("config_data_collection", ["scene=calvin_scene_D"])
+        no_colorlog = ["hydra/job_logging=none", "hydra/hydra_logging=none"]
+        config = hydra.compose("config_data_collection", ["scene=calvin_scene_D", *no_colorlog])
     (folder / ".hydra").mkdir()  # where the data set keeps this
     OmegaConf.save(config, folder / ".hydra" / "merged_config.yaml")
     # Its generator of sequences needs pyhash, which does not install, and the tasks are given.

@@ -7,8 +7,8 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from episodes import CHUNK, Work, record, settings_of
-from turns import SPAWN, Figures, race
+from perf.speed.episodes import CHUNK, Work, record, settings_of
+from perf.speed.turns import SPAWN, Figures, race
 
 FLOOR_TARGET = 1.25
 CHUNKED, EVERY_STEP = "sweepgate, chunks of 8", "sweepgate, every step"
@@ -33,7 +33,7 @@ RACES = {
 
 def _side(module: str, *arguments: Any) -> None:
     """Imported in the side's own process, so that no side pays for another's imports."""
-    import_module(module).play(*arguments)
+    import_module(f"perf.speed.{module}").play(*arguments)
 
 
 def run(row: Race, steps: int | None, peer: bool) -> Iterator[str]:

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from episodes import CHUNK, Work
-from turns import Meter
 
+from perf.speed.episodes import CHUNK, Work
+from perf.speed.turns import Meter
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks._mujoco import frames, scenes, stack
 from sweepgate.benchmarks.base import Sequence

@@ -12,8 +12,8 @@ from multiprocessing.connection import Connection
 
 import numpy as np
 import psutil
-from episodes import CHUNK, Work
 
+from perf.speed.episodes import CHUNK, Work
 from sweepgate.contracts.native import Array
 
 SPAWN = multiprocessing.get_context("spawn")
@@ -99,6 +99,8 @@ def race(work: Work, sides: Mapping[str, Side]) -> dict[str, Figures]:
                 pipes[name].send(None)
                 if (result := pipes[name].recv()) is not None:
                     figures[name] = result
+    except EOFError:
+        raise SystemExit(f"the side '{name}' stopped with the error above") from None
     finally:
         for process in processes:
             process.kill()
