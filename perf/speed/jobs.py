@@ -18,6 +18,7 @@ from sweepgate.benchmarks.base import Benchmark, Sequence
 from sweepgate.campaign.model import Campaign, Checkpoint
 from sweepgate.gates import batching
 from sweepgate.gates.context import Context
+from sweepgate.gates.questions import Questions
 from sweepgate.policies.hosting import open_policy
 from sweepgate.rollout.batching import PolicyOpener, share
 from sweepgate.rollout.evaluator import Evaluator
@@ -149,9 +150,9 @@ def shared_model(python: str) -> Iterator[str]:
 @contextmanager
 def _gate(run: Run) -> Iterator[Callable[[int], Any]]:
     with closing(Context(run, "resnet")) as context:
-        sequences = context.benchmark.sequences()[: batching.SEQUENCES]
-        seen = [shown for each in sequences for shown in batching.observations_along(context, each)]
-        yield lambda size: (seen, batching.judge(batching.measure(context, seen, size)))
+        questions = Questions(context)
+        seen = [dict(questions.served(moment)) for moment in questions.moments]
+        yield lambda size: (seen, batching.judge(batching.measure(context, questions, size)))
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from sweepgate.base.digests import digest_path
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.lazy import LazyDict
 from sweepgate.campaign.model import BenchmarkSettings
-from sweepgate.contracts.native import Array, Chunk, Conventions, View
+from sweepgate.contracts.native import Array, Chunk, Conventions, RobotState, View
 
 # An exact start, which only its benchmark reads. Arrays (text as 0-d arrays), so `.npz` holds it.
 Snapshot = Mapping[str, Array]
@@ -96,6 +96,8 @@ class Replay:
 
     states: Array  # (steps + 1, n): `State.flat` at the start and after each action
     completion: int | None  # the number of steps after which the task was first solved
+    # What the observation says after the first action, by `Conventions.robot`.
+    reported: RobotState | None = field(default=None, kw_only=True)
 
     @property
     def success(self) -> bool:
@@ -129,6 +131,7 @@ class Simulator(ABC):
     """A running simulation of any of the benchmark's suites. A process holds one at a time."""
 
     renderer: str | None = None  # the one in use, once a frame may be asked for
+    resumes = False  # a snapshot holds velocities and the controller, so a motion goes on from it
 
     @abstractmethod
     def reset(self, sequence: Sequence) -> None:

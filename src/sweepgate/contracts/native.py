@@ -68,6 +68,10 @@ class Conventions:
     # The key that holds `RobotState.eef_quaternion` and nothing else, if the simulator has one.
     quaternion_key: str | None = None
 
+    def sees_arm(self, camera: str) -> bool:
+        """Whether its frame is sure to change when the arm leaves an official start."""
+        return camera in self.default_cameras or self.cameras[camera].on_wrist
+
 
 @dataclass(frozen=True)
 class View:

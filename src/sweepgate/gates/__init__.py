@@ -6,20 +6,26 @@ one with `validate(campaign, name, benchmark)` checks that checkpoint's settings
 """
 
 # For the whole campaign, on one CPU. All of them run, since each can show a different fault.
-FIDELITY_GATES = ("export_horizon", "teacher_replay", "reset_fidelity")
+FIDELITY_GATES = ("export_horizon", "teacher_replay", "reset_fidelity", "tasks")
 
 # For the whole campaign too, once those have passed, if its diagnostics add variants.
 VARIANTS = "variants"
 
-# For each checkpoint, with the sweep's resources. The first that blocks ends them.
+# For each checkpoint, with the sweep's resources. The first that blocks ends them, except that a
+# score which one of SCORING rejects is followed by EXPLAINING, which may find its cause.
+SCORING = ("smoke", "anchor")
+EXPLAINING = ("frames", "responses", "actions", "weights")
 CHECKPOINT_GATES = (
     "contract",
-    "smoke",
-    "anchor",
+    *SCORING,
     "repeatability",
     "fast_path",
+    "frames",
+    "responses",
+    "actions",
     "fingerprint",
     "batching",
+    "weights",  # last, since it unloads the policy
 )
 
 # Decided while the sweep runs.

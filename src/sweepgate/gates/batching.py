@@ -3,23 +3,16 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
-from itertools import count
-from typing import Any
 
 import numpy as np
 
 from sweepgate.base.errors import describe
-from sweepgate.benchmarks.base import Sequence, Simulator
-from sweepgate.contracts.native import Array, Observation
+from sweepgate.contracts.native import Array
 from sweepgate.gates.context import GATE_SEED, Context
 from sweepgate.gates.finding import Finding
-from sweepgate.gates.spread import spread
-from sweepgate.rollout.actors import Playback
+from sweepgate.gates.questions import Questions
 from sweepgate.rollout.queries import act_batch
 from sweepgate.rollout.workers import heartbeat
-
-SEQUENCES, MOMENTS = 2, 3  # two instructions, where there are two; start, middle and end of each
-MAX_STEPS = 60  # far enough for the arm to be elsewhere
 
 # An answer is another action if its mean distance from `act`'s passes all three of these.
 SPREAD_SHARE = 0.2  # of the distance between the answers to different observations
@@ -49,13 +42,12 @@ def check(context: Context) -> Iterator[Finding]:
         reason = f"the policy has no act_batch, so each of a job's {cores} simulators has its own"
         yield Finding("skipped", reason)
         return
-    sequences = spread(context.benchmark.sequences())[:SEQUENCES]
-    observations = [shown for each in sequences for shown in observations_along(context, each)]
+    questions = Questions(context)
     try:
-        answers = measure(context, observations, cores)
+        answers = measure(context, questions, cores)
     except Exception as error:
         message = (
-            f"asked about {len(observations)} observations, alone and in batches of up to {cores}, "
+            f"asked alone and in batches of up to {cores}, "
             f"the policy failed with {describe(error)}. Mend act_batch or remove it; if memory ran "
             "out, lower sweep.cores"
         )
@@ -64,49 +56,20 @@ def check(context: Context) -> Iterator[Finding]:
         yield judge(answers)
 
 
-def observations_along(context: Context, sequence: Sequence) -> list[Observation]:
-    """What the policy is shown at a few moments of its own episode."""
-    runner, resolution = context.runner, context.evaluator.resolution
-    played = context.play(sequence)[0]
-    last = min(played.steps, MAX_STEPS)
-    moments, steps = set(np.linspace(0, last, MOMENTS, dtype=int)), count()
-    seen: list[Observation] = []
-
-    def watch(simulator: Simulator) -> None:
-        if next(steps) in moments:
-            native = simulator.observe()
-            native["instruction"] = played.subtask.instruction
-            seen.append(deepcopy(resolution.adapter().observation(native)))
-
-    runner.use(resolution.view)
-    runner.go_to(sequence)
-    runner.attempt(played.subtask, Playback([played.chunks]), last, watch=watch)
-    return seen
-
-
-def measure(context: Context, observations: list[Observation], largest: int) -> Answers:
+def measure(context: Context, questions: Questions, largest: int) -> Answers:
     """The smallest and the largest batch, in both orders, with no `reset` between them."""
-    policy, adapter = context.evaluator.policy, context.evaluator.resolution.adapter()
-
-    def actions(output: Any) -> Array:
-        heartbeat()
-        chunk = adapter.chunk(output, context.benchmark.chunk)
-        context.benchmark.check(chunk)
-        return chunk.actions.astype(float).ravel()
-
-    def single(observation: Observation, seed: int) -> Array:
-        policy.reset(seed)
-        return actions(policy.act(deepcopy(observation)))
-
-    alone, reseeded = ([single(o, seed) for o in observations] for seed in (GATE_SEED, 1))
-    numbers = np.arange(len(observations))
+    policy, moments = context.evaluator.policy, questions.moments
+    alone, reseeded = (
+        [answer.ravel() for answer in questions.answers(seed=seed)] for seed in (GATE_SEED, 1)
+    )
+    numbers = np.arange(len(moments))
     batches = [*np.resize(numbers, (-(-len(numbers) // 2), 2))]
     batches += [*np.resize(numbers[::-1], (-(-len(numbers) // largest), largest))]
-    batched = [
-        actions(output)
-        for batch in batches
-        for output in act_batch(policy, [deepcopy(observations[number]) for number in batch])
-    ]
+    batched = []
+    for batch in batches:
+        heartbeat()
+        outputs = act_batch(policy, [deepcopy(questions.served(moments[n])) for n in batch])
+        batched += [questions.actions(output).ravel() for output in outputs]
     asked = np.concatenate(batches)
     for number, row in zip(asked, batched, strict=True):
         if len(row) != len(alone[number]) == len(reseeded[number]):

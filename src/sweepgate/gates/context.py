@@ -12,7 +12,7 @@ from sweepgate.base.pickles import unpickle
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks.base import Demonstration, Replay, Sequence, Subtask
 from sweepgate.campaign.model import Checkpoint
-from sweepgate.contracts.native import View
+from sweepgate.contracts.native import Observation, RobotState, View
 from sweepgate.policies.base import Policy
 from sweepgate.rollout.evaluator import Evaluator
 from sweepgate.rollout.record import Rollout
@@ -25,6 +25,7 @@ from sweepgate.teachers.sample import Quota, sample_demonstrations
 
 Item = TypeVar("Item")
 
+SHARED_TYPES = (Demonstration, Subtask, Replay, Trace, RobotState)
 GATE_SEED = 0  # not one of the campaign's, so that changing those reruns no gate
 
 
@@ -50,6 +51,8 @@ class Context:
         self.benchmark = load_benchmark(run.campaign.benchmark)
         self.runner = Runner(self.benchmark, fast=run.campaign.sweep.fast)
         self._played: dict[tuple[object, ...], list[Rollout]] = {}
+        self.blocked = False  # an earlier gate has rejected the checkpoint's score
+        self.moments: list[Observation] | None = None  # kept for `Questions`
         self._posed: tuple[str, str] | None = None
 
     def close(self) -> None:
@@ -81,6 +84,10 @@ class Context:
                 self._posed = pose
             self._played[key] = self.evaluator.play(sequence, GATE_SEED)
         return self._played[key]
+
+    @property
+    def played(self) -> list[Rollout]:
+        return [rollout for episode in self._played.values() for rollout in episode]
 
     @cached_property
     def episodes(self) -> list[Demonstration]:
@@ -140,5 +147,5 @@ class Context:
                 scratch.write_bytes(pickle.dumps(measured))
             return measured
         with path.open("rb") as stream:
-            items: list[Item] = unpickle(stream, path, (Demonstration, Subtask, Replay, Trace))
+            items: list[Item] = unpickle(stream, path, SHARED_TYPES)
         return items

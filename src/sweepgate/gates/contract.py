@@ -11,13 +11,15 @@ from sweepgate.benchmarks.base import Demonstration
 from sweepgate.contracts.neighbours import Neighbour, neighbours
 from sweepgate.contracts.resolve import Resolution, resolve
 from sweepgate.gates._contract import fit
-from sweepgate.gates._contract.answers import Candidate, Course, Interview, Moment, NoAnswer
+from sweepgate.gates._contract.answers import Candidate, Course, Interview, Moment
 from sweepgate.gates._contract.arena import Arena
 from sweepgate.gates._contract.duel import Duel, fight
 from sweepgate.gates._contract.race import race
 from sweepgate.gates._contract.stored import check_stored
+from sweepgate.gates._contract.units import other_units
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
+from sweepgate.rollout.asking import NoAnswer
 
 TRIES_IN_ALL = 8  # rollouts that decide whether to search, where there is no teacher
 LEAST_TRIES = 2  # of each task, since one failure is common in a good checkpoint
@@ -45,7 +47,7 @@ def check(context: Context) -> Iterator[Finding]:
     candidates = [
         Candidate(neighbour, resolve(neighbour.contract, conventions, cameras))
         for neighbour in neighbours(context.checkpoint.contract, conventions, cameras)
-    ]
+    ] + list(other_units(context))
     try:
         yield (
             by_teacher(context, candidates)
@@ -128,7 +130,8 @@ def by_rollouts(context: Context, candidates: Sequence[Candidate], why: str) -> 
         message = (
             f"{why}. As declared, the policy mostly fails {', '.join(failing)}, and none of the "
             f"{len(entrants)} neighbouring contracts that change its actions won a start that it "
-            "lost: the checkpoint is weak, or more than one convention is wrong"
+            "lost: the checkpoint is weak, was trained for another robot or task, or has more "
+            "than one convention wrong"
         )
         return Finding("warn", message, "bound", evidence=evidence)
     # The starts that chose the tasks and the winner would flatter it.
@@ -161,15 +164,21 @@ def judge_trials(trials: Sequence[Trial], evidence: dict[str, Any]) -> Finding:
         f"{trial.grounds}, and from the same starts it succeeds "
         f"{duel.both + duel.wins}/{duel.pairs} against {duel.both + duel.losses}/{duel.pairs}"
     )
-    lines = f"under `contract:`\n{indent(neighbour.yaml, '  ')}"
+    fix = f"write under `contract:`\n{indent(neighbour.yaml, '  ')}"
+    if not neighbour.yaml:
+        fix = "do that in the policy's `act`, with the statistics of its training data"
     task = trial.tasks[0] if len(trial.tasks) == 1 else None
     if duel.confirmed:
         return Finding(
-            "fail", f"{seen} (p = {duel.p:.2g}). Write {lines}", "defect", task, evidence
+            "fail",
+            f"{seen} (p = {duel.p:.2g}). {fix[0].upper()}{fix[1:]}",
+            "defect",
+            task,
+            evidence,
         )
     if duel.error:
         seen += f" before an error ({duel.error})"
-    message = f"{seen}, which does not confirm it. If the training code agrees, write {lines}"
+    message = f"{seen}, which does not confirm it. If the training code agrees, {fix}"
     return Finding("warn", message, "sensitivity", task, evidence)
 
 

@@ -33,6 +33,7 @@ def check(context: Context) -> Iterator[Finding]:
         yield Finding("skipped", f"recorded starts are not checked: {context.why_no_teacher}")
     for task, numbers in context.by_task.items():
         yield _recorded_starts(context, task, numbers)
+    yield from _resumed(context)
     yield from _continuous_replay(context)
     context.runner.close()
     heartbeat(RESET_GRACE)
@@ -48,6 +49,7 @@ def check(context: Context) -> Iterator[Finding]:
 def _history(context: Context, suite: str, sequence: Sequence, other: Sequence) -> Finding:
     """The same probe in a new simulator and in a used one, from official and exact starts."""
     runner, space = context.runner, context.benchmark.conventions.actions
+    moved: list[bool] = []
 
     def probe(
         start: Sequence | Snapshot, subtask: Subtask, seed: int = 0
@@ -63,6 +65,8 @@ def _history(context: Context, suite: str, sequence: Sequence, other: Sequence) 
         probe(other, other.subtasks[0], seed=1)
         observed_again, states_again = probe(start, sequence.subtasks[0])
         same = observed == observed_again and np.array_equal(states, states_again)
+        if not same:
+            moved.append(not np.array_equal(states[0], states_again[0]))
         return None if same else float(divergence(states, states_again).max())
 
     official = gap(sequence)
@@ -70,18 +74,28 @@ def _history(context: Context, suite: str, sequence: Sequence, other: Sequence) 
     exact = gap(snapshot)
     runner.go_to(snapshot)
     offset = float(np.abs(runner.simulator.state().flat - state.flat).max())
-    return judge_history(suite, {"official": official, "exact": exact}, offset)
+    return judge_history(suite, {"official": official, "exact": exact}, offset, any(moved))
 
 
-def judge_history(suite: str, gaps: dict[str, float | None], offset: float) -> Finding:
-    """`gaps` holds None for a kind of reset that gave the same bits both times."""
+def judge_history(
+    suite: str, gaps: dict[str, float | None], offset: float, moved: bool = False
+) -> Finding:
+    """`gaps` holds None for a kind of reset that gave the same bits both times.
+
+    `moved`: the two differed before any step.
+    """
     evidence = {"suite": suite, "gap_after_history": gaps, "snapshot_offset": offset}
     if leaking := {kind: gap for kind, gap in gaps.items() if gap is not None}:
+        cause = (
+            "The start itself differs: choose it, and place the fixtures, by the sequence alone, "
+            "not by a count of resets or a running random stream"
+            if moved
+            else "The start is the same: make the reset clear the controller and the gripper"
+        )
         message = (
             f"{suite}: after another episode, the {' and the '.join(leaking)} reset gives other "
             f"bits than in a new simulator (states part by {max(leaking.values()):.3g} within "
-            f"{PROBE_STEPS} steps), so scores would depend on sharding: make the reset clear the "
-            "controller, the gripper command and every random stream"
+            f"{PROBE_STEPS} steps), so scores would depend on sharding. {cause}"
         )
         return Finding("fail", message, "defect", evidence=evidence)
     if offset > RESTORE_TOLERANCE:
@@ -161,6 +175,28 @@ def judge_recorded_starts(
         message = f"{seen}: open-loop replay depends on its start, which is no fault"
         return Finding("pass", message, "sensitivity", task, evidence)
     return Finding("pass", seen, None, task, evidence)
+
+
+def _resumed(context: Context) -> Iterator[Finding]:
+    """A teacher's episode, going on from a snapshot that was taken just after contact."""
+    runner = context.runner
+    for episode, whole in zip(context.episodes, context.replays, strict=True):
+        if not (whole.onset and whole.onset < len(episode.actions) and runner.simulator.resumes):
+            continue
+        replay(runner, episode.start, episode.subtask, episode.actions[: whole.onset])
+        rest = episode.actions[whole.onset :][:PROBE_STEPS]
+        resumed = replay(runner, runner.simulator.snapshot(), episode.subtask, rest)
+        gap = float(divergence(resumed.states, whole.states[whole.onset :]).max())
+        seen = (
+            f"restored at step {whole.onset} of {episode.name}, the replay stays within {gap:.2g} "
+            f"of the unbroken one for {len(rest)} steps"
+        )
+        if gap > RESTORE_TOLERANCE:
+            message = f"{seen}: make the snapshot hold velocities, the controller and the grip"
+            yield Finding("fail", message, "defect", evidence={"resumed_gap": gap})
+        else:
+            yield Finding("pass", seen, evidence={"resumed_gap": gap})
+        return
 
 
 def _continuous_replay(context: Context) -> Iterator[Finding]:

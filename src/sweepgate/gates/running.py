@@ -13,9 +13,10 @@ import pyarrow as pa
 
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.campaign.model import Campaign
-from sweepgate.gates import CHECKPOINT_GATES, VARIANTS, verdicts
+from sweepgate.gates import CHECKPOINT_GATES, EXPLAINING, SCORING, VARIANTS, verdicts
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
+from sweepgate.rollout.asking import NoAnswer
 from sweepgate.rollout.workers import Lost, Workers
 from sweepgate.run.run import Run
 
@@ -53,17 +54,25 @@ def run_gates(run: Run, gates: Iterable[str], name: str | None = None) -> list[F
     def blocker() -> str | None:
         return next((finding.gate for finding in findings if finding.blocks), None)
 
+    def wanted(gate: str) -> bool:
+        low_scores = [
+            finding.gate in SCORING and finding.kind == "defect" and "error" not in finding.evidence
+            for finding in findings
+            if finding.blocks
+        ]
+        return not low_scores or (all(low_scores) and gate in EXPLAINING)
+
     gates = list(gates)
-    unblocked = (gate for gate in gates if not blocker())
+    unblocked = ((gate, blocker() is not None) for gate in gates if wanted(gate))
     with closing(Workers(partial(_open, run, name), 1, run.campaign.sweep.watchdog)) as worker:
-        for gate, result in worker.run(unblocked):
+        for (gate, _), result in worker.run(unblocked):
             if isinstance(result, Lost):
                 message = f"the gate could not finish: {result.cause}. Its log is in {run.logs}"
                 result = [Finding("fail", message, gate=gate, checkpoint=name)]
             findings += [verdicts.with_waiver(run.campaign, finding) for finding in result]
     done, reason = {finding.gate for finding in findings}, f"not run, since {blocker()} blocks"
     skipped = [Finding("skipped", reason, gate=g, checkpoint=name) for g in gates if g not in done]
-    return findings + skipped
+    return sorted(findings + skipped, key=lambda finding: gates.index(finding.gate))
 
 
 def review_sweep(run: Run, name: str, rollouts: pa.Table) -> list[Finding]:
@@ -86,15 +95,23 @@ def _hooks(name: str) -> dict[str, Callable[..., Any]]:
 
 
 @contextmanager
-def _open(run: Run, name: str | None) -> Iterator[Callable[[str], list[Finding]]]:
+def _open(run: Run, name: str | None) -> Iterator[Callable[[tuple[str, bool]], list[Finding]]]:
     with closing(Context(run, name)) as context:
         if name is not None:
             run.check_unchanged(name, context.benchmark)
 
-        def check(gate: str) -> list[Finding]:
-            return _accounted(context, gate, _module(gate).check(context))
+        def check(job: tuple[str, bool]) -> list[Finding]:
+            gate, context.blocked = job
+            return _accounted(context, gate, _check(gate, context))
 
         yield check
+
+
+def _check(gate: str, context: Context) -> Iterator[Finding]:
+    try:
+        yield from _module(gate).check(context)
+    except NoAnswer as error:  # errors are for `smoke` to judge
+        yield Finding("warn", f"untested, since the policy gave no answer: {error}", "bound")
 
 
 def _accounted(context: Context, gate: str, findings: Iterable[Finding]) -> list[Finding]:

@@ -7,6 +7,8 @@ import numpy as np
 
 from sweepgate.base.errors import SweepgateError
 from sweepgate.contracts.native import Array
+from sweepgate.gates._replay.reports import check_reports
+from sweepgate.gates._replay.settling import check_settling
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 from sweepgate.rollout.replay import divergence, replay
@@ -59,6 +61,9 @@ def check(context: Context) -> Iterator[Finding]:
         affected = repaired if set(numbers) & set(suspect) else None
         finding = judge(task, [measured[n] for n in numbers], affected, scripted)
         yield replace(finding, evidence={**finding.evidence, "plot": _plot(context, numbers[0])})
+    yield from check_reports(context)
+    if not repaired:
+        yield from check_settling(context)
     yield from _absolute_actions(context, [n for n, m in enumerate(measured) if not m.success])
     if unseen := [t for t in teacher_tasks(teacher, context.benchmark) if t not in by_task]:
         message = (

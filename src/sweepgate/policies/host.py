@@ -108,7 +108,13 @@ class Host:
     model: Any
 
     def load(
-        self, root: str, where: str, name: str, weights: str | None, options: dict[str, Any]
+        self,
+        root: str,
+        where: str,
+        name: str,
+        weights: str | None,
+        options: dict[str, Any],
+        seed: int,
     ) -> None:
         """`where` is a module under `root`, or a file."""
         if root not in sys.path:
@@ -121,7 +127,7 @@ class Host:
         else:
             module = importlib.import_module(where)
         load = getattr(module, name)
-        seed_globals(LOAD_SEED)
+        seed_globals(seed)
         self.model = load(Path(weights) if weights else None, **options)
 
     def seed(self, seed: int) -> None:

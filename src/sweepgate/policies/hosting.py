@@ -44,7 +44,9 @@ def instance_limit(checkpoint: Checkpoint) -> int | None:
 
 
 @contextmanager
-def open_policy(checkpoint: Checkpoint, benchmark: Benchmark, log: Path) -> Iterator[Policy]:
+def open_policy(
+    checkpoint: Checkpoint, benchmark: Benchmark, log: Path, seed: int = LOAD_SEED
+) -> Iterator[Policy]:
     """Load the policy. A process that it needs writes to `log`, and ends with the block."""
     weights = locate(checkpoint.weights, "weights") if checkpoint.weights else None
     with ExitStack() as stack:
@@ -53,12 +55,12 @@ def open_policy(checkpoint: Checkpoint, benchmark: Benchmark, log: Path) -> Iter
         elif checkpoint.policy == SCRIPTED:
             policy = seeded(_teacher(checkpoint, benchmark, ""), seed_globals, SCRIPTED)
         elif checkpoint.python is not None:
-            interpreter = stack.enter_context(open_interpreter(checkpoint, weights, log))
+            interpreter = stack.enter_context(open_interpreter(checkpoint, weights, log, seed))
             model = benchmark.adopt(RemoteModel(interpreter))
             policy = seeded(model, interpreter.seed, checkpoint.policy)
         else:
             load = import_object(checkpoint.policy, "policy")
-            seed_globals(LOAD_SEED)
+            seed_globals(seed)
             model = benchmark.adopt(load(weights, **checkpoint.options))
             policy = seeded(model, seed_globals, checkpoint.policy)
         yield stack.enter_context(policy)

@@ -103,7 +103,7 @@ def _import_roots(python: str, package: str) -> tuple[Path, ...]:
 
 @contextmanager
 def open_interpreter(
-    checkpoint: Checkpoint, weights: Path | None, log: Path
+    checkpoint: Checkpoint, weights: Path | None, log: Path, seed: int
 ) -> Iterator[Interpreter]:
     """Start the interpreter and load the policy in it."""
     assert checkpoint.python is not None
@@ -117,7 +117,7 @@ def open_interpreter(
         interpreter = Interpreter(ours, peer)
         source = str(file) if where.endswith(".py") else where
         interpreter.ask(
-            "load", str(root), source, name, weights and str(weights), checkpoint.options
+            "load", str(root), source, name, weights and str(weights), checkpoint.options, seed
         )
         yield interpreter
         ours.close()  # it now exits by itself, and flushes the files that the policy left open

@@ -10,6 +10,7 @@ from sweepgate.benchmarks.base import Benchmark, Sequence, Simulator, Subtask
 from sweepgate.contracts.native import Chunk
 from sweepgate.contracts.resolve import Resolution
 from sweepgate.policies.base import Policy
+from sweepgate.rollout.frame_watch import FrameWatch
 
 
 class Actor(Protocol):
@@ -46,6 +47,7 @@ class PolicyActor:
     ) -> None:
         self._policy, self._benchmark, self._resolution = policy, benchmark, resolution
         self._sequence, self._seed = sequence, seed
+        self.frames = FrameWatch(benchmark.conventions, resolution.view)
 
     def begin(self, index: int, subtask: Subtask) -> None:
         self._instruction = subtask.instruction
@@ -71,6 +73,7 @@ class PolicyActor:
         """What the policy is shown now."""
         native = simulator.observe()
         native["instruction"] = self._instruction
+        self.frames.watch(native)
         return self._adapter.observation(native)
 
 

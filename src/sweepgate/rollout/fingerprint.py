@@ -63,6 +63,21 @@ def take_fingerprint(runner: Runner, view: View) -> Fingerprint:
     )
 
 
+def frozen_cameras(runner: Runner, view: View) -> list[str]:
+    """Those that see the arm, and show no change while it moves."""
+    conventions, sequence = runner.benchmark.conventions, runner.benchmark.sequences()[0]
+
+    def look() -> dict[str, bytes]:
+        observation = runner.simulator.observe()
+        names = filter(conventions.sees_arm, view.cameras)
+        return {name: conventions.cameras[name].frame(observation).tobytes() for name in names}
+
+    runner.go_to(sequence)
+    before = look()
+    replay(runner, None, sequence.subtasks[0], probe_actions(conventions.actions, PROBE_STEPS))
+    return [name for name, frame in look().items() if frame == before[name]]
+
+
 def compare(found: Fingerprint, reference: Fingerprint) -> Difference:
     state = float(np.abs(np.subtract(found.state, reference.state)).max())
     gaps = [np.abs(np.subtract(found.frames[c], f)).mean() for c, f in reference.frames.items()]

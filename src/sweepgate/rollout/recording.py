@@ -43,7 +43,7 @@ def record_teacher(runner: Runner, quota: Quota) -> list[Demonstration]:
             start = runner.simulator.snapshot() if wanted(subtask.task) else None
             if start is not None:
                 runner.go_to(start)
-            tracer = Tracer()
+            tracer = Tracer(benchmark.conventions)
             rollout = runner.attempt(subtask, actor, benchmark.step_limit(sequence), index, tracer)
             if rollout.error:
                 raise SweepgateError(f"the scripted teacher stopped at {rollout.error}")

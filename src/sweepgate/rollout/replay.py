@@ -6,7 +6,7 @@ import numpy as np
 
 from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks.base import Replay, Sequence, Simulator, Snapshot, Subtask
-from sweepgate.contracts.native import ActionSpace, Array
+from sweepgate.contracts.native import ActionSpace, Array, Conventions, RobotState
 from sweepgate.rollout.actors import Playback
 from sweepgate.rollout.runner import Runner
 
@@ -16,6 +16,7 @@ EFFECT_THRESHOLD = 0.005  # metres or radians: above what an object moves while 
 @dataclass(frozen=True)
 class Trace(Replay):
     effects: Array  # (steps + 1,): how far the task's object has moved
+    robot_size: int = 0  # the columns of `states` before the scene's
 
     @property
     def onset(self) -> int | None:
@@ -27,16 +28,23 @@ class Trace(Replay):
 class Tracer:
     """A watcher that keeps every state."""
 
-    def __init__(self) -> None:
+    def __init__(self, conventions: Conventions) -> None:
+        self._conventions = conventions
+        self._reported: RobotState | None = None
         self._states: list[Array] = []
         self._effects: list[float] = []
 
     def __call__(self, simulator: Simulator) -> None:
-        self._states.append(simulator.state().flat)
+        if len(self._states) == 1:
+            self._reported = self._conventions.robot(simulator.observe())
+        state = simulator.state()
+        self._robot_size = len(state.robot)
+        self._states.append(state.flat)
         self._effects.append(simulator.effect())
 
     def trace(self, completion: int | None) -> Trace:
-        return Trace(np.array(self._states), completion, np.array(self._effects))
+        states, effects = np.array(self._states), np.array(self._effects)
+        return Trace(states, completion, effects, self._robot_size, reported=self._reported)
 
 
 def replay(
@@ -50,7 +58,7 @@ def replay(
     if start is not None:
         runner.go_to(start)
     chunks = [replace(runner.benchmark.chunk(actions), absolute=absolute)] if len(actions) else []
-    tracer = Tracer()
+    tracer = Tracer(runner.benchmark.conventions)
     rollout = runner.attempt(
         subtask, Playback([chunks]), len(actions), watch=tracer, past_success=True
     )

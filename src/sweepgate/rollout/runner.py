@@ -30,6 +30,7 @@ class Runner:
     def __init__(self, benchmark: Benchmark, view: View | None = None, fast: bool = True) -> None:
         self.benchmark = benchmark
         self.rollouts = 0
+        self.frames_froze = False  # in a policy's last episode, one stayed while the hand moved
         self._view, self._fast = view or View(), fast
         self._simulator: Simulator | None = None
 
@@ -82,7 +83,9 @@ class Runner:
         """One episode of a policy."""
         self.use(resolution.view)
         actor = PolicyActor(policy, self.benchmark, resolution, sequence, seed)
-        return self.episode(sequence, actor, self.step_limit(sequence, resolution), watch)
+        rollouts = self.episode(sequence, actor, self.step_limit(sequence, resolution), watch)
+        self.frames_froze = actor.frames.suspicious
+        return rollouts
 
     def episode(
         self, sequence: Sequence, actor: Actor, limit: int, watch: Watcher | None = None

@@ -12,13 +12,16 @@ from sweepgate.gates import verdicts
 from sweepgate.policies.hosting import instance_limit, open_policy
 from sweepgate.rollout.batching import PolicyOpener, share
 from sweepgate.rollout.evaluator import Evaluator
-from sweepgate.rollout.fingerprint import Fingerprint, compare, take_fingerprint
+from sweepgate.rollout.fingerprint import Fingerprint, compare, frozen_cameras, take_fingerprint
+from sweepgate.rollout.record import Rollout
+from sweepgate.rollout.reference_answer import answer_refusals, take_answer
 from sweepgate.rollout.runner import Runner
 from sweepgate.rollout.workers import Workers
 from sweepgate.run.run import Run
 from sweepgate.sweep.episodes import Episode, sequences_by_key, to_rows
 
 CHECK_NODE = "check-node"  # the job that comes before any episode
+PROCESSORS = ("cpu", "gpu")
 Job = Episode | str
 
 
@@ -45,22 +48,35 @@ def open_worker(
     findings = verdicts.checkpoint_findings(run, name)
     fast = run.campaign.sweep.fast and all(verdicts.evidence_of(findings, "fast"))
     sequences = sequences_by_key(benchmark)
+    references = [Fingerprint(**each) for each in verdicts.evidence_of(findings, "fingerprint")]
     with (
         Runner(benchmark, fast=fast) as runner,
         closing(Evaluator(runner, run.campaign.checkpoints[name], log, shared)) as evaluator,
     ):
+        view = evaluator.resolution.view
 
         def check_node() -> dict[str, Any]:
-            found = take_fingerprint(runner, evaluator.resolution.view)
+            found = take_fingerprint(runner, view)
             node: dict[str, Any] = {**found.hardware, "renderer": found.renderer, "fast": fast}
-            for reference in verdicts.evidence_of(findings, "fingerprint"):
-                node["difference"] = asdict(compare(found, Fingerprint(**reference)))
+            for reference in references:
+                difference = compare(found, reference)
+                alike = all(found.hardware[part] == reference.hardware[part] for part in PROCESSORS)
+                for expected in verdicts.evidence_of(findings, "answer") if alike else ():
+                    if answer := take_answer(runner, evaluator, reference):
+                        difference.refusals.extend(answer_refusals(answer, expected))
+                node["difference"] = asdict(difference)
             return node
 
         def handle(job: Job) -> Any:
             if isinstance(job, str):
                 return check_node()
             sequence = sequences.of(job)
-            return to_rows(name, job, sequence, evaluator.play(sequence, job.seed))
+            rollouts = evaluator.play(sequence, job.seed)
+            # A camera may only have lost sight of the arm, so a probe decides.
+            if runner.frames_froze and (frozen := frozen_cameras(runner, view)):
+                runner.close()
+                cause = f"the frames of {', '.join(frozen)} froze"
+                rollouts = [Rollout(sequence.subtasks[0], "error", error=cause)]
+            return to_rows(name, job, sequence, rollouts)
 
         yield handle

@@ -34,6 +34,8 @@ class MujocoSimulator(Simulator):
     and perhaps `xml`.
     """
 
+    resumes = True
+
     def __init__(self, view: View, fast: bool = True, renderer: str = "auto") -> None:
         import_robosuite(renderer)
         self.renderer = start_renderer(renderer) if view.cameras else None

@@ -18,6 +18,7 @@ import numpy as np
 from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks.base import Demonstration, Replay, Snapshot
 from sweepgate.benchmarks.calvin.checkout import Checkout, read_yaml
+from sweepgate.benchmarks.calvin.conventions import CONVENTIONS
 from sweepgate.benchmarks.calvin.scenes import state_of
 
 CAMERAS = ("static", "gripper")
@@ -153,11 +154,12 @@ def replay(checkout: Checkout, demonstration: Demonstration) -> Replay:
     oracle = open_oracle(checkout)
     with open_env(checkout, demonstration.suite, {}) as env:
         go_to_snapshot(env, demonstration.start)
-        start_info, completion = env.get_info(), None
+        start_info, completion, reported = env.get_info(), None, None
         states = [state_of(**env.get_state_obs()).flat]
         for steps, action in enumerate(demonstration.actions, 1):
             obs, _, _, info = env.step(action.copy())
+            reported = reported or CONVENTIONS.robot(obs)
             states.append(state_of(obs["robot_obs"], obs["scene_obs"]).flat)
             if oracle.get_task_info_for_set(start_info, info, {demonstration.subtask.task}):
                 completion = completion or steps
-    return Replay(np.array(states), completion)
+    return Replay(np.array(states), completion, reported=reported)

@@ -1,11 +1,13 @@
 """Replay by robosuite's own reset and step: the yardstick for replay through the `Simulator`."""
 
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from sweepgate.benchmarks._mujoco import scenes
+from sweepgate.benchmarks._mujoco.conventions import robot_state
 from sweepgate.benchmarks._mujoco.stack import seeded
 from sweepgate.benchmarks.base import Demonstration, Replay
 from sweepgate.benchmarks.skills.judge import Judge
@@ -25,14 +27,15 @@ class Bare:
         env.sim.set_state_from_flattened(start["state"])
         env.sim.forward()
         judge, fixtures = Judge(env, task), list(map(env.sim.model.body_name2id, env.fixtures))
-        states, completion = [scenes.read_state(env, fixtures).flat], None
+        states, completion, reported = [scenes.read_state(env, fixtures).flat], None, None
         for steps, action in enumerate(demonstration.actions, start=1):
-            env.step(action.copy())
+            observation, *_ = env.step(action.copy())
+            reported = reported or robot_state(deepcopy(observation))
             judge.update()
             states.append(scenes.read_state(env, fixtures).flat)
             if completion is None and judge.succeeded:
                 completion = steps
-        return Replay(np.array(states), completion)
+        return Replay(np.array(states), completion, reported=reported)
 
     def _stock(self, scene: Scene) -> Any:
         from sweepgate.benchmarks.skills.environment import SkillsEnv

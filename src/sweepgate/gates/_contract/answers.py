@@ -17,16 +17,12 @@ from sweepgate.contracts.resolve import Resolution
 from sweepgate.gates._contract.motions import as_motion
 from sweepgate.gates.context import Context
 from sweepgate.rollout.actors import Playback
-from sweepgate.rollout.workers import heartbeat
+from sweepgate.rollout.asking import NoAnswer, ask
 
 MOMENTS = 12  # in all; each costs a frame of each camera, and a query for each neighbour
 MOMENTS_WITHOUT_FRAMES = 36
 MOMENTS_PER_EPISODE = 3  # at least, and so for each task: approach, contact and what follows
 WINDOW = 4  # rows of a chunk that count; later ones drift from the episode whatever the contract
-
-
-class NoAnswer(Exception):
-    """The policy does not load, or raises under its own contract."""
 
 
 @dataclass(frozen=True)
@@ -152,11 +148,8 @@ class Interview:
             self.context.evaluator.close()
 
     def _ask(self, resolution: Resolution, native: Observation, seed: int) -> Any:
-        policy = self.context.evaluator.policy
-        heartbeat()
-        policy.reset(seed)
-        # A policy may write to its input, and answer in one buffer every time.
-        return copy.deepcopy(policy.act(resolution.adapter().observation(_private(native))))
+        served = resolution.adapter().observation(_private(native))  # a policy may write to it
+        return ask(self.context.evaluator.policy, served, seed)
 
     def _read(self, resolution: Resolution, output: Any) -> Chunk:
         chunk = resolution.adapter().chunk(output, self.context.benchmark.chunk)

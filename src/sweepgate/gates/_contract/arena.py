@@ -6,9 +6,10 @@ from functools import cached_property
 
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks.base import Sequence
-from sweepgate.gates._contract.answers import Candidate, NoAnswer
+from sweepgate.gates._contract.answers import Candidate
 from sweepgate.gates._contract.duel import RolloutError
 from sweepgate.gates.context import GATE_SEED, Context
+from sweepgate.rollout.asking import NoAnswer
 from sweepgate.rollout.record import Rollout
 
 STARTS_IN_A_ROW = 4  # of one task, since a change of scene costs more than a short rollout

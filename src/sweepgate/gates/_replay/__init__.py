@@ -1,0 +1,1 @@
+"""The parts of the `teacher_replay` gate."""

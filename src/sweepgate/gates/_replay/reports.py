@@ -1,0 +1,37 @@
+"""What the observation says of the robot, on our path and on the bare simulator."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from sweepgate.contracts.native import RobotState
+from sweepgate.gates.context import Context
+from sweepgate.gates.finding import Finding
+from sweepgate.rollout.replay import divergence
+
+SAME_STATE = 1e-4
+TOLERANCE = 0.01  # metres or radians: a hundred times what states this close can explain
+
+
+def check_reports(context: Context) -> Iterator[Finding]:
+    """Nothing, unless they differ in a state that both simulators share."""
+    for ours, bare in zip(context.replays, context.bare_replays, strict=True):
+        same = divergence(ours.states, bare.states)[:2].max() <= SAME_STATE
+        if same and ours.reported and bare.reported and (gap := _gap(ours.reported, bare.reported)):
+            message = (
+                f"in the same state, our observation differs from the bare simulator's: {gap}. "
+                "Check the frame and the units in which the benchmark adapter reports the robot"
+            )
+            yield Finding("fail", message, "defect")
+            return
+
+
+def _gap(ours: RobotState, bare: RobotState) -> str | None:
+    turn = Rotation.from_quat(ours.eef_quaternion) * Rotation.from_quat(bare.eef_quaternion).inv()
+    if turn.magnitude() > TOLERANCE:
+        return f"the hand's orientation is turned by {np.degrees(turn.magnitude()):.0f}°"
+    for part in ("eef_position", "gripper_joints", "joints"):
+        if (gap := np.abs(getattr(ours, part) - getattr(bare, part)).max()) > TOLERANCE:
+            return f"{part} is off by {gap:.2g}"
+    return None

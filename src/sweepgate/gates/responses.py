@@ -1,0 +1,122 @@
+"""Does the policy respond to each of its inputs, and forget an episode when it is reset?"""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+import numpy as np
+
+from sweepgate.contracts.native import Array, Camera, Observation
+from sweepgate.gates.context import GATE_SEED, Context
+from sweepgate.gates.finding import Finding
+from sweepgate.gates.questions import Questions, gaps
+from sweepgate.rollout.asking import NoAnswer
+
+NOISE_MARGIN = 1.5  # times the distance between two answers to one question
+OTHER_INSTRUCTION = "push the blue plate to the left"
+HISTORY = 3  # queries of an earlier episode
+
+
+def check(context: Context) -> Iterator[Finding]:
+    questions = Questions(context)
+    answers = questions.answers()
+    noise = float(gaps(answers, questions.answers(moments=questions.moments[::-1])[::-1]).mean())
+    if noise and (leak := _leak(context, questions)):
+        message = (
+            f"after `reset`, the actions at one observation depend on what the episode before "
+            f"showed (by {leak:.2g}), so scores would depend on sharding: let `reset` clear the "
+            "policy's memory and its queue of actions"
+        )
+        yield Finding("fail", message, "defect", evidence={"leak": leak})
+        return
+    changes: dict[str, float | None] = {}
+    for name, changed in _changed(context, questions.moments).items():
+        try:
+            changes[name] = float(gaps(answers, questions.answers(moments=changed)).mean())
+        except NoAnswer:  # as for an instruction that it has no embedding of: it has read it
+            changes[name] = None
+    yield judge(changes, noise, _needed(context))
+
+
+def _leak(context: Context, questions: Questions) -> float:
+    """Each history is played on a new load, and twice: noise would not repeat."""
+
+    def after(history: Observation) -> list[Array]:
+        context.evaluator.close()
+        policy = context.evaluator.policy
+        policy.reset(GATE_SEED)
+        for _ in range(HISTORY):
+            policy.act(questions.served(history))
+        return questions.answers()
+
+    one, other = questions.moments[0], questions.moments[-1]
+    first = after(one)
+    if gaps(first, after(one)).any():
+        return 0.0
+    second = after(other)
+    leak = float(gaps(first, second).max())
+    return leak if leak and not gaps(second, after(other)).any() else 0.0
+
+
+def _changed(context: Context, moments: list[Observation]) -> dict[str, list[Observation]]:
+    """The moments with one input changed, for each input."""
+    view, known = context.evaluator.resolution.view, context.benchmark.conventions.cameras
+    cameras = {name: known[name] for name in view.cameras}
+    kept = {"instruction"} | {
+        path[0] for camera in cameras.values() for path in (camera.key, camera.depth_key) if path
+    }
+    changed = {
+        f"the camera {name}": [_negative(moment, camera) for moment in moments]
+        for name, camera in cameras.items()
+    }
+    changed["the state"] = [
+        {**other, **{key: moment[key] for key in kept & moment.keys()}}
+        for moment, other in zip(moments, moments[1:] + moments[:1], strict=True)
+    ]
+    texts = dict.fromkeys(t.instruction for s in context.benchmark.sequences() for t in s.subtasks)
+    others = [*texts, OTHER_INSTRUCTION]
+    changed["the instruction"] = [
+        {**moment, "instruction": next(text for text in others if text != moment["instruction"])}
+        for moment in moments
+    ]
+    return changed
+
+
+def _negative(moment: Observation, camera: Camera) -> Observation:
+    copy: Any = deepcopy(moment)
+    for path, change in ((camera.key, np.invert), (camera.depth_key, np.flipud)):
+        if path and path[0] in copy and path[-1] in (level := reduce(getitem, path[:-1], copy)):
+            level[path[-1]] = change(level[path[-1]]).copy()
+    return dict(copy)
+
+
+def _needed(context: Context) -> set[str]:
+    """What the contract declares, and the instruction if it alone tells a suite's tasks apart."""
+    needed = set()
+    if contract := context.checkpoint.contract:
+        needed |= {f"the camera {image.camera}" for image in (contract.images or {}).values()}
+        needed |= {"the state"} if contract.state else set()
+    posed = {(s.suite, t.task) for s in context.benchmark.sequences() for t in s.subtasks}
+    if len(posed) > len({suite for suite, _ in posed}):
+        needed.add("the instruction")
+    return needed
+
+
+def judge(changes: dict[str, float | None], noise: float, needed: set[str]) -> Finding:
+    """It never blocks: a policy may be weak, or need no camera."""
+    evidence = {"changes": changes, "noise": noise}
+    heeded = [name for name, gap in changes.items() if gap is None or gap > NOISE_MARGIN * noise]
+    unheeded = [name for name in changes if name not in heeded]
+    beyond = f" by more than their own noise ({noise:.2g})" if noise else ""
+    if missed := [name for name in unheeded if name in needed or not heeded]:
+        message = (
+            f"changing {' or '.join(missed)} does not change the actions{beyond}: if the policy "
+            "should use that, check that it reads the key under which the contract serves it"
+        )
+        return Finding("warn", message, "bound" if noise else "sensitivity", evidence=evidence)
+    message = f"the actions respond to {' and '.join(heeded)}"
+    message += f", not to {' or '.join(unheeded)}{beyond}" if unheeded else ""
+    message += "" if noise else "; `reset` forgets what came before"
+    return Finding("pass", message, evidence=evidence)

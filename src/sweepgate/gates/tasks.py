@@ -1,0 +1,109 @@
+"""Are the tasks posed in words, unsolved at the start, and judged as the benchmark judges them?"""
+
+import re
+from collections.abc import Iterator
+from math import ceil
+
+import numpy as np
+
+from sweepgate.benchmarks.base import Sequence, Subtask
+from sweepgate.gates.context import Context
+from sweepgate.gates.finding import Finding
+from sweepgate.rollout.replay import divergence, replay
+
+IDLE_STEPS = 20  # objects have settled by then
+IDLE_TASKS = 40  # each may cost a scene
+IDLE_STARTS = 4  # of a task whose first start was solved
+SAME_STATE = 1e-6  # two runs this close must get one verdict
+IDENTIFIER = re.compile(r"\S*[_\d]\S*")
+FILE_NAME = re.compile(r"[^\W_]_\w|\.(bddl|hdf5|xml|json|ya?ml)\b")
+
+
+def check(context: Context) -> Iterator[Finding]:
+    sequences = context.benchmark.sequences()
+    yield judge_instructions([subtask for each in sequences for subtask in each.subtasks])
+    yield from _idle(context, sequences)
+    for task, numbers in context.by_task.items():
+        pairs = []
+        for number in numbers:
+            ours, bare = context.replays[number], context.bare_replays[number]
+            first = min(filter(None, (ours.completion, bare.completion)), default=None)
+            if first and divergence(ours.states, bare.states)[: first + 1].max() <= SAME_STATE:
+                pairs.append((ours.completion, bare.completion))
+        if pairs:
+            yield judge_oracle(task, pairs)
+
+
+def judge_instructions(subtasks: list[Subtask]) -> Finding:
+    texts: dict[str, dict[str, None]] = {}
+    for subtask in subtasks:
+        texts.setdefault(subtask.task, {})[subtask.instruction] = None
+    for task, own in texts.items():
+        if len(own) > 1 and len({" ".join(IDENTIFIER.sub("", text).split()) for text in own}) == 1:
+            first, second, *_ = own
+            message = (
+                f"the instruction changes from start to start by an identifier alone ({first!r}, "
+                f"{second!r}): take it from the task's definition, not from a file's name"
+            )
+            return Finding("fail", message, "defect", task)
+    for task, own in texts.items():
+        if odd := [text for text in own if FILE_NAME.search(text) or not text.strip()]:
+            message = (
+                f"the instruction {odd[0]!r} is empty or reads like a file's name: "
+                "check that the policy was trained on such text"
+            )
+            return Finding("warn", message, "sensitivity", task)
+    return Finding("pass", f"the instructions of {len(texts)} tasks hold no identifier")
+
+
+def _idle(context: Context, sequences: list[Sequence]) -> Iterator[Finding]:
+    space = context.benchmark.conventions.actions
+    actions = np.zeros((IDLE_STEPS, space.dim))
+    actions[:, -1] = space.gripper_open
+
+    def solved(start: Sequence) -> bool:
+        return replay(context.runner, start, start.subtasks[0], actions).success
+
+    starts: dict[str, list[Sequence]] = {}
+    for sequence in sequences:
+        starts.setdefault(sequence.subtasks[0].task, []).append(sequence)
+    tried = list(starts)[:: ceil(len(starts) / IDLE_TASKS)]
+    free = False
+    for task in tried:
+        first, *others = starts[task][:IDLE_STARTS]
+        if solved(first):
+            free = True
+            yield judge_idle(task, 1 + sum(map(solved, others)), 1 + len(others))
+    if not free:
+        message = (
+            f"a robot that does nothing for {IDLE_STEPS} steps solves none of {len(tried)} tasks"
+        )
+        yield Finding("pass", message, evidence={"tasks": tried})
+
+
+def judge_idle(task: str, successes: int, n: int) -> Finding:
+    seen = f"a robot that does nothing succeeds from {successes}/{n} starts"
+    evidence = {"successes": successes, "n": n}
+    if 2 * successes > n:
+        message = f"{seen}: the task starts solved, or its success check is too lenient"
+        return Finding("fail", message, "defect", task, evidence)
+    return Finding("warn", f"{seen}, which flatters every policy", "sensitivity", task, evidence)
+
+
+def judge_oracle(task: str, pairs: list[tuple[int | None, int | None]]) -> Finding:
+    """A pair is the step of success on our path and on the bare simulator, in the same states."""
+    n, evidence = len(pairs), {"completions": pairs}
+    early = sum((ours or np.inf) < (bare or np.inf) for ours, bare in pairs)
+    late = sum((ours or np.inf) > (bare or np.inf) for ours, bare in pairs)
+    if not early and not late:
+        message = f"success comes at the bare simulator's step in {n}/{n} episodes"
+        return Finding("pass", message, None, task, evidence)
+    fault = "is too lenient" if early >= late else "misses successes"
+    message = (
+        f"in the same states, success is granted sooner than by the benchmark's own check in "
+        f"{early}/{n} episodes, and later or never in {late}/{n}: the adapter's success check "
+        f"{fault}"
+    )
+    if 2 * (early + late) > n:
+        return Finding("fail", message, "defect", task, evidence)
+    return Finding("warn", message, "sensitivity", task, evidence)

@@ -1,0 +1,102 @@
+"""Do the checkpoint's weights, and they alone, decide what the policy does?"""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from sweepgate.base.errors import describe
+from sweepgate.campaign.model import Checkpoint
+from sweepgate.contracts.native import Array
+from sweepgate.gates.context import Context
+from sweepgate.gates.finding import Finding
+from sweepgate.gates.questions import Questions, gaps
+from sweepgate.policies.host import LOAD_SEED
+from sweepgate.policies.hosting import instance_limit, open_policy
+from sweepgate.rollout.workers import LOAD_GRACE, heartbeat
+
+NOISE_FACTOR = 3  # times the furthest that two calls are apart
+ROUNDING = 0.03  # of the actions' size: two loads may choose other kernels
+MOST = 0.75  # of the moments; rounding can tip a discrete action at one or two
+
+
+def check(context: Context) -> Iterator[Finding]:
+    if context.checkpoint.weights is None or instance_limit(context.checkpoint):
+        yield Finding("skipped", "sweepgate loads no weights for this checkpoint")
+        return
+    questions = Questions(context)
+
+    def load(checkpoint: Checkpoint, seed: int = LOAD_SEED) -> list[Array]:
+        context.evaluator.close()  # two models may not fit the GPU
+        heartbeat(LOAD_GRACE)
+        with open_policy(checkpoint, context.benchmark, context.policy_log, seed) as policy:
+            return questions.answers(policy)
+
+    own = questions.answers()
+    calls = float(gaps(own, questions.answers()).max())
+    other = load(context.checkpoint, LOAD_SEED + 1)
+    if judge_loads(own, other, calls).verdict == "fail":  # unless playing has changed the first
+        own = load(context.checkpoint)
+    yield judge_loads(own, other, calls)
+    if (name := _sibling(context)) is None:
+        return
+    try:
+        gap = float(gaps(own, load(context.campaign.checkpoints[name])).mean())
+    except (Exception, SystemExit) as error:
+        yield Finding("skipped", f"not compared with {name}, which fails with {describe(error)}")
+        return
+    if gap:
+        yield Finding("pass", f"its actions differ from {name}'s by {gap:.2g}")
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        empty = Path(folder) / (Path(context.checkpoint.weights).name or "weights")
+        empty.touch()
+        try:
+            hollow = load(context.checkpoint.model_copy(update={"weights": str(empty)}))
+            unread = not gaps(own, hollow).any()
+        except (Exception, SystemExit):
+            unread = False
+    yield judge_same(name, len(own), unread)
+
+
+def _sibling(context: Context) -> str | None:
+    """The nearest checkpoint that has other weights and is served alike."""
+    assert context.name
+    checkpoints, keys, own = context.campaign.checkpoints, context.run.keys, context.checkpoint
+    names = list(checkpoints)
+    alike = [
+        name
+        for name, other in checkpoints.items()
+        if (other.policy, other.options, other.contract) == (own.policy, own.options, own.contract)
+        and keys.checkpoints[name].weights not in (None, keys.checkpoints[context.name].weights)
+    ]
+    place = names.index(context.name)
+    return min(alike, key=lambda name: abs(names.index(name) - place), default=None)
+
+
+def judge_loads(first: list[Array], second: list[Array], calls: float) -> Finding:
+    """The two loads had different seeds. `calls`: the most that two calls of one load differ."""
+    loads = gaps(first, second)
+    size = float(np.mean([np.abs(answer).mean() for answer in first]))
+    evidence = {"between_loads": loads, "between_calls": calls}
+    seen = f"two loads of the weights differ by {loads.mean():.2g}, two calls by {calls:.2g}"
+    if np.mean(loads > max(NOISE_FACTOR * calls, ROUNDING * size)) >= MOST:
+        message = (
+            f"{seen}: part of the model keeps its random initial values. Load the weights "
+            "strictly, and see which names they lack"
+        )
+        return Finding("fail", message, "defect", evidence=evidence)
+    return Finding("pass", seen, evidence=evidence)
+
+
+def judge_same(sibling: str, moments: int, unread: bool) -> Finding:
+    seen = f"it acts to the bit as {sibling} does at {moments} moments, though their weights differ"
+    if unread:
+        message = (
+            f"{seen}, and just so with an empty file for weights: make `load` read the path that "
+            "it is given"
+        )
+        return Finding("fail", message, "defect", evidence={"same_as": sibling})
+    message = f"{seen}: the files hold one model, or `load` skips the part in which they differ"
+    return Finding("warn", message, "sensitivity", evidence={"same_as": sibling})
