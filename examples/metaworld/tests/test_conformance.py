@@ -1,0 +1,6 @@
+from sweepgate.conformance import Conformance
+
+
+class TestMetaWorld(Conformance):
+    settings = {"name": "metaworld", "suites": ["drawer-open-v3"]}
+    diagnostics = ["camera", "lighting"]
