@@ -3,11 +3,13 @@
 import os
 import platform
 from dataclasses import dataclass
+from importlib.metadata import distributions
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from sweepgate.base.digests import digest_of
 from sweepgate.contracts.native import View
 from sweepgate.rollout.replay import probe_actions, replay
 from sweepgate.rollout.runner import Runner
@@ -102,6 +104,7 @@ def _hardware() -> dict[str, str | None]:
         "gpu": _field(gpus[0], "Model") if gpus else None,
         "python": platform.python_version(),
         "numpy": np.__version__,
+        "packages": digest_of(sorted(f"{each.name} {each.version}" for each in distributions())),
     }
 
 

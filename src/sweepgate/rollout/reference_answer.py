@@ -15,6 +15,13 @@ from sweepgate.rollout.runner import Runner, logger
 ANSWER_TOLERANCE = 0.05
 
 
+def worth_asking(found: Fingerprint, reference: Fingerprint) -> bool:
+    """Another node or other packages, with processors that should give the same answer."""
+    ours, theirs = found.hardware, reference.hardware
+    alike = all(ours[part] == theirs[part] for part in ("cpu", "gpu"))
+    return alike and (found.node, ours) != (reference.node, theirs)
+
+
 def take_answer(
     runner: Runner, evaluator: Evaluator, reference: Fingerprint, seed: int = 0
 ) -> list[float] | None:

@@ -14,14 +14,13 @@ from sweepgate.rollout.batching import PolicyOpener, share
 from sweepgate.rollout.evaluator import Evaluator
 from sweepgate.rollout.fingerprint import Fingerprint, compare, frozen_cameras, take_fingerprint
 from sweepgate.rollout.record import Rollout
-from sweepgate.rollout.reference_answer import answer_refusals, take_answer
+from sweepgate.rollout.reference_answer import answer_refusals, take_answer, worth_asking
 from sweepgate.rollout.runner import Runner
 from sweepgate.rollout.workers import Workers
 from sweepgate.run.run import Run
 from sweepgate.sweep.episodes import Episode, sequences_by_key, to_rows
 
 CHECK_NODE = "check-node"  # the job that comes before any episode
-PROCESSORS = ("cpu", "gpu")
 Job = Episode | str
 
 
@@ -60,8 +59,8 @@ def open_worker(
             node: dict[str, Any] = {**found.hardware, "renderer": found.renderer, "fast": fast}
             for reference in references:
                 difference = compare(found, reference)
-                alike = all(found.hardware[part] == reference.hardware[part] for part in PROCESSORS)
-                for expected in verdicts.evidence_of(findings, "answer") if alike else ():
+                answers = verdicts.evidence_of(findings, "answer")
+                for expected in answers if worth_asking(found, reference) else ():
                     if answer := take_answer(runner, evaluator, reference):
                         difference.refusals.extend(answer_refusals(answer, expected))
                 node["difference"] = asdict(difference)

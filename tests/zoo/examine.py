@@ -1,0 +1,31 @@
+"""All the gates on one campaign of the zoo."""
+
+import re
+from dataclasses import dataclass
+
+from campaigns import new_run, pass_gates
+
+from sweepgate.gates import verdicts
+
+
+@dataclass(frozen=True)
+class Examined:
+    findings: list
+
+    @property
+    def blocked_by(self):
+        return list(dict.fromkeys(finding.gate for finding in self.findings if finding.blocks))
+
+    @property
+    def alarms(self):
+        """What the user is shown."""
+        return [f"{f.gate}: {f.message}" for f in self.findings if f.verdict in ("fail", "warn")]
+
+    def names(self, cause):
+        return any(re.search(cause, alarm, re.DOTALL) for alarm in self.alarms)
+
+
+def examine(folder, campaign):
+    run = new_run(folder, campaign)
+    pass_gates(run)
+    return Examined(verdicts.findings_so_far(run))
