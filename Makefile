@@ -22,19 +22,27 @@ lint: $(READY)
 
 setup: $(READY)  ## .venv, from the lock
 
-# The lock is complete, so nothing is resolved; hf-libero's own requirements would bring torch.
+# The lock is complete, so nothing is resolved.
 $(READY): requirements.lock pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip install --quiet --system-certs --python .venv --compile-bytecode --no-deps \
-		-r requirements.lock -r envs/libero-no-deps.txt -e .
+		-r requirements.lock -e .
 	touch $@
 
 COMPILE := $(BIN)/uv pip compile --quiet --system-certs --no-header --no-annotate pyproject.toml
+# Added unresolved: hf-libero's requirements would bring torch, and robosuite 1.5.2's numpy 1.
+LIBERO := hf-libero==0.1.6
+pin = $(COMPILE) --extra $(2) -c requirements.lock -o envs/$(1).txt \
+	$(if $(3),&& echo $(3) >> envs/$(1).txt) \
+	&& sed -i '1i \# In the checkout: pip install --no-deps -r envs/$(1).txt .' envs/$(1).txt
 lock:  ## After a change of dependencies
 	$(COMPILE) --all-extras --group dev -o requirements.lock
-	for stack in robosuite calvin libero; do \
-		$(COMPILE) --extra $$stack -c requirements.lock -o envs/$$stack.txt; done
+	echo $(LIBERO) >> requirements.lock
+	$(call pin,robosuite,robosuite)
+	$(call pin,robosuite-1.5,mujoco,robosuite==1.5.2)
+	$(call pin,calvin,calvin)
+	$(call pin,libero,libero,$(LIBERO))
 
 reference: $(READY)  ## After a change to the campaign model
 	$(BIN)/python -m sweepgate.campaign.reference

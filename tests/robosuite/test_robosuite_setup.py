@@ -7,7 +7,7 @@ from importlib.metadata import version
 import pytest
 
 from sweepgate.base.errors import SweepgateError
-from sweepgate.benchmarks._mujoco import stack
+from sweepgate.benchmarks._mujoco import releases, stack
 from sweepgate.benchmarks.egl import Device, match, preference
 from sweepgate.contracts.native import View
 
@@ -48,7 +48,7 @@ print({"mujoco", "robosuite", "numba", "h5py", "scipy"} & set(sys.modules))
 
 
 def test_a_missing_robosuite_names_the_extra(robosuite, monkeypatch):
-    monkeypatch.setattr(stack, "version", lambda package: version(f"{package}-absent"))
+    monkeypatch.setattr(releases, "version", lambda package: version(f"{package}-absent"))
     with pytest.raises(SweepgateError, match=r"sweepgate\[robosuite\]"):
         robosuite()
 

@@ -14,6 +14,7 @@ import h5py
 import numpy as np
 
 from sweepgate.base.errors import SweepgateError
+from sweepgate.benchmarks._mujoco import releases
 from sweepgate.benchmarks._mujoco.conventions import ACTIONS, CONTROL_HZ
 from sweepgate.benchmarks.base import Snapshot
 from sweepgate.campaign.model import MAX_STEPS
@@ -26,6 +27,7 @@ _REACH = [ACTIONS.position_scale] * 3 + [ACTIONS.rotation_scale] * 3
 CONTROLLER: dict[str, Any] = {
     "type": "OSC_POSE",
     "control_delta": True,
+    "input_type": "delta",  # its name in 1.5, whose base frame has the axes of the world
     "impedance_mode": "fixed",
     "interpolation": None,
     "uncouple_pos_ori": True,
@@ -113,8 +115,9 @@ def environment_of(path: Path) -> dict[str, Any]:
     try:
         stored = json.loads(attributes.get("env_args", attributes.get("env_info", "")))
         settings = {"env_name": attributes.get("env")} | stored | stored.get("env_kwargs", {})
-        controller = dict(settings.get("controller_configs") or {"type": "JOINT_VELOCITY"})
-    except (ValueError, TypeError, AttributeError) as error:
+        default = {} if releases.has_parts() else {"type": "JOINT_VELOCITY"}
+        controller = releases.arm_settings(dict(settings.get("controller_configs") or default))
+    except (ValueError, TypeError, AttributeError, KeyError) as error:
         raise SweepgateError(
             f"teacher.source: {path} has no readable 'env_info' or 'env_args' on its group "
             "'data', so its task is unknown; use the file as robosuite or robomimic wrote it"
@@ -169,8 +172,14 @@ def _read(group: Any, name: str, where: str) -> Recording:
     except ElementTree.ParseError as error:
         raise SweepgateError(
             f"{where} has no readable attribute 'model_file', so its scene cannot be rebuilt; "
-            "use the file as robosuite 1.4 or robomimic wrote it"
+            "use the file as robosuite or robomimic wrote it"
         ) from error
+    if (theirs := releases.series_of_model(xml)) != releases.installed_series():
+        raise SweepgateError(
+            f"{where} was recorded with robosuite {theirs}, whose models do not load in the "
+            f"{releases.installed_series()} that is installed; in an environment of its own, run: "
+            + releases.install_command(theirs)
+        )
     frames = {
         key: stored[0]
         for key, stored in group.get("obs", {}).items()

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from sweepgate.base.errors import SweepgateError
+from sweepgate.benchmarks._mujoco import releases
 from sweepgate.benchmarks._mujoco.conventions import CONTROL_HZ, ROBOT_JOINTS
 from sweepgate.benchmarks._mujoco.stack import seeded
 from sweepgate.benchmarks.base import State
@@ -17,11 +18,9 @@ MODEL_SEED = 0  # building a model draws the sizes of some objects, such as Lift
 
 def build(make: Callable[..., Any], **settings: Any) -> Any:
     """An environment that keeps its model across resets and never ends an episode itself."""
-    from robosuite import load_controller_config
-
     with seeded(MODEL_SEED):
         return make(
-            controller_configs=load_controller_config(default_controller="OSC_POSE"),
+            **releases.env_settings(MODEL_SEED),
             control_freq=CONTROL_HZ,
             has_renderer=False,
             hard_reset=False,
@@ -43,13 +42,13 @@ def with_link7(xml: str) -> str:
 def load_stored_model(env: Any, xml: str, repair: Callable[[Any, str], str]) -> None:
     """Replace the environment's model by one that a demonstration stored."""
     try:
-        with seeded(MODEL_SEED):
+        with seeded(MODEL_SEED, env):
             env.reset_from_xml_string(repair(env, xml))
     except ValueError as error:
         raise SweepgateError(
             f"teacher.source: a demonstration's model does not load ({str(error)[:200].strip()}); "
             "it needs files that are not installed, or was recorded with another release: "
-            "use demonstrations made with robosuite 1.4"
+            f"use demonstrations made with robosuite {releases.installed_series()}"
         ) from error
 
 
@@ -68,7 +67,7 @@ def go_to_recorded(env: Any, state: Array) -> None:
         )
     env.deterministic_reset = True
     try:
-        with seeded(MODEL_SEED):
+        with seeded(MODEL_SEED, env):
             env.reset()
     finally:
         env.deterministic_reset = False

@@ -8,7 +8,7 @@ import numpy as np
 
 from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.base.lazy import Later, LazyDict
-from sweepgate.benchmarks._mujoco import frames, scenes, snapshots
+from sweepgate.benchmarks._mujoco import frames, releases, scenes, snapshots
 from sweepgate.benchmarks._mujoco.perturb import Looks
 from sweepgate.benchmarks._mujoco.stack import import_robosuite, seeded, start_renderer
 from sweepgate.benchmarks._mujoco.stepping import Stepper, can_step_fast
@@ -87,7 +87,7 @@ class MujocoSimulator(Simulator):
         self._load(self.scene_of(sequence), "")
         self._looks.apply(sequence.perturbation)
         self._seed = self.seed_of(sequence)
-        with seeded(self._seed):
+        with seeded(self._seed, self.env):
             self.start(sequence)
         self.begin(sequence.subtasks[0])
 
@@ -117,7 +117,7 @@ class MujocoSimulator(Simulator):
         self._tracked_start = np.array(self.tracked(subtask))
 
     def step(self, action: Array, absolute: bool = False) -> None:
-        self.env.robots[0].controller.use_delta = not absolute
+        releases.set_absolute(self.env, absolute)
         if self._stepper is not None and self._stepper.ready:
             self._stepper.step(np.array(action))
             self.post_process()

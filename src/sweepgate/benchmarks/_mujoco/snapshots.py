@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sweepgate.benchmarks._mujoco import releases
 from sweepgate.benchmarks._mujoco.frames import MOMENT, last_moment, showing
 from sweepgate.benchmarks.base import Snapshot
 from sweepgate.contracts.native import Array
@@ -14,18 +15,7 @@ MODEL_FIELDS = ("body_pos", "body_quat", "site_rgba", "geom_rgba", "geom_size")
 DATA_FIELDS = ("qacc_warmstart", "ctrl", "qfrc_applied", "xfrc_applied", "mocap_pos", "mocap_quat")
 CONTROLLER_FIELDS = ("goal_pos", "goal_ori", "initial_joint")
 # The first substep after a reset acts on what the controller read during that reset.
-CONTROLLER_READINGS = (
-    "ee_pos",
-    "ee_ori_mat",
-    "ee_pos_vel",
-    "ee_ori_vel",
-    "joint_pos",
-    "joint_vel",
-    "J_pos",
-    "J_ori",
-    "J_full",
-    "mass_matrix",
-)
+CONTROLLER_READINGS = ("joint_pos", "joint_vel", "J_pos", "J_ori", "J_full", "mass_matrix")
 
 
 def capture_model(env: Any) -> dict[str, Array]:
@@ -39,18 +29,18 @@ def apply_model(env: Any, snapshot: Snapshot) -> None:
 
 def capture(env: Any) -> dict[str, Array]:
     """It holds no frames, so any view can restore it."""
-    robot, clock = env.robots[0], env._observables[MOMENT]
+    controller, clock = releases.controller(env), env._observables[MOMENT]
     frames = dict(_sensors(env, images=True))
     values = {
         "state": env.sim.get_state().flatten(),
         "steps": env.timestep,
         "seconds": env.cur_time,
-        "gripper": robot.gripper.current_action,
-        "controller.new_update": robot.controller.new_update,
+        "gripper": releases.gripper(env).current_action,
+        "controller.new_update": controller.new_update,
         "clock.elapsed": clock._time_since_last_sample,
         "clock.sampled": clock._sampled,
         **{f"data.{name}": getattr(env.sim.data, name) for name in DATA_FIELDS},
-        **{f"controller.{name}": getattr(robot.controller, name) for name in _of_controller(env)},
+        **{f"controller.{name}": getattr(controller, name) for name in _of_controller(env)},
         **{f"seen.{name}": value for name, value in env._obs_cache.items() if name not in frames},
     }
     return capture_model(env) | {key: np.array(value) for key, value in values.items()}
@@ -62,7 +52,7 @@ def is_complete(snapshot: Snapshot) -> bool:
 
 
 def apply(env: Any, snapshot: Snapshot) -> None:
-    robot = env.robots[0]
+    controller = releases.controller(env)
     env.sim.reset()
     apply_model(env, snapshot)
     env.sim.set_state_from_flattened(snapshot["state"])
@@ -71,10 +61,10 @@ def apply(env: Any, snapshot: Snapshot) -> None:
     env.sim.forward()
     env.sim.data.qacc_warmstart[:] = snapshot["data.qacc_warmstart"]  # older MuJoCo just changed it
     env.timestep, env.cur_time = int(snapshot["steps"]), float(snapshot["seconds"])
-    robot.gripper.current_action = np.array(snapshot["gripper"])
-    robot.controller.new_update = bool(snapshot["controller.new_update"])
+    releases.gripper(env).current_action = np.array(snapshot["gripper"])
+    controller.new_update = bool(snapshot["controller.new_update"])
     for name in _of_controller(env):
-        setattr(robot.controller, name, np.array(snapshot[f"controller.{name}"]))
+        setattr(controller, name, np.array(snapshot[f"controller.{name}"]))
 
     env._obs_cache = {
         key.removeprefix("seen."): np.array(snapshot[key])
@@ -92,7 +82,9 @@ def apply(env: Any, snapshot: Snapshot) -> None:
 
 
 def _of_controller(env: Any) -> tuple[str, ...]:
-    return CONTROLLER_FIELDS + (() if env.robots[0].controller.new_update else CONTROLLER_READINGS)
+    if releases.controller(env).new_update:
+        return CONTROLLER_FIELDS
+    return CONTROLLER_FIELDS + releases.hand_readings() + CONTROLLER_READINGS
 
 
 def _sensors(env: Any, images: bool) -> Iterator[tuple[str, Any]]:

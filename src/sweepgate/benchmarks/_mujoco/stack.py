@@ -8,7 +8,6 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 import numpy as np
@@ -35,17 +34,6 @@ def check_renderer(renderer: str) -> None:
         )
 
 
-def versions(extra: str = "robosuite") -> dict[str, str]:
-    """The installed versions that results depend on. `extra` is what installs them."""
-    try:
-        return {package: version(package) for package in ("robosuite", "mujoco")}
-    except PackageNotFoundError as error:
-        raise SweepgateError(
-            f"benchmark.name: the package '{error.name}' is not installed; "
-            f"run: pip install 'sweepgate[{extra}]'"
-        ) from error
-
-
 def import_robosuite(renderer: str = "auto") -> Any:
     """Call this before any import of mujoco or robosuite, which fixes the process's renderer."""
     if "robosuite" in sys.modules:
@@ -54,7 +42,7 @@ def import_robosuite(renderer: str = "auto") -> Any:
     backend = next(filter(_works, _candidates(renderer)), "glx")
     os.environ["MUJOCO_GL"] = backend
     os.environ["PYOPENGL_PLATFORM"] = backend
-    logging.getLogger("robosuite_logs").setLevel(logging.ERROR)
+    logging.getLogger("robosuite_logs").addFilter(lambda record: record.levelno >= logging.ERROR)
     try:
         # robosuite takes the variable for a CUDA index, and asserts on it.
         with _device_variable(None), warnings.catch_warnings(action="ignore"):
@@ -85,7 +73,7 @@ def start_renderer(renderer: str) -> str:
             f"which cannot be changed; set MUJOCO_GL={candidates[0]} before that import"
         )
     if loaded == "egl":
-        context: Any = sys.modules["robosuite.renderers.context.egl_context"]
+        context: Any = importlib.import_module("robosuite.renderers.context.egl_context")
         if context.EGL_DISPLAY is None:
             # Left alone, robosuite would take CUDA_VISIBLE_DEVICES for an EGL index.
             with _device_variable(str(working_device())):
@@ -94,8 +82,13 @@ def start_renderer(renderer: str) -> str:
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """robosuite draws from numpy's global generator, which a policy may be using too."""
+def seeded(seed: int, env: Any = None) -> Iterator[None]:
+    """robosuite draws from numpy's global generator, which a policy may be using too.
+
+    From 1.5.2 it draws from one that the environment shares with its samplers.
+    """
+    if hasattr(env, "rng"):
+        env.rng.bit_generator.state = np.random.default_rng(seed).bit_generator.state
     theirs = np.random.get_state()
     np.random.seed(seed)
     try:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sweepgate.benchmarks._graphs import Graph, Stage, Tracker
+from sweepgate.benchmarks._mujoco import releases
 from sweepgate.benchmarks._mujoco.simulator import MujocoSimulator
 from sweepgate.benchmarks.base import MOVED, Progress, Subtask
 from sweepgate.contracts.native import Array
@@ -25,13 +26,13 @@ class Part:
 
     def __init__(self, env: Any, body: int | str) -> None:
         model, self._data = env.sim.model._model, env.sim.data._data
-        self._body, self._site = model.body(body).id, env.robots[0].eef_site_id
+        self._body, self._site = model.body(body).id, releases.grip_site(env)
         bodies = {self._body}
         for child, parent in enumerate(model.body_parentid.tolist()):  # parents come first
             if parent in bodies:
                 bodies.add(child)
         self._marks = PART * np.isin(model.geom_bodyid, list(bodies))
-        geoms = env.robots[0].gripper.important_geoms
+        geoms = releases.gripper(env).important_geoms
         for mark, finger in (LEFT, "left_finger"), (RIGHT, "right_finger"):
             self._marks[[model.geom(name).id for name in geoms[finger]]] = mark
         self._pads = [model.geom(geoms[f"{side}_fingerpad"][0]).id for side in ("left", "right")]

@@ -20,6 +20,9 @@ def can_step_fast(env: Any) -> bool:
     """Whether the environment is one that `Stepper` reproduces exactly."""
     import mujoco
     import robosuite
+
+    if robosuite.__version__ not in KNOWN_ROBOSUITE:
+        return False
     from robosuite.controllers import OperationalSpaceController
     from robosuite.models.grippers import PandaGripper
     from robosuite.utils.observables import NO_DELAY
@@ -27,8 +30,7 @@ def can_step_fast(env: Any) -> bool:
     robot = env.robots[0]
     osc = robot.controller
     return (
-        robosuite.__version__ in KNOWN_ROBOSUITE
-        and tuple(map(int, mujoco.mj_versionString().split(".")[:3])) >= OLDEST_MUJOCO
+        tuple(map(int, mujoco.mj_versionString().split(".")[:3])) >= OLDEST_MUJOCO
         and env.sim.model.opt.integrator == mujoco.mjtIntegrator.mjINT_EULER
         and len(env.robots) == 1
         and type(robot.gripper) is PandaGripper

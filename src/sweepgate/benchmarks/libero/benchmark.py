@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sweepgate.base.digests import digest_file, digest_of
-from sweepgate.benchmarks._mujoco import stack
+from sweepgate.benchmarks._mujoco import releases, stack
 from sweepgate.benchmarks._mujoco.conventions import panda_conventions
 from sweepgate.benchmarks.base import Benchmark, Demonstration, Quirk, Replay, Sequence
 from sweepgate.benchmarks.libero import assets, bare, package, probes, tasks
@@ -38,7 +38,7 @@ class Libero(Benchmark):
         self.count = read_count(settings, STARTS, most=STARTS)
         self.options = read_options(settings, Options)
         stack.check_renderer(settings.renderer)
-        self._versions = {"hf-libero": package.installed_version()} | stack.versions("libero")
+        self._versions = {"hf-libero": package.installed_version()} | releases.versions(("1.4",))
         self.tasks = [task for suite in self.suites for task in tasks.suites()[suite]]
         self.root = assets.find(settings.root)
         self._assets = {

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sweepgate.base.digests import digest_of
-from sweepgate.benchmarks._mujoco import stack
+from sweepgate.benchmarks._mujoco import releases, stack
 from sweepgate.benchmarks._mujoco.conventions import panda_conventions
 from sweepgate.benchmarks.base import Benchmark, Demonstration, Replay, Sequence, Simulator, Subtask
 from sweepgate.benchmarks.robosuite import bare
@@ -43,7 +43,7 @@ class Robosuite(Benchmark):
         refuse_options(settings)
         refuse_root(settings)
         stack.check_renderer(settings.renderer)
-        self._versions = stack.versions()
+        self._versions = releases.versions()
 
     def sequences(self) -> list[Sequence]:
         return [

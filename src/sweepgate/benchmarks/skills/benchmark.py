@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sweepgate.base.digests import digest_of
-from sweepgate.benchmarks._mujoco import stack
+from sweepgate.benchmarks._mujoco import releases, stack
 from sweepgate.benchmarks.base import Benchmark, Demonstration, Replay, Sequence, Simulator, Subtask
 from sweepgate.benchmarks.robosuite.benchmark import SEQUENCES, Robosuite
 from sweepgate.benchmarks.settings import (
@@ -35,7 +35,7 @@ class Skills(Benchmark):
         self.count = read_count(settings, SEQUENCES)
         refuse_root(settings)
         stack.check_renderer(settings.renderer)
-        self._identity = stack.versions() | {"tasks": catalogue.digest}
+        self._identity = releases.versions(("1.4",)) | {"tasks": catalogue.digest}
         self._bare = Bare()
 
     def sequences(self) -> list[Sequence]:
