@@ -101,7 +101,9 @@ def calvin(work: Work, meter: Meter, folder: Path) -> tuple[Any, list[Any]]:
     sys.path.append(str(checkout.root / "calvin_models"))
     with hydra.initialize_config_dir(str(checkout.env / "conf"), version_base=None):
         no_colorlog = ["hydra/job_logging=none", "hydra/hydra_logging=none"]
-        config = hydra.compose("config_data_collection", ["cameras=static_and_gripper", *no_colorlog])
+        config = hydra.compose(
+            "config_data_collection", ["cameras=static_and_gripper", *no_colorlog]
+        )
     (folder / ".hydra").mkdir()  # where the data set keeps this
     OmegaConf.save(config, folder / ".hydra" / "merged_config.yaml")
     # Its generator of sequences needs pyhash, which does not install, and the tasks are given.

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from sweepgate.benchmarks._mujoco.culling import Culler
 from sweepgate.contracts.native import Array, View
 
 MOMENT = "sweepgate_moment"
@@ -73,6 +74,7 @@ class Painter:
         self._view = view
         self._cameras = frame_keys(view)
         self._sim: Any = None  # made at the first frame, since a GL context takes seconds
+        self._culler: Any = None
         self._moment: Array | None = None
         self._drawn: dict[str, Array] = {}
 
@@ -87,7 +89,7 @@ class Painter:
         if self._sim is not None:
             self._sim._render_context_offscreen.gl_ctx.make_current()
             self._sim.free()
-        self._env = self._sim = None
+        self._env = self._sim = self._culler = None
 
     def _open(self) -> None:
         from robosuite.utils.binding_utils import MjRenderContextOffscreen, MjSim
@@ -98,6 +100,7 @@ class Painter:
         context = MjRenderContextOffscreen(self._sim, device_id=-1)
         context.vopt.geomgroup[0] = self._env.render_collision_mesh
         context.vopt.geomgroup[1] = self._env.render_visual_mesh
+        self._culler = Culler(self._sim.model._model, self._sim.data._data, context.scn)
 
     def _draw(self, moment: Array, camera: str) -> None:
         from robosuite import macros
@@ -108,7 +111,8 @@ class Painter:
         size, rows = self._view.cameras[camera], IMAGE_CONVENTION_MAPPING[macros.IMAGE_CONVENTION]
         with_depth = f"{camera}_depth" in self._cameras
         self._sim._render_context_offscreen.gl_ctx.make_current()
-        with showing(self._sim, moment):
+        number = self._sim.model.camera_name2id(camera)
+        with showing(self._sim, moment), self._culler.for_camera(number):
             drawn = self._sim.render(size, size, camera_name=camera, depth=with_depth)
         if with_depth:
             drawn, depth = drawn
