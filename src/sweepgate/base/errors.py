@@ -12,7 +12,7 @@ def nearest(word: object, valid: Iterable[str]) -> str:
     """The end of a message about an unknown `word`: the closest valid one, and the others."""
     choices = sorted(valid)
     by_lower = {choice.lower(): choice for choice in choices}
-    closest = get_close_matches(str(word).lower(), by_lower, n=1, cutoff=0)
+    closest = get_close_matches(str(word)[:200].lower(), by_lower, n=1, cutoff=0)
     if not closest:
         return "there is none to choose from"
     listed = ", ".join(choices[:12]) + (", ..." if len(choices) > 12 else "")

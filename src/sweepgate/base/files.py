@@ -1,5 +1,6 @@
-"""Writing files so that a reader sees all of one or none of it, and finding the user's."""
+"""Writing files so that a reader sees all of one or none of it, and reading the user's."""
 
+import io
 import os
 import uuid
 from collections.abc import Iterator
@@ -30,6 +31,28 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """A user's file, of which no more than the limit is ever read."""
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(limit + 1)
+    except OSError as error:
+        raise SweepgateError(f"{path} cannot be read: {error.strerror}") from error
+    if len(data) > limit:
+        raise SweepgateError(f"{path} is larger than the limit of {limit / 10**6:g} MB")
+    return data
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The same as text, with any kind of line end as a newline."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path, limit)), "utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        raise SweepgateError(
+            f"{path} is not UTF-8 text; save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')"
+        ) from error
 
 
 def locate(text: str, key: str) -> Path:

@@ -5,9 +5,11 @@ import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 
 from sweepgate.base.errors import SweepgateError
+from sweepgate.base.files import read_text
 
 MAX_BYTES = 20_000_000  # some 200,000 rows; sheets are filled in by hand
 HEADER_WITHIN = 50  # rows: room for a title and notes above the header
@@ -31,17 +33,18 @@ class Row:
 
     def integer(self, column: str) -> int:
         """A whole number from 0 up. `12.0` is one; `1.000` might be a thousand, and is refused."""
-        match = re.fullmatch(r"\+?([0-9]{1,18})([.,]00?)?", self[column])
-        if not match:
+        digits = r"\+?[0-9]{1,18}([.,]00?)?|[0-9](\.[0-9]{1,20})?[eE]\+?[01]?[0-9]"
+        text = self[column]
+        if not re.fullmatch(digits, text) or (number := Fraction(text.replace(",", "."))) % 1:
             raise self.error(
-                f"{column} is {self[column][:40]!r}; write a whole number in plain digits"
+                f"{column} is {text[:40]!r}; write a whole number in plain digits"
             )
-        return int(match[1])
+        return int(number)
 
 
 def read_sheet(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
     """The rows below the first that names every `required` column. Other columns are ignored."""
-    text = _text(path)
+    text = read_text(path, MAX_BYTES)
     try:
         separator, header_line, header = _find_header(path, text, required)
         names = [_plain(cell) for cell in header]
@@ -82,18 +85,6 @@ def _unquote(cell: str) -> str:
 
 def _plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.casefold())
-
-
-def _text(path: Path) -> str:
-    try:
-        with path.open(encoding="utf-8-sig") as stream:
-            if path.stat().st_size > MAX_BYTES:
-                raise SweepgateError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB")
-            return stream.read(MAX_BYTES)
-    except UnicodeDecodeError as error:
-        raise SweepgateError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'") from error
-    except OSError as error:
-        raise SweepgateError(f"{path} cannot be read: {error.strerror}") from error
 
 
 def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

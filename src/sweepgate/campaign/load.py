@@ -7,13 +7,11 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, YAMLError
 
+from sweepgate.base.documents import read_yaml
 from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.campaign.model import Campaign
 
-MAX_BYTES = 1_000_000
-MAX_VALUES = 200_000  # after aliases are expanded, by which a small file can stand for a huge one
 MAX_PROBLEMS = 10
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -21,25 +19,6 @@ Model = TypeVar("Model", bound=BaseModel)
 
 def load_campaign(path: Path) -> Campaign:
     return validate(Campaign, read_yaml(path), str(path))
-
-
-def read_yaml(path: Path) -> Any:
-    """A user's YAML file. A key given twice is an error."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise SweepgateError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
-        data = YAML(typ="safe", pure=True).load(path)
-    except (OSError, YAMLError, RecursionError) as error:
-        problem = str(error).partition("\n\nTo suppress")[0]
-        raise SweepgateError(f"{path} cannot be read: {problem}") from error
-    waiting = [data]
-    for _ in range(MAX_VALUES):
-        if not waiting:
-            return data
-        value = waiting.pop()
-        if isinstance(value, dict | list):
-            waiting.extend(value.values() if isinstance(value, dict) else value)
-    raise SweepgateError(f"{path} holds more than the limit of {MAX_VALUES:,} values")
 
 
 def validate(model: type[Model], data: Any, source: str) -> Model:
@@ -63,7 +42,7 @@ def _key(detail: ErrorDetails, data: Any) -> str:
     """The location as the user wrote it, without pydantic's labels for the members of a union."""
     parts = []
     for part in detail["loc"]:
-        indexed = isinstance(data, list) and isinstance(part, int)
+        indexed = isinstance(data, list) and isinstance(part, int) and part < len(data)
         if indexed or (isinstance(data, Mapping) and part in data):
             data = data[part]
             parts.append(part)
@@ -77,12 +56,14 @@ def _explain(detail: ErrorDetails, model: type[BaseModel]) -> str:
         case "extra_forbidden":
             return f"unknown key; {nearest(detail['loc'][-1], _keys_at(model, detail['loc'][:-1]))}"
         case "missing":
-            return "this key is required"
+            return f"this {'item' if isinstance(detail['loc'][-1], int) else 'key'} is required"
         case "literal_error":
             valid = detail["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
             return f"{detail['input']!r} is not valid; {nearest(detail['input'], valid)}"
         case "value_error":
             return str(detail["ctx"]["error"])
+        case "string_type" if isinstance(detail["input"], int | float):
+            return f"should be text, not {detail['input']!r}; put it in quotes"
         case "model_type":
             return f"should hold keys and values, not {detail['input']!r:.60}"
     return f"{detail['msg'].removeprefix('Input ')}, not {detail['input']!r:.60}"

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from sweepgate.campaign.load import MAX_BYTES
+from sweepgate.base.documents import MAX_YAML_BYTES
 from sweepgate.campaign.model import MAX_NAME_LENGTH, Campaign
 
 INTRODUCTION = f"""# The campaign file
@@ -12,7 +12,8 @@ INTRODUCTION = f"""# The campaign file
 Generated from the model by `make reference`, as is [config/schema.json](../config/schema.json).
 
 Every key is checked before any job starts; an unknown or repeated key is an error. A file holds at
-most {MAX_BYTES:,} bytes. A name has at most {MAX_NAME_LENGTH} letters, digits, `.`, `_` and `-`.
+most {MAX_YAML_BYTES:,} bytes ([how files are read](files.md)).
+A name has at most {MAX_NAME_LENGTH} letters, digits, `.`, `_` and `-`.
 A path is relative to the working directory, or starts with `~`, or names a file in an installed
 package, as `package://robosuite/models/assets/demonstrations/lift/demo.hdf5` does.
 """

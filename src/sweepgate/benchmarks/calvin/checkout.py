@@ -11,6 +11,7 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from sweepgate.base.digests import digest_of, digest_path
+from sweepgate.base.documents import read_yaml
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import locate
 
@@ -49,13 +50,6 @@ class Checkout:
             "calvin_tasks": digest_of(self.oracle_rules, self.instructions),
             **{name: version(name) for name in ("pybullet", "numpy", "scipy")},
         }
-
-
-def read_yaml(path: Path) -> Any:
-    try:
-        return YAML(typ="safe").load(path)
-    except (OSError, YAMLError) as error:
-        raise SweepgateError(f"{path} cannot be read as YAML: {error}") from error
 
 
 def find_checkout(root: str | None) -> Checkout:

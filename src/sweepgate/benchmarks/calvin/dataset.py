@@ -16,7 +16,7 @@ from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.base.pickles import load_pickled_npy
 from sweepgate.benchmarks.base import Demonstration, Subtask
 from sweepgate.benchmarks.calvin import scenes
-from sweepgate.benchmarks.calvin.checkout import read_yaml
+from sweepgate.base.documents import read_yaml
 from sweepgate.benchmarks.calvin.stock import CAMERAS
 from sweepgate.benchmarks.calvin.symbols import TASKS
 from sweepgate.contracts.native import Array

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sweepgate.base.documents import read_json
 from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.base.files import write_text
 from sweepgate.benchmarks.calvin.symbols import (
@@ -27,7 +28,7 @@ from sweepgate.campaign.model import MAX_SEQUENCES
 COUNT = 1000
 LENGTH = 5
 DIGEST = "840cb992c69ce9b6d59f6020966b6300c15233f8e0b9667b6486c1962424d308"  # SHA-256 of `as_json`
-MAX_FILE_BYTES = 64 << 20  # 1,000 sequences take half a megabyte
+MAX_FILE_BYTES = 64_000_000  # 1,000 sequences take half a megabyte
 DRAWS_AT_ONCE = 2048  # a sequence takes a few thousand draws
 
 
@@ -92,12 +93,7 @@ def _feasible_draws(start: Condition, seed: int) -> Iterator[tuple[str, ...]]:
 def read_chains(path: Path) -> tuple[Chain, ...]:
     """An `eval_sequences.json`: a list of `[condition, tasks]`."""
     where = f"benchmark.sequences: {path}"
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise SweepgateError(f"{where} is larger than the limit of {MAX_FILE_BYTES >> 20} MB")
-        entries = json.loads(path.read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
-        raise SweepgateError(f"{where} cannot be read as JSON: {error}") from error
+    entries = read_json(path, MAX_FILE_BYTES)
     if not isinstance(entries, list) or not 0 < len(entries) <= MAX_SEQUENCES:
         raise SweepgateError(f"{where} should list 1 to {MAX_SEQUENCES} of [condition, tasks]")
     return tuple(_chain(entry, f"{where}, sequence {i}") for i, entry in enumerate(entries))

@@ -9,6 +9,7 @@ from sweepgate.benchmarks._graphs import Skill
 from sweepgate.campaign.model import MAX_STEPS, Count, Name, Names
 
 MAX_STAGES = 50
+MAX_TASKS = 500  # of a file, and as many objects; each pair is compared
 REACH = 0.3  # metres from the middle of the table, whose edge is at 0.4
 
 Direction = Literal["left", "right", "forward", "back", "up", "down", "clockwise", "anticlockwise"]
@@ -77,8 +78,8 @@ class ObjectEntry(Strict):
 
 
 class TaskFile(Strict):
-    objects: dict[Name, ObjectEntry] = {}
-    tasks: Annotated[dict[Name, TaskEntry], Field(min_length=1)]
+    objects: Annotated[dict[Name, ObjectEntry], Field(max_length=MAX_TASKS)] = {}
+    tasks: Annotated[dict[Name, TaskEntry], Field(min_length=1, max_length=MAX_TASKS)]
 
 
 class Options(Strict):

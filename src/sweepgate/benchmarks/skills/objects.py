@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element
 
 from sweepgate.base.digests import digest_file, digest_of
 from sweepgate.base.errors import SweepgateError, nearest
+from sweepgate.base.files import read_bytes
 from sweepgate.benchmarks.skills import shapes
 from sweepgate.benchmarks.skills.model import ObjectEntry
 
@@ -64,11 +65,9 @@ def built_in() -> dict[str, Object]:
 def read_object(entry: ObjectEntry, folder: Path) -> Object:
     path = (folder / Path(entry.file).expanduser()).absolute()
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise SweepgateError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
-        mjcf = ElementTree.parse(path).getroot()
+        mjcf = ElementTree.fromstring(read_bytes(path, MAX_BYTES))
         digest = digest_of(entry.parts, [digest_file(f) for f in (path, *_assets(mjcf, path))])
-    except (OSError, ElementTree.ParseError) as error:
+    except (OSError, ElementTree.ParseError, LookupError, ValueError) as error:
         raise SweepgateError(f"{path} cannot be read: {error}") from error
     if mjcf.find(".//include") is not None:
         raise SweepgateError(f"{path} includes other files; save it from MuJoCo as one file")

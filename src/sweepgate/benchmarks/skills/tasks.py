@@ -8,11 +8,12 @@ from math import dist
 from pathlib import Path
 
 from sweepgate.base.digests import digest_of
+from sweepgate.base.documents import read_yaml
 from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.benchmarks._graphs import Skill, in_order
 from sweepgate.benchmarks.skills.model import Goal, TaskEntry, TaskFile, object_of
 from sweepgate.benchmarks.skills.objects import Object, Part, built_in, read_object
-from sweepgate.campaign.load import read_yaml, validate
+from sweepgate.campaign.load import validate
 
 BUILT_IN = Path(__file__).with_name("tasks.yaml")
 SCATTER = 0.03  # metres: the furthest from its place that a start puts an object

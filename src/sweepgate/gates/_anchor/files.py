@@ -1,12 +1,12 @@
 """Reading the results that another harness wrote."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sweepgate.base.documents import read_json
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.sheets import read_sheet
 
@@ -17,6 +17,7 @@ FORMATS = (
     "give a CSV file with the columns task, successes and episodes, CALVIN's results.json, "
     "lerobot-eval's eval_info.json or vla-eval's aggregate JSON"
 )
+TOTALS = ("total", "overall", "average", "mean", "all", "sum")
 CALVIN_CHAINS = 1000  # asked for another number, CALVIN draws other chains
 
 
@@ -42,12 +43,7 @@ def read_results(path: Path, step: int | None = None) -> tuple[str, list[Entry |
     """The format's name, and the results. `step` chooses among the epochs of CALVIN's file."""
     if path.suffix.lower() != ".json":
         return CSV, list(_sheet(path))
-    try:
-        if path.stat().st_size > MAX_JSON_BYTES:
-            raise SweepgateError(f"{path} is over the limit of {MAX_JSON_BYTES // 10**6} MB")
-        data = json.loads(path.read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
-        raise SweepgateError(f"{path} cannot be read as JSON: {error}") from error
+    data = read_json(path, MAX_JSON_BYTES)
     try:
         if "per_task" in data or "per_episode" in data:
             return "lerobot-eval", list(_lerobot(data))
@@ -63,7 +59,7 @@ def read_results(path: Path, step: int | None = None) -> tuple[str, list[Entry |
 
 def _sheet(path: Path) -> Iterator[Entry]:
     for row in read_sheet(path, ("task", "successes", "episodes"), ("suite",)):
-        if row["task"].casefold() in ("total", "overall", "average", "mean", "all"):
+        if (row["task"] or row["suite"]).casefold().rstrip(":") in TOTALS:
             continue
         if not row["task"]:
             raise row.error("the task is empty; name it, or delete the row")
