@@ -10,8 +10,6 @@ LOGS = "results/{campaign}/logs/{run}"
 # Only the head process reads the campaign; a cluster job reads the run that the head has saved.
 HEAD = None
 if workflow.is_main_process:
-    from snakemake.utils import update_config
-
     from sweepgate.workflow.head import open_head
 
     # Snakemake would merge the demo into the user's campaign, so it is read only if there is none.
@@ -19,7 +17,7 @@ if workflow.is_main_process:
 
         configfile: Path(workflow.snakefile).parents[2] / "config/config.yaml"
 
-    HEAD = open_head(config, workflow.config_settings, update_config)
+    HEAD = open_head(config, workflow.config_settings)
     if HEAD.shared_servers and workflow.global_resources.get("shared_server") is None:
         workflow.register_resource("shared_server", 1)
 

@@ -37,8 +37,11 @@ def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def read_yaml(path: Path) -> Any:
+    return parse_yaml(read_text(path, MAX_YAML_BYTES), str(path))
+
+
+def parse_yaml(text: str, source: str) -> Any:
     """As it is meant: `1e-4` is a number, `no` is false, and `020000` and `2024-03-01` are text."""
-    text = read_text(path, MAX_YAML_BYTES)
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MAX_YAML_DEPTH
     try:
@@ -47,10 +50,10 @@ def read_yaml(path: Path) -> Any:
         _review(root)
         return yaml.constructor.construct_document(root)
     except MarkedYAMLError as error:
-        raise SweepgateError(f"{path} cannot be read: {_explain(error, text)}") from error
+        raise SweepgateError(f"{source} cannot be read: {_explain(error, text)}") from error
     # The others come from a tag that does not fit its value, or an unknown `%YAML` version.
     except (YAMLError, ValueError, LookupError, TypeError, AssertionError, OverflowError) as error:
-        raise SweepgateError(f"{path} cannot be read: {error}") from error
+        raise SweepgateError(f"{source} cannot be read: {error}") from error
 
 
 def _review(root: Node) -> None:

@@ -7,16 +7,12 @@ of a killed run are in nobody's way, and Snakemake never deletes a result when a
 
 import shutil
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-from sweepgate.base.documents import read_yaml
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.manifest import damaged_files, read_manifest
-from sweepgate.campaign.load import validate
-from sweepgate.campaign.model import Campaign
 from sweepgate.gates import verdicts
 from sweepgate.gates.running import validate_campaign
 from sweepgate.policies.hosting import instance_limit
@@ -25,27 +21,17 @@ from sweepgate.run.run import Run
 from sweepgate.sweep.journal import journals
 from sweepgate.sweep.plan import CheckpointPlan, describe_plan, plan_sweep
 from sweepgate.workflow import cluster
+from sweepgate.workflow.config import campaign_of
 from sweepgate.workflow.paths import check_python
 from sweepgate.workflow.retries import Ledger
 from sweepgate.workflow.ticker import Ticker
 
 
-def open_head(config: Mapping[str, Any], settings: Any, update: Callable[..., None]) -> "Head":
-    """Validate the campaign; if it is at fault, say why and exit, with no traceback.
-
-    `settings` are Snakemake's `config_settings`, and `update` is how it merges two configs.
-    """
+def open_head(config: Mapping[str, Any], settings: Any) -> "Head":
+    """Validate the campaign; if it is at fault, say why and exit, with no traceback."""
     try:
         check_python()
-        # Snakemake's own reader lets a repeated key pass, and takes 1e-4 for text and the name
-        # 020000 for the number 8192. So the files are read again.
-        files = [read_yaml(Path(file)) for file in settings.configfiles]
-        if files and config == settings.overwrite_config:  # no including workflow has changed it
-            config = {}
-            for part in (*files, settings.config):
-                update(config, part)
-        source = ", ".join(map(str, settings.configfiles)) or "the campaign"
-        run = Run.new(validate(Campaign, config, source))
+        run = Run.new(campaign_of(config, settings))
         validate_campaign(run.campaign)
         return Head(run)
     except SweepgateError as error:
