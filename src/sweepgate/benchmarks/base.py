@@ -127,6 +127,14 @@ class Quirk:
     rollouts: int = 0
 
 
+@dataclass(frozen=True)
+class DataHabits:
+    """Flaws of the benchmark's published data. Models are trained on them, so they only warn."""
+
+    lead: int = 0  # steps by which observations are ahead of their actions
+    stated_hz: float | None = None  # the wrong rate that converted copies state
+
+
 class Simulator(ABC):
     """A running simulation of any of the benchmark's suites. A process holds one at a time."""
 
@@ -191,6 +199,7 @@ class Benchmark(ABC):
     """
 
     conventions: Conventions
+    data_habits = DataHabits()
 
     def __init__(self, settings: BenchmarkSettings) -> None:
         self.settings = settings

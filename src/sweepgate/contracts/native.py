@@ -67,6 +67,7 @@ class Conventions:
     hand_to_grip_site: tuple[float, float, float, float] | None = None
     # The key that holds `RobotState.eef_quaternion` and nothing else, if the simulator has one.
     quaternion_key: str | None = None
+    control_hz: float | None = None  # actions a second
 
     def sees_arm(self, camera: str) -> bool:
         """Whether its frame is sure to change when the arm leaves an official start."""

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from sweepgate.base.files import atomic
+from sweepgate.base.files import atomic, locate
 from sweepgate.base.pickles import unpickle
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks.base import Demonstration, Replay, Sequence, Subtask
@@ -21,6 +21,7 @@ from sweepgate.rollout.replay import Trace, replay
 from sweepgate.rollout.runner import Runner
 from sweepgate.rollout.workers import RESET_GRACE, heartbeat
 from sweepgate.run.run import Run
+from sweepgate.teachers.exports import find_export
 from sweepgate.teachers.sample import Quota, sample_demonstrations
 
 Item = TypeVar("Item")
@@ -135,7 +136,15 @@ class Context:
     def why_no_teacher(self) -> str:
         if self.campaign.teacher is None:
             return "the campaign has no teacher; add `teacher: {source: scripted}`, or a path"
-        return f"{self.campaign.teacher.source} holds no episode of this campaign's tasks"
+        source = self.campaign.teacher.source
+        if source != "scripted":
+            data = find_export(locate(source, "teacher.source"), self.benchmark)
+            if data.is_stateless:
+                return (
+                    f"{data.format} keeps no simulator states, so {source} cannot be replayed: "
+                    "give it as teacher.export.path, and the data that it was made from as the source"
+                )
+        return f"{source} holds no episode of this campaign's tasks"
 
     def _shared(self, name: str, measure: Callable[[], list[Item]]) -> list[Item]:
         """Measured by the first gate of this run that needs it; each gate is its own process."""

@@ -12,8 +12,10 @@ from sweepgate.contracts.native import Array
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 from sweepgate.rollout.replay import replay
-from sweepgate.teachers.coverage import coverage
-from sweepgate.teachers.exports import read_export
+from sweepgate.rollout.workers import heartbeat
+from sweepgate.teachers.coverage import Originals, coverage
+from sweepgate.teachers.exports import find_export
+from sweepgate.teachers.exports.episode import Episode
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,17 @@ def _kept_steps(context: Context, export: Export) -> list[Array]:
     if export.path is not None:
         path = locate(export.path, "teacher.export.path")
         whole = [episode.actions for episode in context.episodes]
-        return coverage(whole, read_export(path, context.benchmark))
+        return coverage(whole, _windows(find_export(path, context.benchmark).episodes(), whole))
     horizon = export.horizon if isinstance(export.horizon, int) else np.inf
     return [np.arange(len(episode.actions)) < horizon for episode in context.episodes]
+
+
+def _windows(exported: Iterator[Episode], whole: list[Array]) -> Iterator[Array]:
+    originals = Originals(whole)
+    for episode in exported:
+        heartbeat()
+        if originals.may_hold(episode.actions(slice(1))):
+            yield episode.actions(slice(None))
 
 
 def measure(context: Context, number: int, kept: Array) -> Measured:

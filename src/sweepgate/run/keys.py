@@ -11,6 +11,7 @@ from sweepgate.benchmarks import factory_of
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.campaign.model import Campaign, TeacherSettings
 from sweepgate.policies.hosting import policy_digest
+from sweepgate.teachers.exports import find_export
 from sweepgate.teachers.sample import teacher_tasks
 
 # Raise this when a change to sweepgate alters what an episode does: every campaign then reruns.
@@ -99,11 +100,18 @@ def _export_key(teacher: TeacherSettings, benchmark: Benchmark, cache: Path) -> 
         return None
     if teacher.export.path is None:
         return digest_of(teacher.export.horizon)
-    return _data_digest(locate(teacher.export.path, "teacher.export.path"), benchmark, cache)
+    export = find_export(locate(teacher.export.path, "teacher.export.path"), benchmark)
+    if export.format is None:
+        return _data_digest(export.path, benchmark, cache)
+    return export.digest(lambda file: _digest(file, cache))
 
 
 def _data_digest(path: Path, benchmark: Benchmark, cache: Path) -> str:
-    return _digest(path, cache) if path.is_file() else benchmark.data_digest(path)
+    if path.is_file():
+        return _digest(path, cache)
+    if (export := find_export(path, benchmark)).is_stateless:
+        return export.digest(digest_file)
+    return benchmark.data_digest(path)
 
 
 def _digest(path: Path, cache: Path) -> str:

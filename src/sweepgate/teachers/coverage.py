@@ -17,24 +17,37 @@ class Place(NamedTuple):
     episode: int
 
 
+class Originals:
+    """The teacher's episodes. Exports rename them, so a window is placed by its actions."""
+
+    def __init__(self, episodes: Sequence[Array]) -> None:
+        self._rows = [rows_of(actions) for actions in episodes]
+        self._starts: dict[bytes, list[tuple[int, int]]] = defaultdict(list)
+        for number, episode in enumerate(self._rows):
+            for step, row in enumerate(episode):
+                self._starts[row].append((step, number))
+
+    def may_hold(self, window: Array) -> bool:
+        """By its first action alone, so that the rest need not be read."""
+        return any(row in self._starts for row in rows_of(window[:1]))
+
+    def places(self, window: Rows) -> list[Place]:
+        return _places(self._rows, window, self._starts.get(window[0], [])) if window else []
+
+
 def coverage(episodes: Sequence[Array], windows: Iterable[Array]) -> list[Array]:
     """For the actions of each episode, a mask of the steps that some window holds.
 
-    Exports rename and renumber episodes, so a window is placed by its actions. One that fits in
-    several places, as an idle stretch does, counts in all of them, so that a whole export is never
-    taken for a cut one; but it extends what is certain only without a gap, and only as far as the
-    export has steps to spare.
+    A window that fits in several places, as an idle stretch does, counts in all of them, so that a
+    whole export is never taken for a cut one; but it extends what is certain only without a gap,
+    and only as far as the export has steps to spare.
     """
-    rows = [_rows(actions) for actions in episodes]
-    starts: dict[bytes, list[tuple[int, int]]] = defaultdict(list)
-    for number, episode in enumerate(rows):
-        for step, row in enumerate(episode):
-            starts[row].append((step, number))
-    masks = [np.zeros(len(episode), bool) for episode in rows]
-    certain = np.zeros(len(rows), int)  # where each episode's last unambiguous window ends
+    originals = Originals(episodes)
+    masks = [np.zeros(len(episode), bool) for episode in episodes]
+    certain = np.zeros(len(episodes), int)  # where each episode's last unambiguous window ends
     held = 0
-    for window, copies in Counter(w for w in map(_rows, windows) if w and w[0] in starts).items():
-        places = _places(rows, window, starts[window[0]])
+    for window, copies in Counter(map(rows_of, filter(originals.may_hold, windows))).items():
+        places = originals.places(window)
         held += copies * len(window) * bool(places)
         for steps, number in places:
             masks[number][steps] = True
@@ -71,7 +84,7 @@ def _places(rows: list[Rows], window: Rows, starts: list[tuple[int, int]]) -> li
     return [place for place in filtered if place.steps[-1] >= 0]
 
 
-def _rows(actions: Array) -> Rows:
+def rows_of(actions: Array) -> Rows:
     """Motion alone, clipped and in single precision: pipelines cast, clip and recode grippers."""
     motion = np.clip(np.atleast_2d(actions)[:, :-1], -1, 1).astype(np.float32) + np.float32(0)
     return tuple(row.tobytes() for row in motion)

@@ -7,6 +7,7 @@ from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.base.files import locate
 from sweepgate.benchmarks.base import Benchmark, Demonstration
 from sweepgate.campaign.model import TeacherSettings
+from sweepgate.teachers.exports import find_export
 
 # Replay is deterministic, so a few episodes show a fault; these keep the gates under a minute.
 EPISODES_IN_ALL = 24
@@ -47,8 +48,11 @@ def teacher_tasks(settings: TeacherSettings, benchmark: Benchmark) -> list[str]:
 
 def sample_demonstrations(source: str, benchmark: Benchmark, quota: Quota) -> list[Demonstration]:
     """The first demonstrations of each of the campaign's tasks."""
+    path = locate(source, "teacher.source")
+    if find_export(path, benchmark).is_stateless:
+        return []
     sample = []
-    for episode in islice(benchmark.demonstrations(locate(source, "teacher.source")), SCAN_LIMIT):
+    for episode in islice(benchmark.demonstrations(path), SCAN_LIMIT):
         if quota.wants(episode.subtask.task):
             quota.take(episode.subtask.task)
             sample.append(episode)

@@ -60,4 +60,5 @@ def panda_conventions(cameras: Iterable[str], default: tuple[str, ...], size: in
         actions=ACTIONS,
         hand_to_grip_site=HAND_TO_GRIP_SITE,
         quaternion_key="robot0_eef_quat",
+        control_hz=CONTROL_HZ,
     )

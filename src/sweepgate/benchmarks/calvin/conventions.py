@@ -27,4 +27,5 @@ CONVENTIONS = Conventions(
     default_cameras=("static", "gripper"),
     robot=_robot,
     actions=ActionSpace(OPEN, CLOSE, POSITION_SCALE, ROTATION_SCALE, "euler", binary_gripper=True),
+    control_hz=30,
 )

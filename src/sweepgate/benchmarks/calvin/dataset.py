@@ -43,7 +43,7 @@ def read_demonstrations(path: Path) -> Iterator[Demonstration]:
     """One for each language annotation, the tasks in turn."""
     folder = _split_folder(path)
     by_task = defaultdict(list)
-    for annotation in _annotations(folder):
+    for annotation in annotations(folder):
         by_task[annotation.subtask.task].append(annotation)
     ranges = _scene_ranges(folder)
     for annotation in filter(None, chain.from_iterable(zip_longest(*by_task.values()))):
@@ -61,30 +61,35 @@ def digest_dataset(path: Path) -> str:
     """Of the index files, and of the file sizes of a hundred or so annotated frames."""
     folder = _split_folder(path)
     files = [folder / name for name in (ANNOTATIONS, SCENE_INFO, CONFIG, RECORDINGS)]
-    annotations = _annotations(folder)
-    frames = [_frame_file(folder, a.frames[0]) for a in annotations[:: len(annotations) // 100 + 1]]
+    listed = annotations(folder)
+    frames = [frame_file(folder, a.frames[0]) for a in listed[:: len(listed) // 100 + 1]]
     return digest_of(
         [digest_path(file) for file in files if file.is_file()],
         [frame.stat().st_size for frame in frames if frame.is_file()],
     )
 
 
+def splits(path: Path) -> list[Path]:
+    """The folders of frames at `path`, the one for training first."""
+    folders = path, path / "training", path / "validation"
+    return [folder for folder in folders if (folder / ANNOTATIONS).is_file()]
+
+
 def _split_folder(path: Path) -> Path:
-    for folder in (path, path / "training", path / "validation"):
-        if (folder / ANNOTATIONS).is_file():
-            return folder
+    if found := splits(path):
+        return found[0]
     raise SweepgateError(
         f"{path} has no {ANNOTATIONS}, in itself or in training/ or validation/, so it is not a "
         "CALVIN data set: name a folder such as task_D_D or task_D_D/validation"
     )
 
 
-def _annotations(folder: Path) -> list[Annotation]:
+def annotations(folder: Path) -> list[Annotation]:
     path = folder / ANNOTATIONS
     stored = load_pickled_npy(path)
     try:
         columns = stored["language"]["task"], stored["language"]["ann"], stored["info"]["indx"]
-        annotations = [
+        listed = [
             Annotation(Subtask(str(task), str(text)), range(int(first), int(last) + 1))
             for task, text, (first, last) in zip(*columns, strict=True)
         ]
@@ -93,12 +98,12 @@ def _annotations(folder: Path) -> list[Annotation]:
             f"{path} should hold language.task, language.ann and info.indx, of one length "
             f"({error!r})"
         ) from error
-    for annotation in annotations:
+    for annotation in listed:
         if (task := annotation.subtask.task) not in TASKS:
             raise SweepgateError(f"{path}: the task '{task}' is unknown; {nearest(task, TASKS)}")
         if not annotation.frames:
             raise SweepgateError(f"{path}: an annotation of {task} ends before it starts")
-    return annotations
+    return listed
 
 
 def _scene_ranges(folder: Path) -> dict[str, range]:
@@ -125,12 +130,12 @@ def _suite(description: object, path: Path) -> str:
     raise SweepgateError(f"{path} names none of CALVIN's scenes A to D")
 
 
-def _frame_file(folder: Path, number: int) -> Path:
+def frame_file(folder: Path, number: int) -> Path:
     return folder / f"episode_{number:07d}.npz"
 
 
 def _frame(folder: Path, number: int, pictures: bool) -> dict[str, Array]:
-    path = _frame_file(folder, number)
+    path = frame_file(folder, number)
     try:
         with np.load(path) as stored:
             frame = {key: stored[key].astype(float).reshape(size) for key, size in SIZES.items()}

@@ -9,7 +9,7 @@ from typing import Any
 from sweepgate.base.digests import digest_file, digest_of
 from sweepgate.benchmarks._mujoco import releases, stack
 from sweepgate.benchmarks._mujoco.conventions import panda_conventions
-from sweepgate.benchmarks.base import Benchmark, Demonstration, Quirk, Replay, Sequence
+from sweepgate.benchmarks.base import Benchmark, DataHabits, Demonstration, Quirk, Replay, Sequence
 from sweepgate.benchmarks.libero import assets, bare, package, probes, tasks
 from sweepgate.benchmarks.libero.instructions import neighbours
 from sweepgate.benchmarks.libero.options import Options
@@ -31,6 +31,8 @@ SPATIAL = "libero_spatial"
 
 class Libero(Benchmark):
     conventions = panda_conventions(CAMERAS + OTHER_CAMERAS, CAMERAS, FRAME_SIZE)
+    # create_dataset.py observes after each step, and openpi's conversion to LeRobot writes fps=10.
+    data_habits = DataHabits(lead=1, stated_hz=10)
 
     def __init__(self, settings: BenchmarkSettings) -> None:
         super().__init__(settings)
