@@ -155,7 +155,7 @@ FAULTS = {
         "reset", in_adapter("restores_positions_alone"), "snapshot hold velocities"
     ),
     "physics-version-drift": Fault("drift", physics_drift, "physics differs from the recording"),
-    "render-drift": Fault("drift", render_drift, "darker.*simulator version and the renderer"),
+    "render-drift": Fault("drift", render_drift, "brighter.*simulator version and the renderer"),
     "model-library-drift": Fault("drift", proofs=(ZOO + "test_another_model_library",)),
     "image-flipped": Fault(
         "observation",

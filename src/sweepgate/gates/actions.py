@@ -82,7 +82,7 @@ def judge_range(ours: Array, teachers: Array, space: ActionSpace) -> Finding:
     if beyond > also_beyond + OUT_OF_RANGE:
         odd.append(f"{beyond:.0%} of its numbers lie beyond ±1")
     if closed in (0, 1) and 0 < also_closed < 1:
-        odd.append(f"it never {'opens' if closed else 'closes'} the gripper, as the teacher does")
+        odd.append(f"it never {'opens' if closed else 'closes'} the gripper; the teacher does")
     if odd:
         message = f"{'; '.join(odd)}: unless it is weak, check how its outputs are unnormalised"
         return Finding("warn", message, "sensitivity", evidence=evidence)

@@ -14,6 +14,7 @@ from sweepgate.rollout.replay import divergence, probe_actions, replay
 from sweepgate.rollout.workers import RESET_GRACE, heartbeat
 
 RESTORE_TOLERANCE = 0.002  # metres or radians; some simulators take a physics step in a reset
+RESUME_TOLERANCE = 1e-6  # a simulator that `resumes` gives the same bits
 PROBE_STEPS = 12
 CONDITIONS = 64  # official starts that are compared, in each suite
 SAME_STATE_DECIMALS = 6
@@ -191,7 +192,7 @@ def _resumed(context: Context) -> Iterator[Finding]:
             f"restored at step {whole.onset} of {episode.name}, the replay stays within {gap:.2g} "
             f"of the unbroken one for {len(rest)} steps"
         )
-        if gap > RESTORE_TOLERANCE:
+        if gap > RESUME_TOLERANCE:
             message = f"{seen}: make the snapshot hold velocities, the controller and the grip"
             yield Finding("fail", message, "defect", evidence={"resumed_gap": gap})
         else:

@@ -62,7 +62,7 @@ def check(context: Context) -> Iterator[Finding]:
         finding = judge(task, [measured[n] for n in numbers], affected, scripted)
         yield replace(finding, evidence={**finding.evidence, "plot": _plot(context, numbers[0])})
     yield from check_reports(context)
-    if not repaired:
+    if not (repaired or scripted):
         yield from check_settling(context)
     yield from _absolute_actions(context, [n for n, m in enumerate(measured) if not m.success])
     if unseen := [t for t in teacher_tasks(teacher, context.benchmark) if t not in by_task]:

@@ -19,7 +19,7 @@ from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 
 EPISODES = 3
-THUMBNAIL = images.Resize(32, 32, "box")  # evens out the render size, JPEG and antialiasing
+THUMBNAIL = images.Resize(32, 32, "bilinear")  # evens out the render size, JPEG and antialiasing
 CROPS = (None, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5)
 PLAIN: dict[str, Any] = {"orientation": "native", "channels": "rgb", "crop": None}
 NEAR_TIE = 1.25  # a reading with more transforms must beat a simpler one by this factor
