@@ -18,6 +18,7 @@ from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 from snakemake_interface_executor_plugins.executors.remote import RemoteExecutor
 
 from snakemake_executor_plugin_submitit import slurm
+from sweepgate.base.slurm import ask, queue_states
 
 FIXED = {
     "use_srun": False,
@@ -50,9 +51,7 @@ class Executor(RemoteExecutor):
         self._arrays: list[Array] = []
         self._cancelled = False
         self._guard = threading.Lock()  # the scheduler's thread adds jobs, the poller's ends them
-        # Started from within a job, its allocation would leak into those that are submitted.
-        for variable in [v for v in os.environ if v.startswith("SLURM_") and v != "SLURM_CONF"]:
-            del os.environ[variable]
+        self._defaults = slurm.take_defaults()
 
     def run_jobs(self, jobs: list[Any]) -> None:
         super().run_jobs(jobs)
@@ -60,13 +59,14 @@ class Executor(RemoteExecutor):
 
     def run_job(self, job: Any) -> None:
         command = self.format_job_exec(job)
+        directives = slurm.directives(job.resources, job.threads, self._defaults)
         with self._guard:
-            self._waiting[slurm.directives(job.resources, job.threads)].append((job, command))
+            self._waiting[directives].append((job, command))
 
     async def check_active_jobs(
         self, active_jobs: list[SubmittedJobInfo]
     ) -> AsyncIterator[SubmittedJobInfo]:
-        states = slurm.states(self.run_uuid) if active_jobs else None
+        states = queue_states(self.run_uuid) if active_jobs else None
         for info in active_jobs:
             state = "PENDING" if states is None else states.get(str(info.external_jobid))
             if state is None or state in slurm.ENDED:
@@ -82,7 +82,7 @@ class Executor(RemoteExecutor):
         super().cancel()
 
     def cancel_jobs(self, active_jobs: list[SubmittedJobInfo]) -> None:
-        slurm.ask("scancel", f"--name={self.run_uuid}")
+        ask("scancel", f"--name={self.run_uuid}")
 
     def _ended(self, info: Any, state: str | None) -> None:
         """`state` is None when the controller has forgotten the job."""
@@ -106,9 +106,7 @@ class Executor(RemoteExecutor):
             for array in self._arrays:
                 if (share := min(array.share + self._room(), len(array.unfinished))) > array.share:
                     # It answers with an error for each task that has ended, and still does it.
-                    slurm.ask(
-                        "scontrol", "update", f"JobId={array.id}", f"ArrayTaskThrottle={share}"
-                    )
+                    ask("scontrol", "update", f"JobId={array.id}", f"ArrayTaskThrottle={share}")
                     array.share = share
             for directives, waiting in self._waiting.items():
                 while waiting and self._room() and not self._cancelled:
@@ -121,11 +119,9 @@ class Executor(RemoteExecutor):
     def _submit(
         self, directives: tuple[str, ...], batch: list[tuple[Any, str]], share: int
     ) -> None:
-        from submitit.core.utils import FailedJobError, FailedSubmissionError
-
         from submitit import SlurmExecutor
 
-        try:
+        try:  # without `srun` on PATH, submitit raises a RuntimeError, though it will not use it
             executor = SlurmExecutor(self._folder)
             executor.update_parameters(
                 job_name=self.run_uuid,
@@ -138,7 +134,7 @@ class Executor(RemoteExecutor):
             # The shell replaces submitit's process, and with it a handler that ignores SIGTERM.
             shells = [["sh", "-c", command] for _, command in batch]
             tasks = executor.map_array(os.execvp, ["sh"] * len(batch), shells)
-        except (FailedJobError, FailedSubmissionError, OSError) as error:
+        except (RuntimeError, OSError) as error:
             for job, _ in batch:
                 self.report_job_error(SubmittedJobInfo(job), msg=f"sbatch failed: {error}\n")
             return

@@ -1,11 +1,14 @@
-"""What is said to SLURM: the same resources as the official plugin's, and a few commands."""
+"""What is said to SLURM: the same resources as the official plugin's."""
 
+import os
 import re
-import subprocess
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-QUERY_SECONDS = 60
+from snakemake_interface_common.exceptions import WorkflowError
+
+from sweepgate.base.slurm import ask
+
 # Snakemake's resource, and sbatch's option.
 OPTIONS = {
     "slurm_account": "account",
@@ -14,6 +17,20 @@ OPTIONS = {
     "constraint": "constraint",
     "qos": "qos",
     "gres": "gres",
+}
+# To sbatch, a variable SBATCH_<name> outranks a script's directives, which are all that submitit
+# gives it. So these become defaults for the option named, and those with None are dropped.
+VARIABLES = {
+    "ACCOUNT": "account",
+    "PARTITION": "partition",
+    "TIMELIMIT": "time",
+    "CONSTRAINT": "constraint",
+    "QOS": "qos",
+    "GRES": "gres",
+    "GPUS": "gpus",
+    "MEM_PER_NODE": "mem",
+    "MEM_PER_CPU": "mem-per-cpu",
+    **dict.fromkeys(("JOB_NAME", "ARRAY_INX", "OUTPUT", "ERROR", "EXPORT", "SIGNAL", "WAIT")),
 }
 ENDED = {
     "BOOT_FAIL",
@@ -28,8 +45,21 @@ ENDED = {
 }
 
 
-def directives(resources: Mapping[str, Any], threads: int) -> tuple[str, ...]:
+def take_defaults() -> dict[str, str]:
+    """Clear the environment of what would change a submission, and return the user's defaults."""
+    # Started from within a job, its allocation would leak into those that are submitted.
+    for variable in [v for v in os.environ if v.startswith("SLURM_") and v != "SLURM_CONF"]:
+        del os.environ[variable]
+    taken = {option: os.environ.pop(f"SBATCH_{name}", "") for name, option in VARIABLES.items()}
+    return {option: value for option, value in taken.items() if option and value}
+
+
+def directives(
+    resources: Mapping[str, Any], threads: int, defaults: Mapping[str, str]
+) -> tuple[str, ...]:
     """Jobs with equal directives can share an array."""
+    if any(resources.get(name) for name in ("cluster", "clusters", "slurm_cluster")):
+        raise WorkflowError("the submitit executor cannot submit to another cluster; use `slurm`")
     options = {option: resources.get(resource) for resource, option in OPTIONS.items()}
     options["cpus-per-task"] = resources.get("cpus_per_task") or threads
     if per_cpu := resources.get("mem_mb_per_cpu"):
@@ -38,26 +68,14 @@ def directives(resources: Mapping[str, Any], threads: int) -> tuple[str, ...]:
         options["mem"] = resources.get("mem_mb")
     if gpus := resources.get("gpu"):
         options["gpus"] = ":".join(str(part) for part in (resources.get("gpu_model"), gpus) if part)
-    words = [f'--{option}="{value}"' for option, value in options.items() if value]
+    given = {option: value for option, value in options.items() if value}
+    if any(option.startswith("mem") for option in given):  # sbatch takes one kind only
+        defaults = {o: value for o, value in defaults.items() if not o.startswith("mem")}
+    words = [f'--{option}="{value}"' for option, value in {**defaults, **given}.items()]
     return tuple(f"#SBATCH {word}" for word in (*words, resources.get("slurm_extra")) if word)
-
-
-def states(name: str) -> dict[str, str] | None:
-    """Of every task of that name, in one query that needs no accounting; None without an answer."""
-    answer = ask("squeue", "-ah", "--states=all", "--array", "-o%i %T", f"--name={name}")
-    return None if answer is None else dict(line.split() for line in answer.splitlines())
 
 
 def array_limits() -> Iterable[int]:
     config = ask("scontrol", "show", "config") or ""
     found = re.findall(r"(?:MaxArraySize\s*=\s*|max_array_tasks=)(\d+)", config)
     return [max(1, int(limit)) for limit in found]  # 0: arrays are switched off
-
-
-def ask(*command: str) -> str | None:
-    try:
-        return subprocess.run(
-            command, capture_output=True, text=True, timeout=QUERY_SECONDS, check=True
-        ).stdout
-    except (OSError, subprocess.SubprocessError):
-        return None

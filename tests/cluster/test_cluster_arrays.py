@@ -51,3 +51,18 @@ def test_thousands_of_jobs_take_a_few_calls_and_ctrl_c_cancels_them(tmp_path):
     head.send_signal(signal.SIGINT)
     assert head.wait() != 0
     assert not slurm("squeue", "--noheader")
+
+
+@pytest.mark.slurm("--no-accounting")
+def test_a_users_slurm_variables_are_defaults_and_hide_no_job(tmp_path, monkeypatch):
+    users = {"SBATCH_TIMELIMIT": "99", "SBATCH_MEM_PER_CPU": "7", "SBATCH_JOB_NAME": "mine"}
+    with monkeypatch.context() as patch:
+        for name, value in {
+            **users,
+            "SBATCH_PARTITION": "urgent",
+            "SQUEUE_PARTITION": "cpu",
+        }.items():
+            patch.setenv(name, value)
+        head = start(tmp_path, 1, "--retries", 0, "--seconds-between-status-checks", 1)
+    assert head.wait() == 0
+    assert [(job.minutes, job.mem_mb, job.partition) for job in jobs()] == [(5, 100, "urgent")]

@@ -1,15 +1,14 @@
 """What became of a job: the ways in which it fails, and what SLURM says when it could not."""
 
-import subprocess
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import psutil
 
 from sweepgate.base.errors import SweepgateError
+from sweepgate.base.slurm import ask
 from sweepgate.rollout.fingerprint import node_name
 
-QUERY_SECONDS = 20
 ACTIVE = ("RUNNING", "COMPLETING", "CONFIGURING", "SUSPENDED")
 UNFINISHED = (*ACTIVE, "PENDING", "REQUEUED", "REQUEUE_HOLD")
 KILLED = "by SIGKILL"  # in the error of a worker, or of a policy's own process
@@ -46,12 +45,6 @@ def slurm_state(job: str) -> str | None:
     return _about(job, "%T", "State")
 
 
-def queue_states(name: str) -> dict[str, str] | None:
-    """Of the jobs of that name that the controller remembers; None if it does not answer."""
-    answer = ask("squeue", "-ah", "--states=all", "--array", "-o%i %T", f"--name={name}")
-    return None if answer is None else dict(line.split() for line in answer.splitlines())
-
-
 def partition_limits(job: str) -> dict[str, int]:
     """`runtime` and `mem_mb`, where the job's partition limits them."""
     partition = _about(job, "%P", "Partition")
@@ -69,16 +62,6 @@ def to_minutes(duration: str) -> int | None:
         return None
     days, hours, minutes, _ = [0, 0, *map(int, duration.replace("-", ":").split(":"))][-4:]
     return (days * 24 + hours) * 60 + minutes
-
-
-def ask(*command: str) -> str | None:
-    """What one of SLURM's commands prints; None if it fails."""
-    try:
-        return subprocess.run(
-            command, capture_output=True, text=True, timeout=QUERY_SECONDS, check=True
-        ).stdout
-    except (OSError, subprocess.SubprocessError):
-        return None
 
 
 def _about(job: str, code: str, field: str) -> str | None:

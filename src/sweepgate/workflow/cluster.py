@@ -5,6 +5,7 @@ place of a few of the executor's methods. tests/cluster runs each on a real SLUR
 """
 
 import asyncio
+import os
 import shutil
 import sys
 import time
@@ -13,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from sweepgate.base import slurm
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import write_text
 from sweepgate.run.run import Run
@@ -53,6 +55,8 @@ def prepare(workflow: Any, run: Run, ledger: Ledger) -> None:
                 "there is no `sbatch` on PATH: run this on a SLURM cluster's login node, "
                 "or use `--cores N` in place of the profile to run it on this machine"
             )
+        for name in [name for name in os.environ if name.startswith(slurm.FILTERS)]:
+            del os.environ[name]  # for the official plugin's own queries
         write_text(run.folder / RETRIES, str(workflow.execution_settings.retries))
         Supervisor(workflow.scheduler._executor, run, ledger)
 
@@ -85,7 +89,7 @@ class Supervisor:
         try:
             self._own["cancel"]()
         finally:
-            jobs.ask("scancel", f"--name={self._executor.run_uuid}")
+            slurm.ask("scancel", f"--name={self._executor.run_uuid}")
 
     async def check_active_jobs(self, active: list[Any]) -> AsyncIterator[Any]:
         """The official plugin waits for ever for a job that is preempted for good, or forgotten."""
@@ -93,7 +97,7 @@ class Supervisor:
         lost: set[str] = set()
         if active and time.monotonic() - self._looked > LOST_SECONDS:
             self._looked = time.monotonic()
-            if (states := jobs.queue_states(self._executor.run_uuid)) is not None:
+            if (states := slurm.queue_states(self._executor.run_uuid)) is not None:
                 ids = {info.external_jobid for info in active} - {None}
                 ended = {job for job in ids if states.get(job) in (None, "PREEMPTED", "NODE_FAIL")}
                 lost, self._lost = ended & self._lost, ended  # twice, since a requeue takes a while
@@ -114,7 +118,7 @@ class Supervisor:
         job, note = info.job, self._note(info.job)
         state = info.external_jobid and jobs.slurm_state(info.external_jobid)
         if state in jobs.UNFINISHED:  # requeued since the executor looked: one copy is enough
-            jobs.ask("scancel", info.external_jobid)
+            slurm.ask("scancel", info.external_jobid)
         cause = cause_of(state, note)
         what = f"SLURM job {info.external_jobid} is {state or 'gone'}"
         if not info.external_jobid:

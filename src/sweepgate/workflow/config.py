@@ -20,7 +20,8 @@ def campaign_of(config: Mapping[str, Any], settings: Any) -> Campaign:
     for key, _, text in (argument.partition("=") for argument in settings.config_args):
         value = settings.config.get(key)
         parts.append({key: parse_yaml(text, "--config") if type(value) in (list, dict) else value})
-    ours, theirs = reduce(_merge, parts, {}), settings.overwrite_config
+    ours: dict[str, Any] = reduce(_merge, parts, {})
+    theirs = settings.overwrite_config
     same = {key: ours[key] for key in config if key in ours and config[key] == theirs.get(key)}
     source = ", ".join(map(str, settings.configfiles)) or "the campaign"
     return validate(Campaign, {**config, **same}, source)
