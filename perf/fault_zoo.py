@@ -33,7 +33,9 @@ def row(fault, options):
         shown = done.returncode == 0 and "skipped" not in done.stdout
         return shown, False, False, ["by design" if shown else "not shown", "", "", "", ""]
     examined, seconds = gated(fault, True, options.verbose)
-    caught, named = bool(examined.blocked_by), examined.names(fault.cause)
+    # A gate that could not finish blocks too, but has caught nothing.
+    caught = any(finding.blocks and finding.kind == "defect" for finding in examined.findings)
+    named = examined.names(fault.cause)
     twin = [] if options.no_twins else gated(fault, False, options.verbose)[0].blocked_by
     cells = [
         ", ".join(examined.blocked_by) or "none",
