@@ -1,4 +1,4 @@
-"""Do the checkpoint gates block a demo checkpoint that has the right contract?
+"""Do the checkpoint gates block a healthy checkpoint, be it weak, stochastic or state-only?
 
 Gates play at one seed whatever the campaign's are, so each run here gives the policy another stream
 of noise. Gates that never load the policy cannot depend on it, and run once for each checkpoint.
@@ -6,6 +6,7 @@ of noise. Gates that never load the policy cannot depend on it, and run once for
 
 import argparse
 import importlib
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -18,28 +19,35 @@ from sweepgate.gates import CHECKPOINT_GATES
 from sweepgate.gates.context import Context
 from sweepgate.run.run import Run
 
+sys.path.insert(0, str(Path(__file__).absolute().parents[1] / "tests"))
+
 WEIGHTS = sorted(Path(policy.__file__).with_name("weights").glob("*.npz"))
-POLICY_FREE = ("fast_path", "fingerprint")
+POLICY_FREE = ("fast_path", "frames")
 NOISE = 0.1
-
-
-def load(weights, noise, stream):
-    model = policy.load(weights, noise)
-    reset = model.reset
-    model.reset = lambda seed: reset(seed + 1_000_003 * stream)
-    return model
+# The options of `zoo.policies.noisy`, for policies that get half as many streams.
+OTHERS = {
+    "unseeded": {"noise": NOISE, "seeded": False},
+    "state-only": {"noise": NOISE, "blind": True},
+    "state-only-weak": {"noise": 0.6, "blind": True},
+    "state-only-unseeded": {"noise": 0.3, "blind": True, "seeded": False},
+}
 
 
 def campaign(streams, teacher):
-    checkpoints = {
-        f"{path.stem}.{stream}": {
-            "policy": f"{Path(__file__).absolute()}:load",
-            "weights": str(path),
-            "options": {"noise": NOISE if stream else 0.0, "stream": stream},
+    def checkpoint(weights, stream, options):
+        return {
+            "policy": "zoo.policies:noisy",
+            "weights": None if options.get("blind") else str(weights),
+            "options": {"stream": stream, **options},
         }
-        for stream in range(streams + 1)
-        for path in WEIGHTS
-    }
+
+    checkpoints = {}
+    for stream in range(streams + 1):
+        for path in WEIGHTS:
+            noise = {"noise": NOISE if stream else 0.0}
+            checkpoints[f"{path.stem}.{stream}"] = checkpoint(path, stream, noise)
+        for name, options in OTHERS.items() if stream % 2 else ():
+            checkpoints[f"{name}.{stream}"] = checkpoint(WEIGHTS[-1], stream, options)
     return Campaign.model_validate(
         {
             "campaign": "false-alarms",
@@ -56,6 +64,7 @@ def main():
     parser.add_argument("--no-teacher", action="store_true")
     options = parser.parse_args()
     verdicts, seconds, runs = Counter(), Counter(), Counter()
+    blocked = set()
     with tempfile.TemporaryDirectory() as folder:
         run = Run.new(campaign(options.streams, not options.no_teacher), Path(folder))
         run.save()
@@ -79,13 +88,15 @@ def main():
                     print(f"{name} {gate} {worst} {time.process_time() - began:.1f}", flush=True)
                     for finding in findings:
                         if finding.blocks:
+                            blocked.add(name)
                             print(f"{name}, {gate}: {finding.message}", flush=True)
                 context.evaluator.close()
     for (gate, checkpoint, verdict), count in sorted(verdicts.items()):
-        print(f"{gate:14} {checkpoint:10} {verdict:8} {count:3}")
+        print(f"{gate:14} {checkpoint:20} {verdict:8} {count:3}")
+    print(f"{len(blocked)} of {len(run.campaign.checkpoints)} runs are blocked")
     for gate, total in seconds.items():
         print(f"{gate:14} {total / runs[gate]:.1f} CPU-seconds a run")
-    return int(any(verdict == "fail" for _, _, verdict in verdicts))
+    return int(bool(blocked))
 
 
 if __name__ == "__main__":

@@ -31,7 +31,8 @@ def conclude(run: Run, jobs_failed: bool) -> int:
         if "diagnoses.parquet" in manifest["files"]:
             terminal.show_diagnoses(out, tables.read_table(run.results / "diagnoses.parquet"))
         terminal.show_cost(out, manifest["cost"])
-        out.print(f"The report is {run.results / 'report.html'}")
+        if (report := run.results / "report.html").exists():
+            out.print(f"The report is {report}")
         terminal.show_errors(out, manifest["checkpoints"])
         for problem in manifest["problems"]:
             out.print(problem, style="bold red")
