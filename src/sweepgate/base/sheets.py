@@ -36,9 +36,7 @@ class Row:
         digits = r"\+?[0-9]{1,18}([.,]00?)?|[0-9](\.[0-9]{1,20})?[eE]\+?[01]?[0-9]"
         text = self[column]
         if not re.fullmatch(digits, text) or (number := Fraction(text.replace(",", "."))) % 1:
-            raise self.error(
-                f"{column} is {text[:40]!r}; write a whole number in plain digits"
-            )
+            raise self.error(f"{column} is {text[:40]!r}; write a whole number in plain digits")
         return int(number)
 
 

@@ -184,3 +184,12 @@ class Campaign(Strict):
     sweep: SweepSettings = SweepSettings()
     gates: GateSettings = GateSettings()
     calibration: Calibration | None = None
+
+    @property
+    def channel_orders(self) -> set[str]:
+        """The orders of the colours in which the checkpoints are served frames."""
+        orders: set[str] = set()
+        for checkpoint in self.checkpoints.values():
+            images = (checkpoint.contract or Contract()).images or {}
+            orders |= {image.channels for image in images.values() if not image.depth} or {"rgb"}
+        return orders

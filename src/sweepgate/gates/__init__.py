@@ -6,7 +6,7 @@ one with `validate(campaign, name, benchmark)` checks that checkpoint's settings
 """
 
 # For the whole campaign, on one CPU. All of them run, since each can show a different fault.
-FIDELITY_GATES = ("export_horizon", "teacher_replay", "reset_fidelity", "tasks")
+FIDELITY_GATES = ("export_horizon", "teacher_replay", "reset_fidelity", "tasks", "dataset")
 
 # For the whole campaign too, once those have passed, if its diagnostics add variants.
 VARIANTS = "variants"

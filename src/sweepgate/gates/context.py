@@ -142,7 +142,7 @@ class Context:
             if data.is_stateless:
                 return (
                     f"{data.format} keeps no simulator states, so {source} cannot be replayed: "
-                    "give it as teacher.export.path, and the data that it was made from as the source"
+                    "give it as teacher.export.path, and the data it was made from as the source"
                 )
         return f"{source} holds no episode of this campaign's tasks"
 

@@ -54,8 +54,11 @@ def fidelity_path(run: Run, gate: str) -> Path:
         keys.export,
         run.campaign.sweep.fast,
     )
+    settings = run.campaign.benchmark
+    if gate == "dataset":
+        orders = sorted(run.campaign.channel_orders or {"rgb"})
+        key = digest_of(key, orders, settings.cameras, settings.renderer)
     if gate == VARIANTS:
-        settings = run.campaign.benchmark
         key = digest_of(key, added_variants(run.campaign), settings.cameras, settings.renderer)
     return run.results / "verdicts" / f"{gate}-{key}.parquet"
 

@@ -1,0 +1,39 @@
+"""An exported episode's own actions on our simulator."""
+
+import numpy as np
+
+from sweepgate.base.errors import SweepgateError
+from sweepgate.benchmarks.base import Sequence, Snapshot, Subtask
+from sweepgate.contracts.native import Array
+from sweepgate.gates._dataset.survey import Sampled
+from sweepgate.rollout.actors import Playback
+from sweepgate.rollout.runner import Runner, Watcher
+
+
+def play(runner: Runner, each: Sampled, actions: Array, watch: Watcher) -> None:
+    """From the episode's start if that is known, else from an official start of its task."""
+    start, subtask = _start(runner, each)
+    runner.go_to(start)
+    space = runner.benchmark.conventions.actions
+    commands = np.array([space.gripper_open, space.gripper_close])
+    gripper = commands[np.abs(actions[:, -1:] - commands).argmin(axis=1)]
+    if each.original is not None and each.shared >= len(actions):  # exports recode the gripper
+        gripper = each.original.actions[: len(actions), -1]
+    chunk = runner.benchmark.chunk(np.column_stack([actions[:, :-1], gripper]))
+    actor = Playback([[chunk]])
+    rollout = runner.attempt(subtask, actor, len(actions), watch=watch, past_success=True)
+    if rollout.error:
+        raise SweepgateError(f"the replay of {each.episode.name} stopped at {rollout.error}")
+
+
+def is_playable(runner: Runner, each: Sampled) -> bool:
+    fits = each.actions.shape[1] == runner.benchmark.conventions.actions.dim
+    return fits and len(each.actions) > 0 and bool(np.isfinite(each.actions).all())
+
+
+def _start(runner: Runner, each: Sampled) -> tuple[Sequence | Snapshot, Subtask]:
+    if each.original is not None:
+        return each.original.start, each.original.subtask
+    sequences = runner.benchmark.sequences()
+    sequence = next((s for s in sequences if s.subtasks[0].task == each.task), sequences[0])
+    return sequence, sequence.subtasks[0]

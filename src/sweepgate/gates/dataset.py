@@ -1,0 +1,125 @@
+"""Is the training data consistent with itself and with the simulator?
+
+The data is `teacher.export.path` or, without one, the demonstrations of `teacher.source`.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from sweepgate.base.errors import SweepgateError
+from sweepgate.base.files import locate
+from sweepgate.benchmarks.base import Demonstration
+from sweepgate.campaign.model import TeacherSettings
+from sweepgate.contracts.native import View
+from sweepgate.gates._dataset import endings, lengths, motion, pictures, tasks, timing
+from sweepgate.gates._dataset.survey import Sampled, survey
+from sweepgate.gates.context import Context
+from sweepgate.gates.finding import Finding
+from sweepgate.rollout.replay import replay
+from sweepgate.teachers.exports import Export, find_export
+from sweepgate.teachers.sample import teacher_tasks
+
+OWN_EPISODES = 4  # replayed from the export's own states, where no source has them
+
+
+def check(context: Context) -> Iterator[Finding]:
+    teacher, benchmark = context.campaign.teacher, context.benchmark
+    if teacher is None:
+        yield Finding("skipped", context.why_no_teacher)
+        return
+    if (data := _data(context, teacher)) is None:
+        reason = "there is no data to check; give it as `teacher.export.path` or `teacher.source`"
+        yield Finding("skipped", reason)
+        return
+    wanted = teacher_tasks(teacher, benchmark)
+    own = _restorable(context, data, wanted) if teacher.source == "scripted" else []
+    subtasks = {subtask for sequence in benchmark.sequences() for subtask in sequence.subtasks}
+    found = survey(data.episodes(), subtasks, own or context.episodes)
+    if not found.episodes:
+        yield Finding("fail", f"{data.path} holds no episode: export the data again", "defect")
+        return
+    taught = [episode.subtask.task for episode in (*own, *context.episodes)]
+    is_export = bool(teacher.export and teacher.export.path)
+    yield from tasks.judge(found, wanted, taught, is_export)
+    yield lengths.judge(found.sample)
+    context.runner.use(View())
+    yield from _endings(context, teacher, data, own)
+    yield from _timing(context, found.sample)
+    yield from _frames(context, found.sample)
+
+
+def _data(context: Context, teacher: TeacherSettings) -> Export | None:
+    if teacher.export and teacher.export.path:
+        return find_export(locate(teacher.export.path, "teacher.export.path"), context.benchmark)
+    if teacher.source != "scripted":
+        return find_export(locate(teacher.source, "teacher.source"), context.benchmark)
+    return None
+
+
+def _restorable(context: Context, data: Export, wanted: Sequence[str]) -> list[Demonstration]:
+    if data.is_stateless:
+        return []
+    try:
+        first = list(islice(context.benchmark.demonstrations(data.path), OWN_EPISODES))
+    except SweepgateError:  # an export need not keep what a replay needs
+        return []
+    return [episode for episode in first if episode.subtask.task in wanted]
+
+
+def _endings(
+    context: Context, teacher: TeacherSettings, data: Export, own: Sequence[Demonstration]
+) -> Iterator[Finding]:
+    """What an export cuts from the teacher's episodes is for `export_horizon` to measure."""
+    if own:
+        replays = [replay(context.runner, e.start, e.subtask, e.actions) for e in own]
+        yield from endings.judge(endings.measure(context.runner, own, replays), True)
+    elif teacher.source != "scripted" and context.episodes:
+        # An episode that succeeds on the bare simulator is whole, whatever our path makes of it.
+        bare = context.bare_replays
+        replays = [
+            replace(ours, completion=ours.completion or other.completion)
+            for ours, other in zip(context.replays, bare, strict=True)
+        ]
+        yield from endings.judge(endings.measure(context.runner, context.episodes, replays), False)
+    else:
+        message = (
+            f"{data.path.name} keeps no simulator states that can be restored, so whether its "
+            "episodes reach their goal shows only in `export_horizon`, and only if teacher.source "
+            "is the data that it was made from"
+        )
+        yield Finding("skipped", message)
+
+
+def _timing(context: Context, sample: Sequence[Sampled]) -> Iterator[Finding]:
+    benchmark = context.benchmark
+    moved = motion.measure(context.runner, sample)
+    stated = sorted({each.episode.stated_hz for each in sample if each.episode.stated_hz})
+    yield from timing.judge_rate(
+        benchmark.conventions.control_hz,
+        stated,
+        timing.clock_rate(sample),
+        moved,
+        benchmark.data_habits,
+    )
+    yield timing.judge_lag(moved, benchmark.data_habits)
+
+
+def _frames(context: Context, sample: Sequence[Sampled]) -> Iterator[Finding]:
+    keys = {key for each in sample for key in each.observations.films}
+    if not keys:
+        return
+    conventions, asked = context.benchmark.conventions, context.campaign.benchmark.cameras
+    if asked == []:
+        yield Finding("skipped", "the frames were not checked, since the campaign renders nothing")
+        return
+    cameras = [
+        name
+        for name, camera in conventions.cameras.items()
+        if name in (asked or conventions.default_cameras)
+        or any(name in key for key in keys)
+        or (camera.on_wrist and len(keys) > 1)
+    ]
+    compared = pictures.measure(context.runner, sample, cameras)
+    yield pictures.judge_colours(compared, context.campaign.channel_orders)
+    yield from pictures.judge_lag(compared, context.benchmark.data_habits)
