@@ -7,12 +7,16 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from sweepgate.benchmarks.base import Demonstration
+from sweepgate.contracts.native import Array
 from sweepgate.gates.finding import Finding
-from sweepgate.rollout.replay import Trace, divergence, replay
+from sweepgate.rollout.replay import Trace, replay
 from sweepgate.rollout.runner import Runner
 
-# Metres or radians. A replay that ends this near to the recording shows how the recording ended.
-FOLLOWS = 0.002
+# Metres or radians. A replay that stays this near to the recording shows how the recording ended.
+# The arm has more room, since a restored controller holds its elbow a little differently.
+SCENE_GAP, ROBOT_GAP = 0.005, 0.05
+BEHIND = 0.2  # of the scene's last step: a replay that trails by more may miss a goal just reached
+AT_REST = 1e-4
 HOLD = 20  # steps for which the last action is repeated
 HELD_EPISODES = 4
 
@@ -30,14 +34,22 @@ def measure(
 ) -> list[Ending]:
     endings: list[Ending] = []
     for episode, trace in zip(episodes, replays, strict=True):
-        follows = divergence(trace.states, episode.states).max() <= FOLLOWS
-        unfinished, missing = bool(follows and not trace.success), None
+        unfinished, missing = not trace.success and _follows(trace, episode.states), None
         if unfinished and sum(ending.unfinished for ending in endings) < HELD_EPISODES:
             held = np.pad(episode.actions, ((0, HOLD), (0, 0)), "edge")
             done = replay(runner, episode.start, episode.subtask, held).completion
             missing = done and done - len(episode.actions)
         endings.append(Ending(episode.name, episode.subtask.task, unfinished, missing))
     return endings
+
+
+def _follows(trace: Trace, recorded: Array) -> bool:
+    gaps, scene = recorded - trace.states[: len(recorded)], np.s_[trace.robot_size :]
+    last_step = (recorded[-1] - recorded[-2:][0])[scene]
+    size = np.linalg.norm(last_step)
+    trails = size > AT_REST and gaps[-1, scene] @ last_step > BEHIND * size**2
+    near = np.abs(gaps).max() <= ROBOT_GAP and np.abs(gaps[:, scene]).max(initial=0) <= SCENE_GAP
+    return bool(near and not trails)
 
 
 def judge(endings: Sequence[Ending], may_be_windows: bool) -> Iterator[Finding]:

@@ -50,7 +50,7 @@ def judge_lag(motion: Motion, habits: DataHabits) -> Finding:
         return Finding("warn", message, "sensitivity", evidence=evidence)
     if not shifted:
         message = (
-            f"{', '.join(motion.fits)} follow the actions with no lag in {motion.episodes} episodes"
+            f"{', '.join(motion.fits)}: in step with the actions in {motion.episodes} episodes"
         )
         return Finding("pass", message, evidence=evidence)
     measure = (

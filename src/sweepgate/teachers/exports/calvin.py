@@ -8,8 +8,8 @@ from zlib import error as ZlibError
 
 import numpy as np
 
+from sweepgate.base.documents import read_yaml
 from sweepgate.benchmarks.calvin import dataset
-from sweepgate.benchmarks.calvin.checkout import read_yaml
 from sweepgate.benchmarks.calvin.stock import CAMERAS
 from sweepgate.contracts.native import Array
 from sweepgate.teachers.exports.episode import Episode, Film, Observations, as_actions, reading
