@@ -5,7 +5,7 @@ READY := .venv/.ready
 .PHONY: demo test test-all lint setup lock reference
 
 demo: $(READY)  ## The default campaign, on this machine
-	$(BIN)/snakemake --cores 2 --quiet rules host
+	$(BIN)/snakemake --cores 2 --logger sweepgate
 
 test: $(READY)  ## The tests that need no cluster
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow and not slurm"

@@ -3,8 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sweepgate.base.shipped import shipped
+
 if TYPE_CHECKING:
     from sweepgate.analysis.results import Results
+
+SNAKEFILE = str(shipped() / "Snakefile")  # for a `module` statement in another workflow
 
 
 def load(folder: str | Path) -> "Results":

@@ -1,5 +1,6 @@
-from pathlib import Path
+import re
 
+from sweepgate.base.shipped import shipped
 from sweepgate.gates import FIDELITY_GATES
 from sweepgate.workflow.resources import BASE_MEM_MB, FIDELITY_JOB, saved_needs
 
@@ -15,9 +16,9 @@ if workflow.is_main_process:
     # Snakemake would merge the demo into the user's campaign, so it is read only if there is none.
     if not workflow.overwrite_configfiles and "benchmark" not in config:
 
-        configfile: Path(workflow.snakefile).parents[2] / "config/config.yaml"
+        configfile: shipped() / "config/config.yaml"
 
-    HEAD = open_head(config, workflow.config_settings)
+    HEAD = open_head(workflow, config)
     if HEAD.shared_servers and workflow.global_resources.get("shared_server") is None:
         workflow.register_resource("shared_server", 1)
 
@@ -27,22 +28,10 @@ container: "sweepgate.sif"
 
 
 wildcard_constraints:
-    campaign="[^/]+",
+    campaign=re.escape(HEAD.wildcards["campaign"]) if HEAD else "[^/]+",
     run="[^/]+",
     name="[^/]+",
     shard="[0-9a-f]+",
-
-
-onstart:
-    HEAD.start(workflow)
-
-
-onsuccess:
-    HEAD.finish(jobs_failed=False)
-
-
-onerror:
-    HEAD.finish(jobs_failed=True)
 
 
 def receipt(rule, **wildcards):
@@ -108,3 +97,8 @@ def outdated_tables(wildcards):
 
 def gates_table(wildcards):
     return [] if not HEAD or HEAD.up_to_date else receipt(rules.verdict)
+
+
+def passed(wildcards):
+    """As a module: the input of a rule that needs the campaign's tables, with no gate blocking."""
+    return str(HEAD.passed_marker) if HEAD else []

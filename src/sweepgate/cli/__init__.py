@@ -6,7 +6,7 @@ import sys
 from importlib.metadata import version
 
 from sweepgate.base.errors import SweepgateError
-from sweepgate.cli.shipped import CAMPAIGN_FILE
+from sweepgate.base.shipped import CAMPAIGN_FILE
 
 COMMANDS = ("init", "run", "status", "compare", "verify", "video", "diff")
 

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from sweepgate.base.errors import SweepgateError
-from sweepgate.cli.shipped import CAMPAIGN_FILE, shipped
+from sweepgate.base.shipped import CAMPAIGN_FILE, shipped
 
 HELP = (
     "Write a commented campaign and a policy stub. Without --benchmark, the campaign is the demo."

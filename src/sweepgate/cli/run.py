@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 from sweepgate.base.errors import SweepgateError
-from sweepgate.cli.shipped import CAMPAIGN_FILE, shipped
+from sweepgate.base.shipped import CAMPAIGN_FILE, shipped
 
-HELP = "Run a campaign. Flags after the file go to Snakemake, such as --profile slurm."
+HELP = "Run a campaign. Flags after the file go to Snakemake, such as --profile slurm or --verbose."
 SIZING_FLAGS = ("-c", "--cores", "-j", "--jobs", "--profile")
 
 
@@ -40,5 +40,7 @@ def snakemake_command(file: Path, flags: list[str]) -> list[str]:
             words[position] = str(ours)
     if not any(word.startswith(SIZING_FLAGS) for word in words):
         words += ["--cores", "all"]
+    if not any(word.startswith("--logger") for word in words):
+        words += ["--logger", "sweepgate"]
     files = ["--snakefile", str(shipped() / "Snakefile"), "--configfile", str(file.absolute())]
     return [sys.executable, "-m", "snakemake", *words, *files]

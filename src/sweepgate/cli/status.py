@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from sweepgate.base.errors import SweepgateError
-from sweepgate.cli.shipped import CAMPAIGN_FILE
+from sweepgate.base.shipped import CAMPAIGN_FILE
 
 HELP = "Show the gates, the episodes done, running and failed, the scores so far and the time left."
 

@@ -19,7 +19,7 @@ from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import write_text
 from sweepgate.run.run import Run
 from sweepgate.sweep import jobs
-from sweepgate.workflow.job import RETRIES, failure_path, leave_failure
+from sweepgate.workflow.job import RETRIES, failure_path, kind_of, leave_failure
 from sweepgate.workflow.paths import check_for_cluster
 from sweepgate.workflow.retries import Cause, Ledger, Note, cause_of
 
@@ -45,10 +45,6 @@ def prepare(workflow: Any, run: Run, ledger: Ledger) -> None:
     if workflow.local_exec:
         return
     check_for_cluster(Path.cwd(), Path(workflow.main_snakefile), workflow.sourcecache.cache_path)
-    # Jobs read the saved run. So the campaign's path stays out of their command lines, and the
-    # file may be edited or moved while they wait.
-    workflow.config_settings.configfiles = []
-    workflow.config_settings.config_args = None
     if workflow.executor_plugin.name in EXECUTORS:
         if not shutil.which("sbatch"):
             raise SweepgateError(
@@ -110,11 +106,17 @@ class Supervisor:
                 self.report_job_error(info, f"SLURM has dropped job {info.external_jobid}. ")
 
     def report_job_success(self, info: Any) -> None:
-        if (note := self._note(info.job)) and note.cause == Cause.MEMORY:
-            self._grow(info, Cause.MEMORY)
+        kind = kind_of(self._run, info.job)
+        if kind and (note := self._note(info.job)) and note.cause == Cause.MEMORY:
+            self._grow(info, kind, Cause.MEMORY)
         self._own["report_job_success"](info)
 
     def report_job_error(self, info: Any, msg: str | None = None, **details: Any) -> None:
+        if kind := kind_of(self._run, info.job):
+            self._prepare_retry(info, kind, msg)
+        self._own["report_job_error"](info, msg=msg, **details)
+
+    def _prepare_retry(self, info: Any, kind: tuple[str, str | None], msg: str | None) -> None:
         job, note = info.job, self._note(info.job)
         state = info.external_jobid and jobs.slurm_state(info.external_jobid)
         if state in jobs.UNFINISHED:  # requeued since the executor looked: one copy is enough
@@ -124,34 +126,28 @@ class Supervisor:
         if not info.external_jobid:
             what = (msg or "sbatch failed").strip().splitlines()[0]
         if cause in GROWS:
-            what += f", for lack of {cause}; the next try gets {self._grow(info, cause)}"
+            what += f", for lack of {cause}; the next try gets {self._grow(info, kind, cause)}"
         elif cause == Cause.NODE and note:
             self._executor._failed_nodes.add(note.node)
             what += f"; its node, {note.node}, gets no more jobs"
         elif cause == Cause.FAULT:
             job.attempt = job.restart_times + 1
         if job.attempt <= job.restart_times:
-            print(f"sweepgate: trying {_kind(job)[0]} again: {what}", file=sys.stderr)
+            print(f"sweepgate: trying {kind[0]} again: {what}", file=sys.stderr)
             for log in map(Path, job.log):  # Snakemake deletes it when the next try starts
                 with suppress(OSError):
                     shutil.copy(log, log.with_suffix(f".try{job.attempt}.log"))
-        elif not failure_path(self._run, _kind(job)[0]).exists():
-            leave_failure(self._run, _kind(job)[0], what)
-        self._own["report_job_error"](info, msg=msg, **details)
+        elif not failure_path(self._run, kind[0]).exists():
+            leave_failure(self._run, kind[0], what)
 
     def _note(self, job: Any) -> Note | None:
         notes = [Note.take(self._run, str(log)) for log in job.log]
         return next(filter(None, notes), None)
 
-    def _grow(self, info: Any, cause: Cause) -> str:
+    def _grow(self, info: Any, kind: tuple[str, str | None], cause: Cause) -> str:
         resource, unit = GROWS[cause]
         limit = jobs.partition_limits(info.external_jobid).get(resource)
         job = info.job
-        self._ledger.grow(*_kind(job), resource, job.resources[resource], limit)
+        self._ledger.grow(*kind, resource, job.resources[resource], limit)
         job.attempt = job.attempt  # this has Snakemake ask for the resources anew
         return f"{job.resources[resource]:,} {unit}"
-
-
-def _kind(job: Any) -> tuple[str, str | None]:
-    """The rule or group, and the checkpoint if it has one."""
-    return (job.groupid, None) if job.is_group() else (job.name, job.wildcards.get("name"))

@@ -8,7 +8,8 @@ of a killed run are in nobody's way, and Snakemake never deletes a result when a
 import shutil
 import sys
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 from sweepgate.base.errors import SweepgateError
@@ -20,27 +21,35 @@ from sweepgate.report.conclusion import conclude
 from sweepgate.run.run import Run
 from sweepgate.sweep.journal import journals
 from sweepgate.sweep.plan import CheckpointPlan, describe_plan, plan_sweep
-from sweepgate.workflow import cluster
+from sweepgate.workflow import cluster, hooks
 from sweepgate.workflow.config import campaign_of
+from sweepgate.workflow.job import RECEIPTS, kind_of
 from sweepgate.workflow.paths import check_python
 from sweepgate.workflow.retries import Ledger
 from sweepgate.workflow.ticker import Ticker
 
+_HEADS: dict[str, "Head"] = {}  # Snakemake reads a module again for each `use rule` statement
 
-def open_head(config: Mapping[str, Any], settings: Any) -> "Head":
+
+def open_head(workflow: Any, config: Mapping[str, Any]) -> "Head":
     """Validate the campaign; if it is at fault, say why and exit, with no traceback."""
+    if (key := repr(config)) in _HEADS:
+        return _HEADS[key]
     try:
         check_python()
-        run = Run.new(campaign_of(config, settings))
+        run = Run.new(campaign_of(config, workflow.config_settings))
         validate_campaign(run.campaign)
-        return Head(run)
+        head = _HEADS[key] = Head(run, alone=workflow.modifier.is_main_snakefile())
     except SweepgateError as error:
         sys.exit(f"sweepgate: {error}")
+    hooks.attach(workflow, partial(head.start, workflow), head.finish)
+    return head
 
 
 class Head:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, alone: bool = True) -> None:
         self.run = run
+        self.alone = alone  # not a module of another workflow
         self.wildcards = {"campaign": run.campaign.campaign, "run": run.id}
         self.unpassed = verdicts.unpassed_gates(run)
         self.needs_fidelity = bool(self.unpassed)
@@ -74,6 +83,14 @@ class Head:
         same = manifest["ok"] and manifest["identity"] == self.run.identity
         return same and not self.needs_gates and not any(damaged_files(self.run.results, manifest))
 
+    @cached_property
+    def passed_marker(self) -> Path:
+        """What another workflow's rules depend on. Its name changes whenever the tables do."""
+        marker = self.run.results / ".passed" / self.run.identity
+        if not self.up_to_date:
+            shutil.rmtree(marker.parent, ignore_errors=True)
+        return marker
+
     def shards(self) -> list[tuple[str, str]]:
         """Each missing shard, with its checkpoint. Ask once all gates are through."""
         if "_plans" not in vars(self) and self._started:
@@ -82,6 +99,15 @@ class Head:
 
     def start(self, workflow: Any) -> None:
         """Jobs are about to run. Until now, as in a dry run, nothing has been written."""
+        if not self.alone and not any(
+            kind_of(self.run, job) for job in workflow.dag.needrun_jobs()
+        ):
+            return
+        if self.alone and not workflow.local_exec:
+            # Jobs read the saved run. So the campaign's path stays out of their command lines, and
+            # the file may be edited or moved while they wait.
+            workflow.config_settings.configfiles = []
+            workflow.config_settings.config_args = None
         try:
             cluster.prepare(workflow, self.run, self.ledger)
         except SweepgateError as error:
@@ -89,16 +115,23 @@ class Head:
         workflow.scheduler.keepgoing = True  # as --keep-going: a failed shard stops no other
         self.run.save()
         self._started = True
+        if self.up_to_date:
+            print("Nothing to be done: these results are up to date.", file=sys.stderr)
         if "_plans" in vars(self):
             self._announce()
 
     def finish(self, jobs_failed: bool) -> None:
+        if not self._started:
+            return
         self._ticker.stop()
+        if not self.alone:  # the job that failed may be the other workflow's
+            jobs_failed = jobs_failed and not (self.run.folder / RECEIPTS / "aggregate").exists()
         status = conclude(self.run, jobs_failed)
-        shutil.rmtree(self.run.folder / "receipts", ignore_errors=True)
+        shutil.rmtree(self.run.folder / RECEIPTS, ignore_errors=True)
         if status == 0 and "_plans" in vars(self):
             self._tidy()
-        sys.exit(status)
+        if status or self.alone:
+            sys.exit(status)
 
     @cached_property
     def _plans(self) -> list[CheckpointPlan]:

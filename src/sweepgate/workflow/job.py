@@ -15,6 +15,7 @@ from sweepgate.run.run import RESULTS, RUNS, Run
 from sweepgate.sweep.jobs import Killed, NodeFailed, NodeRefused
 from sweepgate.workflow.retries import Cause, Note
 
+RECEIPTS = "receipts"  # in the run's folder: a file or a folder for each rule
 RETRIES = "retries"  # in the run's folder, on a cluster: how often the head tries a job again
 
 
@@ -37,11 +38,26 @@ def job(snakemake: Any) -> Iterator[Run]:
         if cause == Cause.MEMORY and last:
             return  # its results hold the kill as an error, and the next run asks for more
         if cause == Cause.FAULT or last:
-            leave_failure(run, snakemake.rule, f"{describe(error)} (see {log})")
+            leave_failure(run, rule_of(snakemake.output[0]), f"{describe(error)} (see {log})")
         if isinstance(error, SweepgateError):
             sys.exit(str(error))
         raise
     Note.take(run, log)
+
+
+def rule_of(receipt: str) -> str:
+    """The rule's own name, which a workflow that uses it as a module may have changed."""
+    return receipt.partition(f"/{RUNS}/")[2].split("/")[2]
+
+
+def kind_of(run: Run, job: Any) -> tuple[str, str | None] | None:
+    """The job's rule or group, and its checkpoint if it has one. None if it is not of this run."""
+    first = next(iter(job)) if job.is_group() else job
+    if first.wildcards.get("run") != run.id:
+        return None
+    if job.is_group():
+        return job.groupid, None
+    return rule_of(str(job.output[0])), job.wildcards.get("name")
 
 
 def is_last_try(run: Run, snakemake: Any) -> bool:

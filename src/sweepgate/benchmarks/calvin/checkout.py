@@ -8,8 +8,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
-
 from sweepgate.base.digests import digest_of, digest_path
 from sweepgate.base.documents import read_yaml
 from sweepgate.base.errors import SweepgateError

@@ -12,11 +12,11 @@ from zlib import error as ZlibError
 import numpy as np
 
 from sweepgate.base.digests import digest_of, digest_path
+from sweepgate.base.documents import read_yaml
 from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.base.pickles import load_pickled_npy
 from sweepgate.benchmarks.base import Demonstration, Subtask
 from sweepgate.benchmarks.calvin import scenes
-from sweepgate.base.documents import read_yaml
 from sweepgate.benchmarks.calvin.stock import CAMERAS
 from sweepgate.benchmarks.calvin.symbols import TASKS
 from sweepgate.contracts.native import Array

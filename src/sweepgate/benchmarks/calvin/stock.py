@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
+from sweepgate.base.documents import read_yaml
 from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks.base import Demonstration, Replay, Snapshot
 from sweepgate.benchmarks.calvin.checkout import Checkout
-from sweepgate.base.documents import read_yaml
 from sweepgate.benchmarks.calvin.conventions import CONVENTIONS
 from sweepgate.benchmarks.calvin.scenes import state_of
 

@@ -1,0 +1,43 @@
+"""`--logger sweepgate`: a line for each stage of a campaign, in place of Snakemake's narration.
+
+Warnings and errors pass. Snakemake's own log, in `.snakemake/log/`, stays whole.
+"""
+
+import logging
+import sys
+
+from snakemake_interface_logger_plugins.base import LogHandlerBase
+from snakemake_interface_logger_plugins.common import LogEvent
+
+STAGES = {
+    "checkpoint_gates": "Running the gates of {name}",
+    "aggregate": "Writing the tables and the report",
+}
+SILENT_RULES = ("all", "gates", "fidelity", "verdict", "shard")  # the head counts the episodes
+# The last words of a run name a failed job's cause and its log.
+NOISE = ("RuleException", "Exiting because a job execution failed", "At least one job did not")
+
+
+class LogHandler(LogHandlerBase):
+    writes_to_stream = True
+    writes_to_file = False
+    has_filter = False
+    has_formatter = False
+    needs_rulegraph = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if line := self._line(record):
+            sys.stderr.write(f"{line}\n")
+
+    def _line(self, record: logging.LogRecord) -> str | None:
+        event, facts = getattr(record, "event", None), vars(record)
+        if self.common_settings.dryrun or self.common_settings.verbose:
+            return self.format(record)
+        if event == LogEvent.JOB_INFO and facts["rule_name"] not in SILENT_RULES:
+            stage = STAGES.get(facts["rule_name"], f"Running {facts['rule_name']}")
+            return stage.format(**dict(facts["wildcards"]))
+        if event == LogEvent.JOB_ERROR:
+            return f"A job failed; see {', '.join(facts['log'])}"
+        if record.levelno < logging.WARNING or event == LogEvent.GROUP_ERROR:
+            return None
+        return None if record.getMessage().startswith(NOISE) else self.format(record)
