@@ -28,7 +28,7 @@ from sweepgate.rollout.workers import Lost, Workers
 from sweepgate.run.run import Run
 
 PATIENCE = 600
-LOOK_EVERY = 50  # episodes, in the memory rows: frames would take most of their time
+LOOK_EVERY = 10  # episodes, in the memory rows: frames would take most of their time
 FLAT = 0.02  # growth after the first fifth of the episodes, by which every scene has been built
 IDLE = 0.5  # load average
 SCALING_TARGET, SCALING_EPISODES = 1.8, 24
