@@ -171,7 +171,7 @@ class Conformance:
             gap = np.abs(simulator.state().flat - taken).max()
         assert gap <= RESTORE_TOLERANCE, f"a snapshot in mid-episode is restored {gap:.3g} away"
 
-    @pytest.mark.parametrize("gate", ["teacher_replay", "reset_fidelity", VARIANTS])
+    @pytest.mark.parametrize("gate", ["teacher_replay", "reset_fidelity", "tasks", VARIANTS])
     def test_the_gate_passes(self, gate: str, benchmark: Benchmark, tmp_path: Path) -> None:
         if gate == "teacher_replay" and not self.teacher:
             pytest.skip("there is no teacher")

@@ -1,18 +1,23 @@
 """The manual's YAML is valid, and its Python runs."""
 
 import copy
+import re
 import subprocess
 import tomllib
 
 import numpy as np
 import pytest
-from campaigns import BIN, lift, run_campaign
+from campaigns import BIN, lift
+from invented import as_table, invent
 from manual import blocks
 from ruamel.yaml import YAML
 from snakemake.cli import get_argument_parser
 from support import ROOT
 
+from sweepgate.analysis.comparisons import compare
+from sweepgate.analysis.summary import summarize
 from sweepgate.base.documents import parse_yaml
+from sweepgate.base.tables import write_table
 from sweepgate.benchmarks.skills.model import TaskFile
 from sweepgate.campaign.load import load_campaign, validate
 from sweepgate.campaign.model import Campaign, Checkpoint
@@ -71,21 +76,18 @@ def test_python_runs(text, tmp_path, monkeypatch):
     exec(text, {"np": np, "copy": copy, **theirs})
 
 
-@pytest.fixture(scope="module")
-def evaluated(tmp_path_factory):
-    """A folder with real results under the names that the manual uses."""
-    folder = tmp_path_factory.mktemp("manual")
-    checkpoints = {name: {"policy": "scripted"} for name in "ab"}
-    run_campaign(folder, lift(benchmark={"sequences": 2}, checkpoints=checkpoints))
-    for name in ("demo", "my-run"):
-        (folder / "results" / name).symlink_to("test")
-    return folder
-
-
-@pytest.mark.slow
 @python(lambda text: RESULTS in text and not is_snakefile(text))
-def test_python_runs_on_results(text, evaluated, monkeypatch):
-    monkeypatch.chdir(evaluated)
+def test_python_runs_on_results(text, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rollouts = as_table(invent({"a": 0.9, "b": 0.4}))
+    tables = {
+        "rollouts": rollouts,
+        "summary": summarize(rollouts),
+        "comparisons": compare(rollouts),
+    }
+    for folder in re.findall(r'load\("(results/[\w-]+)"', text):
+        for name, table in tables.items():
+            write_table(tmp_path / folder / f"{name}.parquet", table)
     exec(text, {})
 
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 from manual import PAGES, each_page, inline, tokens
 from support import ROOT
 
-# A path in the checkout, without a placeholder.
+# A path in the checkout, without a placeholder. examples/libero is openpi's.
 OURS = re.compile(
-    r"(?<![\w/~.-])(?:\./)?((?:config|docs|envs|examples|perf|profiles|src|tests)/[\w./*-]*)(?![\w<{/.-])"
+    r"(?<![\w/~.-])(?:\./)?((?:config|docs|envs|examples(?!/libero)|perf|profiles|src|tests)/[\w./*-]*)(?![\w<{/.-])"
 )
 
 

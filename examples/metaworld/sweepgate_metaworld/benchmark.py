@@ -42,6 +42,7 @@ class MetaWorld(Benchmark):
             for name in ("corner", "corner2", "corner3")
         },
         default_cameras=("corner2",),
+        control_hz=80,
         robot=lambda seen: RobotState(
             seen["state"][:3], seen["hand_quaternion"], seen["fingers"], seen["joints"]
         ),

@@ -9,6 +9,8 @@ from sweepgate.benchmarks._mujoco.conventions import ACTIONS
 from sweepgate.contracts.native import Array, Observation
 
 OPEN, CLOSE = ACTIONS.gripper_open, ACTIONS.gripper_close
+UP = np.array([0.0, 0.0, 1.0])
+GAIN = 1.5  # a step covers about a quarter of what it asks for
 FINGERS_STILL = 0.02  # m/s between the fingers: slower than this, they press on something
 
 

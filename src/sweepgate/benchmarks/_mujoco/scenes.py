@@ -1,19 +1,29 @@
 """Building robosuite environments, and the two starts that upstream knows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 
+from sweepgate.base.digests import digest_of
 from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks._mujoco import releases
 from sweepgate.benchmarks._mujoco.conventions import CONTROL_HZ, ROBOT_JOINTS
 from sweepgate.benchmarks._mujoco.stack import seeded
-from sweepgate.benchmarks.base import State
+from sweepgate.benchmarks.base import Sequence, State, Subtask
 from sweepgate.contracts.native import Array
 
 MODEL_SEED = 0  # building a model draws the sizes of some objects, such as Lift's cube
+
+
+def seeded_sequences(instructions: Mapping[str, str], count: int) -> list[Sequence]:
+    """For tasks without stored starts, each a suite: the seeds of their resets."""
+    return [
+        Sequence(task, i, (Subtask(task, text),), {"seed": int(digest_of(task, i), 16) % 2**32})
+        for task, text in instructions.items()
+        for i in range(count)
+    ]
 
 
 def build(make: Callable[..., Any], **settings: Any) -> Any:

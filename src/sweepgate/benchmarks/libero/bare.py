@@ -1,6 +1,5 @@
 """Replay on the stock environment: the yardstick for replay through the `Simulator`."""
 
-from copy import deepcopy
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sweepgate.benchmarks._mujoco import scenes
-from sweepgate.benchmarks._mujoco.conventions import robot_state
+from sweepgate.benchmarks._mujoco.bare import play
 from sweepgate.benchmarks.base import Demonstration, Replay
 from sweepgate.benchmarks.libero import assets, package
 from sweepgate.benchmarks.libero.tasks import Task, by_name
@@ -26,14 +25,7 @@ def replay(demonstration: Demonstration, root: Path) -> Replay:
         env.sim.data.qacc_warmstart[:] = start["data.qacc_warmstart"]
         env.robots[0].gripper.current_action = np.array(start["gripper"])
         env.robots[0].controller.new_update = bool(start["controller.new_update"])
-    states, completion, reported = [scenes.read_state(env, fixtures).flat], None, None
-    for steps, action in enumerate(demonstration.actions, start=1):
-        observation, _, done, _ = env.step(action.copy())
-        reported = reported or robot_state(deepcopy(observation))
-        states.append(scenes.read_state(env, fixtures).flat)
-        if completion is None and done:
-            completion = steps
-    return Replay(np.array(states), completion, reported=reported)
+    return play(env, fixtures, demonstration.actions, solved=bool)
 
 
 @lru_cache(maxsize=1)

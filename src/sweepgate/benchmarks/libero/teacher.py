@@ -3,12 +3,10 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from sweepgate.benchmarks._mujoco.motion import CLOSE, OPEN, Hand, pointing_down
+from sweepgate.benchmarks._mujoco.motion import CLOSE, GAIN, OPEN, UP, Hand, pointing_down
 from sweepgate.contracts.native import Array, Observation
 
 BOWL, PLATE = "akita_black_bowl_1", "plate_1"  # in every task, the first bowl is the one meant
-UP = np.array([0.0, 0.0, 1.0])
-GAIN = 1.5  # a step covers about a quarter of what it asks for
 RIM = 0.047  # from the bowl's axis to its wall, at the height where the fingers hold it
 HELD_AT = 0.032  # above the bowl's base
 WALL_WIDTHS = (0.002, 0.03)  # between fingers that hold the wall

@@ -1,13 +1,10 @@
 """Replay on the stock environment: the yardstick for replay through the `Simulator`."""
 
-from copy import deepcopy
 from functools import lru_cache, partial
 from typing import Any
 
-import numpy as np
-
 from sweepgate.benchmarks._mujoco import scenes
-from sweepgate.benchmarks._mujoco.conventions import robot_state
+from sweepgate.benchmarks._mujoco.bare import play
 from sweepgate.benchmarks._mujoco.stack import seeded
 from sweepgate.benchmarks.base import Demonstration, Replay
 from sweepgate.benchmarks.robosuite.tasks import TASKS, make_task
@@ -24,14 +21,7 @@ def replay(demonstration: Demonstration) -> Replay:
     else:
         scenes.go_to_recorded(env, start["state"])
     fixtures = [env.sim.model.body_name2id(name) for name in TASKS[demonstration.suite].fixtures]
-    states, completion, reported = [scenes.read_state(env, fixtures).flat], None, None
-    for steps, action in enumerate(demonstration.actions, start=1):
-        observation, *_ = env.step(action.copy())
-        reported = reported or robot_state(deepcopy(observation))
-        states.append(scenes.read_state(env, fixtures).flat)
-        if completion is None and env._check_success():
-            completion = steps
-    return Replay(np.array(states), completion, reported=reported)
+    return play(env, fixtures, demonstration.actions, lambda _: env._check_success())
 
 
 @lru_cache(maxsize=1)

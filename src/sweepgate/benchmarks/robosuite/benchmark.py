@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sweepgate.base.digests import digest_of
 from sweepgate.benchmarks._mujoco import releases, stack
 from sweepgate.benchmarks._mujoco.conventions import panda_conventions
+from sweepgate.benchmarks._mujoco.scenes import seeded_sequences
 from sweepgate.benchmarks.base import Benchmark, Demonstration, Replay, Sequence, Simulator, Subtask
 from sweepgate.benchmarks.robosuite import bare
 from sweepgate.benchmarks.robosuite.simulator import RobosuiteSimulator
@@ -46,16 +46,7 @@ class Robosuite(Benchmark):
         self._versions = releases.versions()
 
     def sequences(self) -> list[Sequence]:
-        return [
-            Sequence(
-                suite,
-                index,
-                (Subtask(suite, TASKS[suite].instruction),),
-                {"seed": int(digest_of(suite, index), 16) % 2**32},
-            )
-            for suite in self.suites
-            for index in range(self.count)
-        ]
+        return seeded_sequences({s: TASKS[s].instruction for s in self.suites}, self.count)
 
     def step_limit(self, sequence: Sequence) -> int:
         return TASKS[sequence.suite].step_limit

@@ -7,7 +7,9 @@ from scipy.spatial.transform import Rotation
 
 from sweepgate.benchmarks._mujoco.motion import (
     CLOSE,
+    GAIN,
     OPEN,
+    UP,
     Hand,
     nearest_turn,
     pointing_down,
@@ -16,8 +18,6 @@ from sweepgate.benchmarks._mujoco.motion import (
 from sweepgate.benchmarks.robosuite.tasks import CHANGED_TASKS, RESTACK
 from sweepgate.contracts.native import Array, Observation
 
-UP = np.array([0.0, 0.0, 1.0])
-GAIN = 1.5  # a step covers about a quarter of what it asks for
 CUBE_WIDTHS = (0.034, 0.050)  # between fingers that hold a cube of 40 to 44 mm
 GREEN_WIDTHS = (0.044, 0.056)  # and Stack's green one, of 50 mm
 WITHIN_GRASP = 0.012  # from the cube's centre, at which the fingers start to close

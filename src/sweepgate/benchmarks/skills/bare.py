@@ -1,13 +1,10 @@
 """Replay by robosuite's own reset and step: the yardstick for replay through the `Simulator`."""
 
-from copy import deepcopy
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from sweepgate.benchmarks._mujoco import scenes
-from sweepgate.benchmarks._mujoco.conventions import robot_state
+from sweepgate.benchmarks._mujoco.bare import play
 from sweepgate.benchmarks._mujoco.stack import seeded
 from sweepgate.benchmarks.base import Demonstration, Replay
 from sweepgate.benchmarks.skills.judge import Judge
@@ -27,15 +24,12 @@ class Bare:
         env.sim.set_state_from_flattened(start["state"])
         env.sim.forward()
         judge, fixtures = Judge(env, task), list(map(env.sim.model.body_name2id, env.fixtures))
-        states, completion, reported = [scenes.read_state(env, fixtures).flat], None, None
-        for steps, action in enumerate(demonstration.actions, start=1):
-            observation, *_ = env.step(action.copy())
-            reported = reported or robot_state(deepcopy(observation))
+
+        def solved(done: bool) -> bool:
             judge.update()
-            states.append(scenes.read_state(env, fixtures).flat)
-            if completion is None and judge.succeeded:
-                completion = steps
-        return Replay(np.array(states), completion, reported=reported)
+            return judge.succeeded
+
+        return play(env, fixtures, demonstration.actions, solved)
 
     def _stock(self, scene: Scene) -> Any:
         from sweepgate.benchmarks.skills.environment import SkillsEnv

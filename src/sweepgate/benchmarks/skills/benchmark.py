@@ -1,13 +1,12 @@
 """The tasks as a `Benchmark`. A suite is one task."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sweepgate.base.digests import digest_of
 from sweepgate.benchmarks._mujoco import releases, stack
-from sweepgate.benchmarks.base import Benchmark, Demonstration, Replay, Sequence, Simulator, Subtask
+from sweepgate.benchmarks._mujoco.scenes import seeded_sequences
+from sweepgate.benchmarks.base import Benchmark, Demonstration, Replay, Sequence, Simulator
 from sweepgate.benchmarks.robosuite.benchmark import SEQUENCES, Robosuite
 from sweepgate.benchmarks.settings import (
     read_count,
@@ -39,23 +38,7 @@ class Skills(Benchmark):
         self._bare = Bare()
 
     def sequences(self) -> list[Sequence]:
-        return [
-            Sequence(
-                suite,
-                index,
-                (Subtask(suite, self.tasks[suite].instruction),),
-                {"seed": int(digest_of(suite, index), 16) % 2**32},
-            )
-            for suite in self.suites
-            for index in range(self.count)
-        ]
-
-    def change_instruction(self, sequence: Sequence) -> Sequence | None:
-        changed = self.tasks[sequence.suite].changed
-        if changed is None:
-            return None
-        subtask = Subtask(changed, self.tasks[changed].instruction, replaces=sequence.suite)
-        return replace(sequence, subtasks=(subtask,))
+        return seeded_sequences({s: self.tasks[s].instruction for s in self.suites}, self.count)
 
     def step_limit(self, sequence: Sequence) -> int:
         return self.tasks[sequence.subtasks[0].task].step_limit

@@ -10,7 +10,9 @@ from scipy.spatial.transform import Rotation
 
 from sweepgate.benchmarks._mujoco.motion import (
     CLOSE,
+    GAIN,
     OPEN,
+    UP,
     Hand,
     nearest_turn,
     pointing_down,
@@ -21,8 +23,6 @@ from sweepgate.benchmarks.skills.model import Goal, key_of, object_of
 from sweepgate.benchmarks.skills.tasks import Scene
 from sweepgate.contracts.native import Array, Observation
 
-UP = np.array([0.0, 0.0, 1.0])
-GAIN = 1.5  # a step covers about a quarter of what it asks for
 ARRIVED = 0.004  # metres
 HOVER = 0.04  # above the highest part, the fingers clear everything
 FINGERTIPS = 0.01  # beyond the point between the fingers that the observation gives
