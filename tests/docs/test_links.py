@@ -6,9 +6,9 @@ from itertools import pairwise
 from manual import PAGES, each_page, inline, tokens
 from support import ROOT
 
-# A path in the checkout, without a placeholder. examples/libero is openpi's.
+# A path in the checkout, without a placeholder. examples/libero and src/lerobot are upstream's.
 OURS = re.compile(
-    r"(?<![\w/~.-])(?:\./)?((?:config|docs|envs|examples(?!/libero)|perf|profiles|src|tests)/[\w./*-]*)(?![\w<{/.-])"
+    r"(?<![\w/~.-])(?:\./)?((?:config|docs|envs|examples(?!/libero)|perf|profiles|src(?=/s)|tests)/[\w./*-]*)(?![\w<{/.-])"
 )
 
 
