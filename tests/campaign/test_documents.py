@@ -49,6 +49,7 @@ def test_a_value_reads_as_it_is_meant(tmp_path, text, meant):
         ("a: é".encode("utf-16"), "not UTF-8"),
         ("a: &a [*a]", "more than the limit"),
         pytest.param(MERGES, "more than the limit", id="merges"),
+        pytest.param("[" + "1," * 300_000, "more than the limit", id="values"),
         pytest.param("[" * 500_000, "deeper than the limit", id="depth"),
     ],
 )

@@ -1,10 +1,13 @@
-"""The conformance test passes a healthy adapter and fails each faulty one."""
+"""The conformance test passes our own adapters and fails each faulty one."""
 
 from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from calvin_support import calvin_root
+from cluster_support import full
+from support import shared
 
 from sweepgate.conformance import SIDE, Conformance
 from sweepgate.contracts.native import View
@@ -12,9 +15,22 @@ from sweepgate.contracts.native import View
 pytestmark = pytest.mark.slow
 
 
+@full
 class TestRobosuite(Conformance):
     settings = {"name": "robosuite", "suites": ["Lift"]}
-    test_the_gate_passes = None  # tests/gates runs them on robosuite
+    test_the_gate_passes = None  # each benchmark's own tests run them
+
+
+class TestSkills(TestRobosuite):
+    settings = {"name": "skills", "suites": ["grasp_cap"]}
+
+
+class TestCalvin(TestRobosuite):
+    settings = property(lambda _: {"name": "calvin", "root": str(calvin_root())})
+
+
+class TestLibero(TestRobosuite):
+    settings = property(lambda _: {"name": "libero", "root": str(shared("data/libero/assets"))})
 
 
 @pytest.fixture(scope="module")

@@ -45,6 +45,7 @@ def parse_yaml(text: str, source: str) -> Any:
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MAX_YAML_DEPTH
     try:
+        _check_count(text.count(",") + text.count("\n"))  # parsing so many would take seconds
         if (root := yaml.compose(text)) is None:
             return None
         _review(root)
@@ -66,13 +67,17 @@ def _review(root: Node) -> None:
             if not node.style and node.value.lower() in SWITCHES:
                 node.tag = f"{TAG}bool"
             continue
-        if (count := count + len(node.value)) > MAX_YAML_VALUES:
-            raise ValueError(f"it holds more than the limit of {MAX_YAML_VALUES:,} values")
+        _check_count(count := count + len(node.value))
         if isinstance(node, MappingNode):
             _review_keys([key for key, _ in node.value])
             waiting += [value for _, value in node.value]
         else:
             waiting += node.value
+
+
+def _check_count(values: int) -> None:
+    if values > MAX_YAML_VALUES:
+        raise ValueError(f"it holds more than the limit of {MAX_YAML_VALUES:,} values or lines")
 
 
 def _review_keys(keys: list[Node]) -> None:
