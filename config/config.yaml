@@ -22,4 +22,6 @@ checkpoints:
     policy: sweepgate.demo.policy:load
     weights: package://sweepgate/demo/weights/step-6000.npz
     expect: 0.8                 # the smoke gate blocks if its episodes reject this rate
+  # mine:                       # `sweepgate init` writes a policy.py to start from
+  #   policy: policy.py:load
 sweep: {shard_size: 10, gpus: 1}

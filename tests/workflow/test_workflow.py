@@ -9,7 +9,6 @@ import msgpack
 import pytest
 import websockets.sync.server
 from campaigns import BIN, lift, rows, snakemake
-from ruamel.yaml import YAML
 from support import ROOT
 
 import sweepgate
@@ -52,7 +51,7 @@ def test_a_campaign_runs_once_and_then_only_what_is_added(tmp_path):
 
     more = snakemake(tmp_path, {**campaign, "seeds": [0, 1]})
     assert more.returncode == 0
-    assert "has 4 episodes to run, in 1 shards" in more.stdout
+    assert "has 4 episodes to run, in 1 shard" in more.stdout
     assert "rule export_horizon" not in more.stdout and "rule checkpoint_gates" not in more.stdout
     assert len(rows(tmp_path / "results" / "test", "rollouts")) == 8
 
@@ -64,13 +63,6 @@ def test_a_wrong_key_is_one_message_and_no_job(tmp_path):
     assert not (tmp_path / "results").exists()
 
 
-def test_init_overwrites_nothing(tmp_path, capsys):
-    (tmp_path / "policy.py").write_text("mine")
-    assert main(["init", str(tmp_path)]) == 1
-    assert "policy.py exists already" in capsys.readouterr().err
-    assert [path.name for path in tmp_path.iterdir()] == ["policy.py"]
-
-
 @pytest.mark.slow
 def test_the_campaign_that_init_writes_runs_as_it_is(tmp_path):
     assert main(["init", str(tmp_path), "--benchmark", "robosuite"]) == 0
@@ -80,17 +72,6 @@ def test_the_campaign_that_init_writes_runs_as_it_is(tmp_path):
         assert done.returncode == 0, done.stderr
         assert (tmp_path / "results/my-run/gates.parquet").exists()
         assert (tmp_path / "results/my-run/rollouts.parquet").exists() == (not flags)
-
-
-@pytest.mark.slow
-def test_the_demo_runs_and_its_checkpoints_differ(tmp_path):
-    done = snakemake(tmp_path, None)
-    assert done.returncode == 0, done.stdout
-    summary = sweepgate.load(tmp_path / "results" / "demo").summary
-    scores = summary[summary.task.isna() & (summary.metric == "success_rate")]
-    order = YAML().load(ROOT / "config" / "config.yaml")["checkpoints"]
-    weak, fair, best = scores.set_index("checkpoint").value[list(order)]
-    assert weak + 0.15 <= fair <= best - 0.15 and best >= 0.8
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """`sweepgate init`: a campaign file to start from."""
 
 import argparse
+import re
 from pathlib import Path
 
 from sweepgate.base.errors import SweepgateError
@@ -23,10 +24,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from jinja2 import Environment, FileSystemLoader
 
+    from sweepgate.base.files import locate
     from sweepgate.benchmarks import load_benchmark
     from sweepgate.campaign.model import BenchmarkSettings
 
-    settings = BenchmarkSettings(name=arguments.benchmark or "robosuite", root=arguments.root)
+    root = arguments.root and str(
+        locate(arguments.root, "--root")
+    )  # the campaign may run elsewhere
+    settings = BenchmarkSettings(name=arguments.benchmark or "robosuite", root=root)
     benchmark = load_benchmark(settings)
     templates = Environment(loader=FileSystemLoader(TEMPLATES), keep_trailing_newline=True)
     facts = {
@@ -40,12 +45,26 @@ def run(arguments: argparse.Namespace) -> int:
         for name in (CAMPAIGN_FILE, "policy.py")
     }
     if not arguments.benchmark:
-        files[CAMPAIGN_FILE] = (shipped() / "config" / "config.yaml").read_text()
+        files[CAMPAIGN_FILE] = _demo()
     for name in files:
         if (arguments.folder / name).exists():
             raise SweepgateError(f"{arguments.folder / name} exists already; nothing was written")
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-    for name, text in files.items():
-        (arguments.folder / name).write_text(text)
+    try:
+        arguments.folder.mkdir(parents=True, exist_ok=True)
+        for name, text in files.items():
+            (arguments.folder / name).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise SweepgateError(f"{arguments.folder} cannot be written to: {error}") from error
     print(f"Wrote {' and '.join(files)} in {arguments.folder.resolve()}. There, run: sweepgate run")
+    if arguments.benchmark:
+        print("The stub holds still: expect a score of 0, and warnings, until your model is in it.")
     return 0
+
+
+def _demo() -> str:
+    from sweepgate.benchmarks._mujoco.releases import installed_series
+
+    text = (shipped() / "config" / "config.yaml").read_text(encoding="utf-8")
+    if installed_series() != "1.4":  # later releases ship no demonstrations
+        text = re.sub("source: package://robosuite/.*", "source: scripted", text)
+    return text

@@ -83,7 +83,8 @@ def shard_size(sweep: SweepSettings, cost: Cost | None, planned: int) -> int:
 
 def describe_plan(plans: list[CheckpointPlan], sweep: SweepSettings) -> str:
     shards = [shard for plan in plans for shard in plan.shards.values()]
-    words = f"The sweep has {sum(map(len, shards)):,} episodes to run, in {len(shards):,} shards"
+    words = f"The sweep has {sum(map(len, shards)):,} episodes to run, in {len(shards):,} shard"
+    words += "s" * (len(shards) != 1)
     if all(plan.seconds is not None for plan in plans):
         hours = sum(plan.seconds or 0 for plan in plans) / 3600
         amount, unit = (hours * sweep.gpus, "GPU") if sweep.gpus else (hours * sweep.cores, "core")

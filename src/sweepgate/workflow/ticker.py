@@ -28,7 +28,7 @@ class Ticker:
         total = sum(len(shard) for plan in plans for shard in plan.shards.values())
         began, shown = time.monotonic(), 0
         while not self._stopped.wait(INTERVAL_SECONDS):
-            if (done := sum(episodes_run(self._run, plan) for plan in plans)) > shown:
+            if shown < (done := sum(episodes_run(self._run, plan) for plan in plans)) < total:
                 left = timedelta(seconds=round((time.monotonic() - began) * (total - done) / done))
                 print(f"Episodes: {done:,} of {total:,}; about {left} left", file=sys.stderr)
                 shown = done

@@ -1,7 +1,7 @@
 """The meshes and textures, which the package does not bring."""
 
+import io
 import os
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import redirect_stdout
 from pathlib import Path, PurePosixPath
@@ -48,12 +48,12 @@ def find(root: str | None) -> Path:
             return folder
     downloads = package.import_module("utils.download_utils")
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(io.StringIO()):  # its chatter; the progress bar is on stderr
             return Path(downloads.download_assets_from_huggingface())
     except Exception as error:  # the hub's client raises many kinds
         raise SweepgateError(
             f"benchmark.root is not set, and LIBERO's assets could not be downloaded "
-            f"({describe(error)[:200]}); try again on a machine that reaches huggingface.co, or "
+            f"({describe(error).splitlines()[0]}); try again on a machine that reaches huggingface.co, or "
             f"set benchmark.root or ${VARIABLE} to {SOURCE}"
         ) from error
 

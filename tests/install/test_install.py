@@ -1,0 +1,107 @@
+"""The package as users install it: outside the checkout, in new environments."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from campaigns import BIN, lift, rows
+from cluster_support import full
+from ruamel.yaml import YAML
+from support import ROOT
+
+import sweepgate
+from sweepgate.base.errors import SweepgateError
+from sweepgate.benchmarks._mujoco.hdf5 import recordings
+
+pytestmark = pytest.mark.slow
+NEWEST_PYTHON = "3.13"
+
+
+def call(*command, cwd=None, status=0):
+    """With nothing of the checkout on the path."""
+    env = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    done = subprocess.run(
+        list(map(str, command)),
+        cwd=cwd,
+        env=env | {"UV_SYSTEM_CERTS": "1", "UV_NO_CONFIG": "1"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert done.returncode == status, done.stdout
+    return done.stdout
+
+
+def install(folder, *what, python=sys.executable):
+    if not folder.exists():
+        call(BIN / "uv", "venv", "--python", python, folder)
+    call(BIN / "uv", "pip", "install", "--python", folder, "--no-deps", *what)
+    return folder / "bin"
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """By way of the source distribution, so that it too is whole."""
+    folder = tmp_path_factory.mktemp("dist")
+    call(BIN / "uv", "build", "--out-dir", folder, ROOT)
+    return next(folder.glob("*.whl"))
+
+
+def newest_python():
+    managed = sorted(Path.home().glob(f".pyenv/versions/{NEWEST_PYTHON}.*/bin/python"))
+    found = managed[-1] if managed else shutil.which(f"python{NEWEST_PYTHON}")
+    return found or pytest.skip(f"there is no Python {NEWEST_PYTHON}")
+
+
+def test_the_wheel_runs_the_demo_in_an_empty_folder_and_its_checkpoints_differ(wheel, tmp_path):
+    command = install(tmp_path / "env", "-r", ROOT / "envs/robosuite.txt", wheel) / "sweepgate"
+    (folder := tmp_path / "empty").mkdir()
+    call(command, "init", cwd=folder)
+    said = call(command, "run", "--cores", 2, cwd=folder)
+    assert "Running the gates of step-6000" in said and "jobid" not in said
+    summary = sweepgate.load(folder / "results" / "demo").summary
+    scores = summary[summary.task.isna() & (summary.metric == "success_rate")]
+    order = YAML().load(ROOT / "config" / "config.yaml")["checkpoints"]
+    weak, fair, best = scores.set_index("checkpoint").value[list(order)]
+    assert weak + 0.15 <= fair <= best - 0.15 and best >= 0.8
+    assert "'sweepgate[libero]'" in call(command, "init", "x", "--benchmark", "libero", status=1)
+
+
+def test_a_git_url_installs_the_files_of_the_wheel(wheel, tmp_path):
+    if not (ROOT / ".git").exists() or call("git", "status", "--porcelain", "src", cwd=ROOT):
+        pytest.skip("a git URL holds only what is committed")
+    commit = call("git", "rev-parse", "HEAD", cwd=ROOT).strip()
+    files = []
+    for name, source in ("wheel", wheel), ("git", f"git+{ROOT.as_uri()}@{commit}"):
+        site = next(install(tmp_path / name, source).parent.glob("lib/*/site-packages"))
+        files.append({path.relative_to(site) for path in site.glob("s*[a-z]/**/*")})
+    ours = [{path for path in found if "dist-info" not in path.parts[0]} for found in files]
+    assert ours[0] == ours[1] and Path("sweepgate/_shipped/profiles/slurm/config.yaml") in ours[1]
+
+
+@pytest.mark.parametrize(
+    "release", ["1.5.2", *(pytest.param(other, marks=full) for other in ("1.4.0", "1.5.0"))]
+)
+def test_other_releases_replay_their_own_recordings_on_the_newest_python(wheel, tmp_path, release):
+    pins = ROOT / "envs/robosuite-1.5.txt"
+    install(tmp_path / "env", "-r", pins, wheel, python=newest_python())
+    programs = install(tmp_path / "env", f"robosuite=={release}")
+    call(programs / "python", ROOT / "tests/install/record_lift.py", cwd=tmp_path)
+    campaign = lift(
+        benchmark={"sequences": 2, "max_steps": 50},
+        teacher={"source": "demo.hdf5", "export": {"horizon": "full"}},
+        checkpoints={"a": {"policy": "scripted"}},
+    )
+    YAML().dump(campaign, tmp_path / "campaign.yaml")
+    call(programs / "sweepgate", "run", cwd=tmp_path)
+    results = tmp_path / "results/test"
+    assert [row["outcome"] for row in rows(results, "rollouts")] == ["success"] * 2
+    verdicts = {(row["gate"], row["verdict"]) for row in rows(results, "gates")}
+    assert ("teacher_replay", "pass") in verdicts
+    assert not {("teacher_replay", "warn"), ("reset_fidelity", "warn")} & verdicts
+    if release.startswith("1.5"):
+        with pytest.raises(SweepgateError, match=r"recorded with robosuite 1\.5.*==1\.5\.2"):
+            next(recordings(tmp_path / "demo.hdf5"))
