@@ -21,8 +21,8 @@ NEWEST_PYTHON = "3.13"
 
 
 def call(*command, cwd=None, status=0):
-    """With nothing of the checkout on the path."""
-    env = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    """With nothing of the checkout on the path, and bytecode kept."""
+    env = {key: value for key, value in os.environ.items() if not key.startswith("PYTHON")}
     done = subprocess.run(
         list(map(str, command)),
         cwd=cwd,

@@ -28,9 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
     from sweepgate.benchmarks import load_benchmark
     from sweepgate.campaign.model import BenchmarkSettings
 
-    root = arguments.root and str(
-        locate(arguments.root, "--root")
-    )  # the campaign may run elsewhere
+    root = arguments.root and str(locate(arguments.root, "--root"))  # as an absolute path
     settings = BenchmarkSettings(name=arguments.benchmark or "robosuite", root=root)
     benchmark = load_benchmark(settings)
     templates = Environment(loader=FileSystemLoader(TEMPLATES), keep_trailing_newline=True)
