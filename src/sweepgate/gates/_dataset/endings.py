@@ -67,7 +67,7 @@ def judge(endings: Sequence[Ending], may_be_windows: bool) -> Iterator[Finding]:
         "their recorded states to the last"
     )
     if missing := [ending.missing for ending in cut if ending.missing]:
-        message += f", and up to {max(missing)} more steps of the last action finish {len(missing)}"
+        message += f", and {len(missing)} finish within {max(missing)} more of their last action"
     if whole_task or (len(cut) > 1 and 2 * len(cut) > len(endings)):
         fix = "they were cut short; keep each up to the step that completes it"
         yield Finding("fail", f"{message}: {fix}", "defect", evidence=evidence)

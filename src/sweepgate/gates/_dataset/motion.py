@@ -5,21 +5,23 @@ No column's meaning has to be known, and no simulator state is needed.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sweepgate.benchmarks.base import Simulator
 from sweepgate.contracts.native import Array
-from sweepgate.gates._dataset.fitting import LEADS, MIN_STEPS, Fit, align, fit
+from sweepgate.gates._dataset.fitting import CLOSE, Fit, fit
 from sweepgate.gates._dataset.playing import is_playable, play
 from sweepgate.gates._dataset.survey import Sampled
 from sweepgate.rollout.replay import EFFECT_THRESHOLD
 from sweepgate.rollout.runner import Runner
 
-EPISODES, STEPS = 4, 150
+EPISODES, STEPS = 4, 150  # played, and the steps of each
+SHORTEST = 8
+TRIAL_STEPS = 100  # in all, for each of the other rates
 STRETCHES = (2, 1 / 2, 3, 3 / 2, 2 / 3)  # of our steps in one of the data's: 10, 40, 30 Hz at 20
-EXACT = 1e-3  # of an action: what single precision leaves
+EXACT = 0.01  # of the motion: what rounding and a few clipped actions leave
 STATES = "states"
 
 
@@ -35,27 +37,49 @@ def measure(runner: Runner, sample: Sequence[Sampled]) -> Motion:
     chosen = [
         each
         for each in sample
-        if is_playable(runner, each) and len(each.actions) > MIN_STEPS and _columns(each)
+        if is_playable(runner, each) and len(each.actions) >= SHORTEST and _columns(each)
     ][:EPISODES]
     if not chosen:
         return Motion(0, {})
-    scale = runner.benchmark.conventions.actions.position_scale
-    if exact := _in_hindsight(chosen, scale):
-        return Motion(len(chosen), exact)
-    paths = [_path(runner, each, 1) for each in chosen]
-    if fits := _fits(chosen, paths):
-        # Actions that were worked out from the motion run ahead of a simulator's answer to them.
-        summed = _fits(chosen, [_summed(each.actions, scale) for each in chosen])
-        for key, other in summed.items():
-            if key in fits and other.lead == 0 and other.residual < fits[key].residual:
-                fits[key] = other
+    paths = [_path(runner, each) for each in chosen]
+    fits = _fits(chosen, paths)
+    for key, other in _in_hindsight(runner, chosen).items():
+        if key not in fits or other.residual < fits[key].residual:
+            fits[key] = other
+    if fits:
         return Motion(len(chosen), fits)
-    best = Motion(len(chosen), _fits(chosen, paths, same_units=False), rescaled=True)
-    for stretch in STRETCHES:
-        fits = _fits(chosen, [_path(runner, each, stretch) for each in chosen])
-        if _residual(fits) < _residual(best.fits):
-            return Motion(len(chosen), fits, stretch)
-    return best
+    lengths = np.cumsum([len(each.actions) for each in chosen])
+    if other := _at_another_pace(runner, chosen[: np.searchsorted(lengths, TRIAL_STEPS) + 1]):
+        return other
+    fits = _fits(chosen, paths, same_units=False)
+    return Motion(len(chosen), {k: f for k, f in fits.items() if f.residual < CLOSE}, rescaled=True)
+
+
+def _in_hindsight(runner: Runner, chosen: Sequence[Sampled]) -> dict[str, Fit]:
+    """Where an action is the way that the hand then went, as in CALVIN's data.
+
+    A simulator answers such actions late. An arm that is given commands trails them too, so a
+    motion behind the actions counts only if it is the very same.
+    """
+    scale = runner.benchmark.conventions.actions.position_scale
+    steps = [np.pad(each.actions[:STEPS, :3] * scale, ((1, 0), (0, 0))) for each in chosen]
+    fits = _fits(chosen, [np.cumsum(own, axis=0) for own in steps])
+    return {key: each for key, each in fits.items() if each.lead >= 0 or each.residual < EXACT}
+
+
+def _at_another_pace(runner: Runner, chosen: Sequence[Sampled]) -> Motion | None:
+    """A longer step and a larger action go equally far, but gather speed differently."""
+    held = {
+        s: _fits(chosen, [_path(runner, each, stretch=s) for each in chosen]) for s in STRETCHES
+    }
+    stretch = min(held, key=lambda s: _residual(held[s]))
+    if _residual(held[stretch]) > CLOSE:
+        return None
+    scaled = _fits(chosen, [_path(runner, each, scale=stretch) for each in chosen])
+    if _residual(scaled) < _residual(held[stretch]):
+        fits = {key: replace(each, gain=each.gain * stretch) for key, each in scaled.items()}
+        return Motion(len(chosen), fits, rescaled=True)
+    return Motion(len(chosen), held[stretch], stretch)
 
 
 def _columns(each: Sampled) -> dict[str, Array]:
@@ -63,7 +87,7 @@ def _columns(each: Sampled) -> dict[str, Array]:
     return {**seen.readings, **({} if seen.states is None else {STATES: seen.states})}
 
 
-def _path(runner: Runner, each: Sampled, stretch: float) -> Array:
+def _path(runner: Runner, each: Sampled, stretch: float = 1, scale: float = 1) -> Array:
     """Where our hand and joints are before each of the episode's actions."""
     steps = min(len(each.actions), STEPS)
     held = (np.arange(int(steps * stretch)) / stretch).astype(int)
@@ -78,14 +102,12 @@ def _path(runner: Runner, each: Sampled, stretch: float) -> Array:
             robot = runner.benchmark.conventions.robot(simulator.observe())
             rows.append(np.concatenate([robot.eef_position, robot.joints]))
 
-    play(runner, each, each.actions[held], watch)
+    actions = each.actions[held]
+    actions[:, :-1] *= scale
+    play(runner, each, actions, watch)
     ours = np.arange(len(rows))
     times = np.arange(0, ours[-1] + 1e-9, stretch)
     return np.column_stack([np.interp(times, ours, column) for column in np.transpose(rows)])
-
-
-def _summed(actions: Array, scale: float) -> Array:
-    return np.cumsum(np.pad(actions[:STEPS, :3] * scale, ((1, 0), (0, 0))), axis=0)
 
 
 def _fits(
@@ -104,25 +126,6 @@ def _fits(
 
 
 def _residual(fits: Mapping[str, Fit]) -> float:
-    return min((each.residual for each in fits.values()), default=np.inf)
-
-
-def _in_hindsight(chosen: Sequence[Sampled], scale: float) -> dict[str, Fit]:
-    """Where an action is, to the bit, the way that the hand went, as in CALVIN's data."""
-    fits = {}
-    for key in _columns(chosen[0]):
-        missed = {lead: np.mean([_missed(e, key, lead, scale) for e in chosen]) for lead in LEADS}
-        lead = min(missed, key=missed.__getitem__)
-        if missed[lead] < EXACT:
-            fits[key] = Fit(lead, float(missed[lead]), float(missed[0]), 1.0)
-    return fits
-
-
-def _missed(each: Sampled, key: str, lead: int, scale: float) -> float:
-    """The share of the actions that the steps of the key's first three columns do not give."""
-    column = _columns(each).get(key)
-    if column is None or column.shape[1] < 3:
-        return 1.0
-    went = np.clip(np.diff(column[:, :3], axis=0) / scale, -1, 1)
-    asked, went = align(np.clip(each.actions[:, :3], -1, 1), went, lead)
-    return float(np.abs(asked - went).sum() / np.abs(asked).sum()) if asked.any() else 1.0
+    """With no lag, over the two keys that fit best."""
+    residuals = sorted(each.unshifted for each in fits.values())
+    return float(np.mean(residuals[:2])) if fits else np.inf

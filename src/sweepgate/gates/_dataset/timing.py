@@ -7,12 +7,15 @@ from math import isclose
 import numpy as np
 
 from sweepgate.benchmarks.base import DataHabits
+from sweepgate.gates._dataset.fitting import CLOSE
 from sweepgate.gates._dataset.motion import STATES, Motion
 from sweepgate.gates._dataset.survey import Sampled
 from sweepgate.gates.finding import Finding
 
-CLEARLY = 0.5  # a shift must leave at most this share of what is unexplained without it
+CLEARLY = 0.65  # a shift must leave at most this share of what is unexplained without it
+PERHAPS = 0.85
 SAME_RATE = 0.05
+EVEN = 0.9  # the share of a clock's steps that are equal, if it shows the rate
 
 
 def judge_lag(motion: Motion, habits: DataHabits) -> Finding:
@@ -26,8 +29,8 @@ def judge_lag(motion: Motion, habits: DataHabits) -> Finding:
     if not motion.fits:
         message = (
             f"no stored column moves as our arm does under the actions of {motion.episodes} "
-            "episodes, so lag cannot be told: the actions are normalised or absolute, or belong to "
-            "other episodes than the states"
+            "episodes, so lag cannot be told: the actions are normalised or absolute, steps were "
+            "dropped without playing the rest again, or the states are of other episodes"
         )
         return Finding("warn", message, "bound", evidence=evidence)
     if motion.stretch != 1:
@@ -35,7 +38,7 @@ def judge_lag(motion: Motion, habits: DataHabits) -> Finding:
     shifted = {
         key: fit
         for key, fit in motion.fits.items()
-        if fit.lead and fit.residual < CLEARLY * fit.unshifted
+        if fit.lead and fit.residual < min(CLEARLY * fit.unshifted, CLOSE)
     }
     key, best = min((shifted or motion.fits).items(), key=lambda item: item[1].residual)
     if motion.rescaled:
@@ -43,11 +46,17 @@ def judge_lag(motion: Motion, habits: DataHabits) -> Finding:
         key, best = min(motion.fits.items(), key=lambda item: item[1].residual)
         message = (
             f"{key} follows the actions, but moves {best.gain:.2g} times as far as our arm: one of "
-            "them is rescaled, which the contract has to undo"
+            "them is rescaled, which the contract has to undo, or else the control rate is another"
         )
         if key in shifted:
             message += f"; it also seems to be {lag_words(best.lead)}"
         return Finding("warn", message, "sensitivity", evidence=evidence)
+    if not shifted and best.residual < PERHAPS * best.unshifted:
+        message = (
+            f"{key} may be {lag_words(best.lead)}, but {motion.episodes} episodes from other "
+            "starts do not show it clearly: give the data that it was made from as teacher.source"
+        )
+        return Finding("warn", message, "bound", evidence=evidence)
     if not shifted:
         message = (
             f"{', '.join(motion.fits)}: in step with the actions in {motion.episodes} episodes"
@@ -89,12 +98,12 @@ def lag_words(lead: int) -> str:
 
 
 def clock_rate(sample: Sequence[Sampled]) -> float | None:
-    """From the time in simulator states, if most steps are equal; a filter makes some longer."""
+    """From the time in simulator states, unless a filter has made the steps unequal."""
     clocks = [e.observations.states[:, 0] for e in sample if e.observations.states is not None]
     ticks = np.concatenate([[], *map(np.diff, clocks)])
-    if not len(ticks) or not (tick := float(np.quantile(ticks, 0.25))) > 0:
+    if not len(ticks) or not (tick := float(np.median(ticks))) > 0:
         return None
-    return 1 / tick if np.isclose(ticks, tick, rtol=0.01, atol=0).mean() > 0.5 else None
+    return 1 / tick if np.isclose(ticks, tick, rtol=0.01, atol=0).mean() > EVEN else None
 
 
 def judge_rate(
