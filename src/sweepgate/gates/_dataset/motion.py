@@ -49,8 +49,8 @@ def measure(runner: Runner, sample: Sequence[Sampled]) -> Motion:
     if fits:
         return Motion(len(chosen), fits)
     lengths = np.cumsum([len(each.actions) for each in chosen])
-    if other := _at_another_pace(runner, chosen[: np.searchsorted(lengths, TRIAL_STEPS) + 1]):
-        return other
+    if paced := _at_another_pace(runner, chosen[: np.searchsorted(lengths, TRIAL_STEPS) + 1]):
+        return paced
     fits = _fits(chosen, paths, same_units=False)
     return Motion(len(chosen), {k: f for k, f in fits.items() if f.residual < CLOSE}, rescaled=True)
 
