@@ -4,6 +4,7 @@ import pytest
 from campaigns import lift, rows, run_campaign, snakemake
 
 from sweepgate.base.manifest import read_manifest
+from sweepgate.gates import FIDELITY_GATES
 from sweepgate.report.verify import check_replays, check_tables
 
 
@@ -26,7 +27,7 @@ def test_only_the_new_episodes_and_their_gate_run(tmp_path):
     assert rollouts[:2] == nominal
     before, after = ([g for g in each if g["gate"] != "variants"] for each in (gates, later))
     assert after == before
-    assert list(dict.fromkeys(g["gate"] for g in later))[3] == "variants"
+    assert list(dict.fromkeys(g["gate"] for g in later))[len(FIDELITY_GATES)] == "variants"
     assert [g["verdict"] for g in later if g["gate"] == "variants"] == ["pass", "pass"]
 
     assert {row["start_digest"] for row in rollouts} == {row["start_digest"] for row in nominal}

@@ -9,7 +9,7 @@ import pyarrow as pa
 from sweepgate.analysis.intervals import mean_intervals
 from sweepgate.analysis.paired import Paired, paired_sums
 from sweepgate.analysis.scores import COLUMNS, GROUP, counted
-from sweepgate.rollout.variants import INSTRUCTION, NOMINAL, PERTURBED, curve_of
+from sweepgate.rollout.variants import INSTRUCTION, LEVELS, NOMINAL, PERTURBED, curve_of
 
 AUSC, OLD_TASK, ORIGINAL = "ausc", "old_task_rate", "original_success_rate"
 TRAPEZOID = np.array([1, 2, 2, 1])
@@ -18,8 +18,8 @@ START = [*SUITE, "sequence"]
 
 
 def varied(rollouts: pa.Table) -> pd.DataFrame | None:
-    """The rollouts that count, each with its `score`; None if all are nominal."""
-    if set(rollouts["variant"].unique().to_pylist()) <= {NOMINAL}:
+    """The rollouts that count, each with its `score`; None if none is of a diagnostic."""
+    if {*LEVELS, INSTRUCTION}.isdisjoint(rollouts["variant"].unique().to_pylist()):
         return None
     frame = counted(rollouts, [*COLUMNS, "old_task"])
     won = (frame["outcome"] == "success").astype(float)
