@@ -25,7 +25,7 @@ def only(findings, key):
 @pytest.mark.slow
 def test_the_example_gives_the_three_findings_of_the_case_study(tmp_path):
     run = new_run(tmp_path, calvin(**read_yaml(ROOT / "config/examples/calvin-case-study.yaml")))
-    export, replay, reset = (run_gates(run, [gate]) for gate in FIDELITY_GATES)
+    export, replay, reset = (run_gates(run, [gate]) for gate in FIDELITY_GATES[:3])
 
     assert len(export) == 4
     for finding in export:

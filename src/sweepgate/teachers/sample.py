@@ -22,11 +22,17 @@ class Quota:
         self.tasks = teacher_tasks(settings, benchmark)
         share = min(max(EPISODES_IN_ALL // len(self.tasks), 1), EPISODES_PER_TASK)
         self._left = Counter(dict.fromkeys(self.tasks, settings.episodes or share))
+        self._fixed = bool(settings.episodes)
         self._total = self._left.total() if settings.episodes else EPISODES_IN_ALL
 
     @property
     def met(self) -> bool:
         return not (self._total and self._left.total())
+
+    @property
+    def unused(self) -> int:
+        """Episodes that any task may take, if some have too few."""
+        return 0 if self._fixed else self._total
 
     def wants(self, task: str) -> bool:
         return self._total > 0 and self._left[task] > 0
@@ -51,11 +57,16 @@ def sample_demonstrations(source: str, benchmark: Benchmark, quota: Quota) -> li
     path = locate(source, "teacher.source")
     if find_export(path, benchmark).is_stateless:
         return []
-    sample = []
+    sample, spare = [], []
+    seen: Counter[str] = Counter()
     for episode in islice(benchmark.demonstrations(path), SCAN_LIMIT):
-        if quota.wants(episode.subtask.task):
-            quota.take(episode.subtask.task)
+        task = episode.subtask.task
+        seen[task] += 1
+        if quota.wants(task):
+            quota.take(task)
             sample.append(episode)
+        elif task in quota.tasks and seen[task] <= EPISODES_PER_TASK:
+            spare.append(episode)
         if quota.met:
-            break
-    return sample
+            return sample
+    return sample + spare[: quota.unused]  # the data lacks some tasks, so the others get more
