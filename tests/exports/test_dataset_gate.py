@@ -105,10 +105,11 @@ def test_a_wrong_label_is_told_from_the_motion_alone(tmp_path):
         ({"obs": lambda o: np.roll(o[:-1], -1, axis=0)}, "fail: .* 1 step ahead of the actions"),
         ({"obs": lambda o: np.roll(o, 2, axis=0)}, "fail: .* 2 steps behind the actions"),
         ({"obs": lambda o: o[:-3]}, "fail: .* steps of obs/.* cut short"),
+        ({"obs": lambda o: o[:1], "actions": lambda a: a[:8]}, None),
         ({"obs": lambda o: o[::2], "actions": lambda a: a[::2]}, "fail: .* control rate of 10 Hz"),
         ({"actions": lambda a: a * [*[0.5] * 6, 1]}, "warn: .* rescaled"),
     ],
-    ids=["healthy", "ahead", "behind", "short", "every-other-step", "rescaled"],
+    ids=["healthy", "ahead", "behind", "short", "chunks", "every-other-step", "rescaled"],
 )
 def test_data_from_unknown_starts(tmp_path, edits, expected):
     found = alarms(tmp_path, from_other_starts(tmp_path, **edits))

@@ -35,12 +35,18 @@ def check(context: Context) -> Iterator[Finding]:
     wanted = teacher_tasks(teacher, benchmark)
     own = _restorable(context, data, wanted) if teacher.source == "scripted" else []
     subtasks = {subtask for sequence in benchmark.sequences() for subtask in sequence.subtasks}
-    found = survey(data.episodes(), subtasks, own or context.episodes)
+    is_export = bool(teacher.export and teacher.export.path)
+    try:
+        found = survey(data.episodes(), subtasks, own or context.episodes)
+    except SweepgateError:
+        if is_export or data.format != "HDF5" or not context.episodes:
+            raise
+        # The benchmark has read these files, so they are HDF5 in a layout of its own.
+        found = survey(replace(data, format=None).episodes(), subtasks, context.episodes)
     if not found.episodes:
         yield Finding("fail", f"{data.path} holds no episode: export the data again", "defect")
         return
     taught = [episode.subtask.task for episode in (*own, *context.episodes)]
-    is_export = bool(teacher.export and teacher.export.path)
     yield from tasks.judge(found, wanted, taught, is_export)
     yield lengths.judge(found.sample)
     context.runner.use(View())
@@ -110,9 +116,6 @@ def _frames(context: Context, sample: Sequence[Sampled]) -> Iterator[Finding]:
     if not keys:
         return
     conventions, asked = context.benchmark.conventions, context.campaign.benchmark.cameras
-    if asked == []:
-        yield Finding("skipped", "the frames were not checked, since the campaign renders nothing")
-        return
     cameras = [
         name
         for name, camera in conventions.cameras.items()
@@ -120,6 +123,15 @@ def _frames(context: Context, sample: Sequence[Sampled]) -> Iterator[Finding]:
         or any(name in key for key in keys)
         or (camera.on_wrist and len(keys) > 1)
     ]
+    if asked == [] or not cameras:
+        yield Finding("skipped", "the frames were not checked, since the campaign renders nothing")
+        return
+    context.runner.use(View({cameras[0]: conventions.cameras[cameras[0]].size}))
+    try:
+        _ = context.runner.simulator
+    except SweepgateError as error:  # this job has no GPU, and the sweep's may need one to draw
+        yield Finding("skipped", f"the frames were not checked, since nothing draws here: {error}")
+        return
     compared = pictures.measure(context.runner, sample, cameras)
     yield pictures.judge_colours(compared, context.campaign.channel_orders)
     yield from pictures.judge_lag(compared, context.benchmark.data_habits)

@@ -7,6 +7,8 @@ import numpy as np
 from sweepgate.gates._dataset.survey import Sampled
 from sweepgate.gates.finding import Finding
 
+HISTORY = 2  # a training sample may hold just this many observations for a chunk of actions
+
 
 def judge(sample: Sequence[Sampled]) -> Finding:
     faults = {each.episode.name: fault for each in sample if (fault := _fault(each))}
@@ -31,7 +33,8 @@ def _fault(each: Sampled) -> str | None:
     if seen.states is not None:
         lengths["states"] = len(seen.states)
     for key, length in lengths.items():
-        if length - steps not in (0, 1):  # what the last action left may be kept
+        is_chunk = 0 < length <= max(HISTORY, steps // 4)
+        if length - steps not in (0, 1) and not is_chunk:  # what the last action left may be kept
             return f"{length} steps of {key} for {steps} actions, so one of them is cut short"
     if (stated := each.episode.stated_steps) not in (None, steps):
         return f"{steps} actions where its index states {stated}, so it was cut or padded"

@@ -84,7 +84,8 @@ def _at_another_pace(runner: Runner, chosen: Sequence[Sampled]) -> Motion | None
 
 def _columns(each: Sampled) -> dict[str, Array]:
     seen = each.observations
-    return {**seen.readings, **({} if seen.states is None else {STATES: seen.states})}
+    columns = {**seen.readings, **({} if seen.states is None else {STATES: seen.states})}
+    return {key: rows for key, rows in columns.items() if len(rows) >= SHORTEST}
 
 
 def _path(runner: Runner, each: Sampled, stretch: float = 1, scale: float = 1) -> Array:

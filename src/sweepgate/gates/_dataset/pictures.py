@@ -28,6 +28,7 @@ GREY = 12  # levels between red and blue that lossy coding puts on a grey surfac
 MIN_COLOUR = 0.05  # mean levels beyond that: one red pixel in a thumbnail
 REACH = 2  # steps either way at which a frame is looked for
 SEARCH = 100  # steps in which the fastest is chosen
+ON_TIME = 0.25  # of a step, along the way that the recording goes
 CLEARLY = 0.6  # the better reading leaves at most this share of the other's error
 
 
@@ -95,8 +96,9 @@ def _draw(
     middle = steps[len(steps) // 2]
     if each.original is not None and middle:
         # Frames say something of lag only if the replay is where the recording was.
-        gaps = np.abs(each.original.states[steps] - states[middle]).max(axis=1)
-        if gaps[REACH] > 0.25 * min(gaps[REACH - 1], gaps[REACH + 1]):
+        before, recorded, after = each.original.states[middle - 1 : middle + 2]
+        gap, step = states[middle] - recorded, (after - before) / 2
+        if abs(gap @ step) >= ON_TIME * step @ step or gap @ gap > step @ step:
             return {name: [frames[REACH]] for name, frames in drawn.items()}
     return drawn
 

@@ -13,6 +13,7 @@ from sweepgate.teachers.coverage import Originals, Place, rows_of
 from sweepgate.teachers.exports.episode import Episode, Observations
 
 SAMPLE = 12  # a pipeline treats all its episodes alike, so a few show what it does
+PLACED, NAMED, UNKNOWN = range(3)
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def survey(
         found.held |= {place.episode for place in places}
         found.unknown += not tasks
         place = places[0] if len(places) == 1 else None
-        rank = 2 if not tasks else 1 if place is None else 0
+        rank = UNKNOWN if not tasks else NAMED if place is None else PLACED
         if len(bucket := candidates[rank, min(tasks, default="")]) < SAMPLE:
             bucket.append((episode, place))
     found.sample = [
@@ -72,8 +73,11 @@ def survey(
 def _best_first(
     candidates: dict[tuple[int, str], list[tuple[Episode, Place | None]]],
 ) -> Iterable[tuple[str, tuple[Episode, Place | None]]]:
-    """Those whose start is known, then those whose task is, then the rest; the tasks in turn."""
-    for rank in range(3):
+    """Those whose start is known, then those whose task is; the tasks in turn.
+
+    The rest may be of another benchmark, so they serve only if there is nothing else.
+    """
+    for rank in sorted({rank for rank, _ in candidates} - {UNKNOWN}) or [UNKNOWN]:
         buckets = [[(task, c) for c in own] for (r, task), own in candidates.items() if r == rank]
         yield from filter(None, chain.from_iterable(zip_longest(*buckets)))
 
