@@ -33,9 +33,13 @@ class LogHandler(LogHandlerBase):
         event, facts = getattr(record, "event", None), vars(record)
         if self.common_settings.dryrun or self.common_settings.verbose:
             return self.format(record)
-        if event == LogEvent.JOB_INFO and facts["rule_name"] not in SILENT_RULES:
-            stage = STAGES.get(facts["rule_name"], f"Running {facts['rule_name']}")
-            return stage.format(**dict(facts["wildcards"]))
+        if event == LogEvent.GROUP_INFO:  # its rules follow, indented and in no order
+            return "Running the fidelity gates"
+        if event == LogEvent.JOB_INFO:
+            rule = facts["rule_name"]
+            if rule in SILENT_RULES or facts.get("indent"):
+                return None
+            return STAGES.get(rule, f"Running the gate {rule}").format(**dict(facts["wildcards"]))
         if event == LogEvent.JOB_ERROR:
             return f"A job failed; see {', '.join(facts['log'])}"
         if record.levelno < logging.WARNING or event == LogEvent.GROUP_ERROR:
