@@ -5,7 +5,8 @@ import pytest
 
 from sweepgate.campaign.model import SweepSettings
 from sweepgate.sweep.breaker import judge_errors, judge_zeros
-from sweepgate.sweep.plan import JOB_START_SECONDS, Cost, shard_size
+from sweepgate.sweep.episodes import Episode
+from sweepgate.sweep.plan import JOB_START_SECONDS, CheckpointPlan, Cost, describe_plan, shard_size
 
 
 @pytest.mark.parametrize("cost", [Cost(0.1, 0.5), Cost(90, 20), Cost(30, 3)])
@@ -21,6 +22,17 @@ def test_loading_is_a_small_share_of_a_job_that_fits_its_time_limit(cost, cores)
 def test_a_slow_model_gets_shards_that_fit_and_a_given_size_stands():
     assert shard_size(SweepSettings(runtime=30), Cost(600, 300), 1000) == 2
     assert shard_size(SweepSettings(shard_size=7), Cost(600, 300), 1000) == 7
+
+
+@pytest.mark.parametrize(
+    ("seconds", "gpus", "ending"),
+    [(2700, 2, ": about 3.00 GPU hours."), (2700, 0, ": about 12 core hours."), (None, 1, ".")],
+)
+def test_the_estimate_counts_every_gpu_or_core_of_a_job(seconds, gpus, ending):
+    shards = {"only": [Episode(0, "s", number) for number in range(3)]}
+    plans = [CheckpointPlan(checkpoint=name, shards=shards, seconds=seconds) for name in "ab"]
+    said = describe_plan(plans, SweepSettings(gpus=gpus, cores=8))
+    assert said.endswith(f"6 episodes to run, in 2 shards{ending}")
 
 
 def shard(outcomes, first=0):
