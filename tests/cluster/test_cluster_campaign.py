@@ -55,7 +55,7 @@ def test_a_failed_shard_stops_no_other_and_all_text_stays_text(tmp_path, monkeyp
     assert len(origins) == 3
     assert all(origin["gpus"] in ("0", "1") for origin in origins)
     gates = [row["gate"] for row in campaigns.rows(folder / "results/test", "gates")]
-    assert tuple(dict.fromkeys(gates))[:3] == FIDELITY_GATES
+    assert tuple(dict.fromkeys(gates))[: len(FIDELITY_GATES)] == FIDELITY_GATES
     rollouts = campaigns.rows(folder / "results/test", "rollouts")
     assert [(row["seed"], row["outcome"]) for row in rollouts] == [(s, "failure") for s in range(3)]
     assert all("cube's $(touch marker) `touch marker` ../" in r["instruction"] for r in rollouts)
