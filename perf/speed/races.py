@@ -20,12 +20,13 @@ class Race:
     cameras: list[str]
     episodes: int
     steps: int  # at most, of each episode
-    target: float | None  # with chunks of 8
+    target: float  # with chunks of 8
 
 
 RACES = {
     "calvin": Race("calvin", ["static", "gripper"], 1, 360, 6),
     "libero": Race("libero", ["agentview", "robot0_eye_in_hand"], 1, 220, 6),
+    "calvin-blind": Race("calvin", [], 10, 360, 1),
     "libero-blind": Race("libero", [], 3, 220, 3),
     "lift-blind": Race("robosuite", [], 10, 220, 2),
 }
