@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from campaigns import BIN, lift, rows
+from cluster_support import full
 from ruamel.yaml import YAML
 from support import ROOT
 
@@ -54,3 +55,11 @@ def test_a_later_rule_does_not_run_after_a_block(tmp_path):
     done = snakemake(tmp_path)
     assert done.returncode == 1 and "BLOCKED by export_horizon" in done.stdout
     assert not (tmp_path / "scores.csv").exists()
+
+
+@full
+@pytest.mark.slurm("--nodes", "1", "--no-accounting")
+def test_the_module_runs_on_a_cluster(tmp_path):
+    write_workflow(tmp_path, checkpoints={"a": {"policy": "scripted"}})
+    assert snakemake(tmp_path, "--profile", ROOT / "profiles/slurm").returncode == 0
+    assert "success_rate" in (tmp_path / "scores.csv").read_text()
