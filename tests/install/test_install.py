@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from campaigns import BIN, lift, rows
+from campaigns import BIN, SHIPPED_DEMONSTRATIONS, lift, rows
 from cluster_support import full
 from ruamel.yaml import YAML
 from support import ROOT
@@ -89,10 +89,15 @@ def test_other_releases_replay_their_own_recordings_on_the_newest_python(wheel, 
     pins = ROOT / "envs/robosuite-1.5.txt"
     install(tmp_path / "env", "-r", pins, wheel, python=newest_python())
     programs = install(tmp_path / "env", f"robosuite=={release}")
-    call(programs / "python", ROOT / "tests/install/record_lift.py", cwd=tmp_path)
+    teacher = {"source": SHIPPED_DEMONSTRATIONS, "episodes": 1}
+    if release.startswith("1.5"):  # it ships none
+        call(programs / "python", ROOT / "tests/install/record_lift.py", cwd=tmp_path)
+        teacher = {"source": "demo.hdf5", "export": {"horizon": "full"}}
+        with pytest.raises(SweepgateError, match=r"recorded with robosuite 1\.5.*==1\.5\.2"):
+            next(recordings(tmp_path / "demo.hdf5"))  # here, with 1.4
     campaign = lift(
         benchmark={"sequences": 2, "max_steps": 50},
-        teacher={"source": "demo.hdf5", "export": {"horizon": "full"}},
+        teacher=teacher,
         checkpoints={"a": {"policy": "scripted"}},
     )
     YAML().dump(campaign, tmp_path / "campaign.yaml")
@@ -102,6 +107,3 @@ def test_other_releases_replay_their_own_recordings_on_the_newest_python(wheel, 
     verdicts = {(row["gate"], row["verdict"]) for row in rows(results, "gates")}
     assert ("teacher_replay", "pass") in verdicts
     assert not {("teacher_replay", "warn"), ("reset_fidelity", "warn")} & verdicts
-    if release.startswith("1.5"):
-        with pytest.raises(SweepgateError, match=r"recorded with robosuite 1\.5.*==1\.5\.2"):
-            next(recordings(tmp_path / "demo.hdf5"))

@@ -53,6 +53,24 @@ def test_a_missing_robosuite_names_the_extra(robosuite, monkeypatch):
         robosuite()
 
 
+@pytest.mark.parametrize(
+    ("installed", "series"),
+    [
+        (("1.3.2", "3.3.7"), releases.SERIES),
+        (("1.4.1", "3.10.0"), releases.SERIES),
+        (("1.5.2", "3.3.7"), ("1.4",)),
+    ],
+)
+def test_a_release_that_does_not_work_gets_the_command_for_one_that_does(
+    monkeypatch, installed, series
+):
+    monkeypatch.setattr(
+        releases, "version", dict(zip(("robosuite", "mujoco"), installed, strict=True)).get
+    )
+    with pytest.raises(SweepgateError, match=r"are installed; run: .*robosuite==1\.4\.1"):
+        releases.versions(series)
+
+
 def test_a_missing_renderer_names_its_package_unless_nothing_is_drawn(robosuite, monkeypatch):
     stack.import_robosuite()
     monkeypatch.setattr(stack, "_works", lambda renderer: False)
