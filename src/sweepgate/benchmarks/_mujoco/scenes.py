@@ -67,6 +67,13 @@ def repair_model(env: Any, xml: str) -> str:
     return env.edit_model_xml(with_link7(xml))
 
 
+def reset(env: Any) -> None:
+    """`env.reset()`, which in 1.4.0 keeps the gripper's last command unless it builds anew."""
+    env.reset()
+    gripper = releases.gripper(env)
+    gripper.current_action = np.zeros(gripper.dof)
+
+
 def go_to_recorded(env: Any, state: Array) -> None:
     """The end of robosuite's playback recipe, for a flat state of time, `qpos` and `qvel`."""
     expected = 1 + env.sim.model.nq + env.sim.model.nv
@@ -78,7 +85,7 @@ def go_to_recorded(env: Any, state: Array) -> None:
     env.deterministic_reset = True
     try:
         with seeded(MODEL_SEED, env):
-            env.reset()
+            reset(env)
     finally:
         env.deterministic_reset = False
     env.sim.reset()

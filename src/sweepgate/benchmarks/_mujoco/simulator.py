@@ -68,7 +68,7 @@ class MujocoSimulator(Simulator):
 
     def start(self, sequence: Sequence) -> None:
         """The official reset, on a model that is as it was built. It may call `step`."""
-        self.env.reset()
+        scenes.reset(self.env)
 
     def fixtures(self) -> list[str]:
         """The bodies whose pose lives in the model and belongs in `state()`."""

@@ -15,7 +15,7 @@ def replay(demonstration: Demonstration) -> Replay:
     env = _stock(demonstration.suite, str(start.get("xml", "")))
     if "seed" in start:  # an official start: the seeded reset also places fixtures
         with seeded(int(start["seed"]), env):
-            env.reset()
+            scenes.reset(env)
         env.sim.set_state_from_flattened(start["state"])
         env.sim.forward()
     else:
