@@ -49,6 +49,7 @@ def test_a_later_rule_runs_once_the_campaign_has_passed(tmp_path):
     assert "Nothing to be done" in snakemake(tmp_path).stdout
 
 
+@full
 @pytest.mark.slow
 def test_a_later_rule_does_not_run_after_a_block(tmp_path):
     write_workflow(tmp_path, teacher={"episodes": 1, "export": {"horizon": 8}})

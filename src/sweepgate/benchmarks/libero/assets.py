@@ -53,8 +53,8 @@ def find(root: str | None) -> Path:
     except Exception as error:  # the hub's client raises many kinds
         raise SweepgateError(
             f"benchmark.root is not set, and LIBERO's assets could not be downloaded "
-            f"({describe(error).splitlines()[0]}); try again on a machine that reaches huggingface.co, or "
-            f"set benchmark.root or ${VARIABLE} to {SOURCE}"
+            f"({describe(error).splitlines()[0]}); try again on a machine that reaches "
+            f"huggingface.co, or set benchmark.root or ${VARIABLE} to {SOURCE}"
         ) from error
 
 
