@@ -1,12 +1,13 @@
 """The tasks as a `Benchmark`. A suite is one task."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sweepgate.benchmarks._mujoco import releases, stack
 from sweepgate.benchmarks._mujoco.scenes import seeded_sequences
-from sweepgate.benchmarks.base import Benchmark, Demonstration, Replay, Sequence, Simulator
+from sweepgate.benchmarks.base import Benchmark, Demonstration, Replay, Sequence, Simulator, Subtask
 from sweepgate.benchmarks.robosuite.benchmark import SEQUENCES, Robosuite
 from sweepgate.benchmarks.settings import (
     read_count,
@@ -39,6 +40,13 @@ class Skills(Benchmark):
 
     def sequences(self) -> list[Sequence]:
         return seeded_sequences({s: self.tasks[s].instruction for s in self.suites}, self.count)
+
+    def change_instruction(self, sequence: Sequence) -> Sequence | None:
+        changed = self.tasks[sequence.suite].changed
+        if changed is None:
+            return None
+        subtask = Subtask(changed, self.tasks[changed].instruction, replaces=sequence.suite)
+        return replace(sequence, subtasks=(subtask,))
 
     def step_limit(self, sequence: Sequence) -> int:
         return self.tasks[sequence.subtasks[0].task].step_limit
