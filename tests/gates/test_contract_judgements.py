@@ -9,6 +9,8 @@ from scipy.spatial.transform import Rotation
 from sweepgate.benchmarks.calvin.conventions import CONVENTIONS as CALVIN
 from sweepgate.benchmarks.robosuite import Robosuite
 from sweepgate.contracts.native import Chunk, RobotState
+from sweepgate.contracts.neighbours import Neighbour
+from sweepgate.gates import contract
 from sweepgate.gates._contract import duel, fit, race
 from sweepgate.gates._contract.answers import Moment
 from sweepgate.gates._contract.motions import as_motion
@@ -105,3 +107,20 @@ def test_a_target_pose_is_the_motion_that_leads_there(conventions):
     target = np.r_[pose.eef_position + step[:3] * space.position_scale, angles, step[6]]
     for chunk in Chunk(target[None], absolute=True), Chunk(step[None]):
         assert np.allclose(as_motion(chunk, [pose], conventions), [[*step[:6], 1]])
+
+
+@pytest.mark.parametrize(
+    ("pairs", "yaml", "verdict"),
+    [
+        ([(True, True)] * 6, "action: {}", "pass"),
+        ([(True, False)] * 6, "action: {}", "pass"),
+        ([(False, False)] * 6, "", "pass"),
+        ([(False, False)] * 6, "action: {}", "warn"),
+        ([(False, True)] * 2 + [(True, True)] * 30, "", "warn"),
+        ([(False, True)] * 9, "", "fail"),
+    ],
+)
+def test_only_a_suspicion_that_the_pairs_leave_open_warns(pairs, yaml, verdict):
+    neighbour = Neighbour(None, "another convention", "action", yaml)
+    trial = contract.Trial(neighbour, "it fits better", ("Lift",), duel.fight(pairs, 1))
+    assert contract.judge_trials([trial], {}).verdict == verdict

@@ -204,6 +204,14 @@ def test_a_blocked_checkpoint_does_not_stop_the_others(undisturbed, finished):
     assert conclude(run, jobs_failed=False) == 1
 
 
+def test_a_table_that_cannot_be_written_is_one_message(gated, capsys):
+    run = new_run(gated, changed())
+    (run.results / "gates.parquet").unlink(missing_ok=True)
+    (run.results / "gates.parquet").mkdir()
+    assert conclude(run, jobs_failed=True) == 1
+    assert "gates.parquet cannot be written" in capsys.readouterr().err
+
+
 def test_a_copied_folder_verifies_and_replays(finished, tmp_path_factory, capsys):
     copy = shutil.copytree(finished / "results" / "test", tmp_path_factory.mktemp("away") / "x")
     (finished / "policy.py").unlink()

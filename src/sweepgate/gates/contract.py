@@ -36,6 +36,15 @@ class Trial:
     tasks: tuple[str, ...]
     duel: Duel
 
+    @property
+    def refuted(self) -> bool:
+        """Pairs that both sides lose leave a convention in doubt, but not unnormalising: that draws
+        any erratic policy towards the teacher's mean, so its better fit is no evidence."""
+        duel = self.duel
+        if duel.error or duel.wins > duel.losses:
+            return False
+        return duel.both + duel.losses > 0 or not self.neighbour.yaml
+
 
 def check(context: Context) -> Iterator[Finding]:
     resolution = context.evaluator.resolution
@@ -143,7 +152,7 @@ def by_rollouts(context: Context, candidates: Sequence[Candidate], why: str) -> 
 
 
 def judge_trials(trials: Sequence[Trial], evidence: dict[str, Any]) -> Finding:
-    trial = next((trial for trial in trials if trial.duel.confirmed), trials[0])
+    trial = min(trials, key=lambda trial: (not trial.duel.confirmed, trial.refuted))
     neighbour, duel = trial.neighbour, trial.duel
     evidence = evidence | {
         "neighbour": neighbour.description,
@@ -158,12 +167,16 @@ def judge_trials(trials: Sequence[Trial], evidence: dict[str, Any]) -> Finding:
             for t in trials
         ],
     }
-    seen = (
-        f"the policy {'expects' if duel.confirmed else 'may expect'} {neighbour.description}. "
+    result = (
         f"So served, on {', '.join(trial.tasks)} "
         f"{trial.grounds}, and from the same starts it succeeds "
         f"{duel.both + duel.wins}/{duel.pairs} against {duel.both + duel.losses}/{duel.pairs}"
     )
+    if trial.refuted:
+        message = f"the rollouts do not show that the policy expects {neighbour.description}. "
+        return Finding("pass", message + result, evidence=evidence)
+    expects = "expects" if duel.confirmed else "may expect"
+    seen = f"the policy {expects} {neighbour.description}. {result}"
     fix = f"write under `contract:`\n{indent(neighbour.yaml, '  ')}"
     if not neighbour.yaml:
         fix = "do that in the policy's `act`, with the statistics of its training data"

@@ -20,9 +20,15 @@ def conclude(run: Run, jobs_failed: bool) -> int:
         manifest = {}
     aggregated = manifest.get("identity") == run.identity and not jobs_failed
     aggregated = aggregated and (manifest["ok"] or manifest["run"] == run.id)
-    if not aggregated:
-        verdicts.write_gates_table(run, verdicts.findings_so_far(run))
-    findings = verdicts.read_findings(run.results / "gates.parquet")
+    if aggregated:
+        findings = verdicts.read_findings(run.results / "gates.parquet")
+    else:
+        findings = verdicts.findings_so_far(run)
+        try:
+            verdicts.write_gates_table(run, findings)
+        except OSError as error:
+            out.print(f"gates.parquet cannot be written: {error}", style="bold red")
+            jobs_failed = True
     out.print()
     terminal.show_gates(out, findings)
     if aggregated:
