@@ -67,12 +67,13 @@ def test_shipped_demonstrations_pass_and_depend_on_their_start(tmp_path):
     teacher = {"source": SHIPPED_DEMONSTRATIONS, "export": {"horizon": "full"}}
     # A policy's step limit must not cut the teacher short.
     run = new_run(tmp_path, lift(benchmark={"max_steps": 10}, teacher=teacher))
-    export, replay, *_, starts = findings = run_gates(run, THREE)
+    export, replay, *_, starts, resumed = findings = run_gates(run, THREE)
     assert {finding.verdict for finding in findings} == {"pass"}
     assert [e["length"] for e in export.evidence["episodes"]] == [482, 510, 392]
     assert all(100 < e["onset"] <= e["completion"] for e in export.evidence["episodes"])
     assert replay.evidence["successes"] == replay.evidence["successes_bare"] == 3
     assert starts.evidence["successes_exact"] == 3
+    assert resumed.evidence["resumed_gap"] < 1e-6
 
 
 def test_a_gate_with_nothing_to_check_is_skipped(tmp_path):
