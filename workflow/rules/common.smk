@@ -19,7 +19,7 @@ if workflow.is_main_process:
         configfile: shipped() / "config/config.yaml"
 
     HEAD = open_head(workflow, config)
-    if HEAD.shared_servers and workflow.global_resources.get("shared_server") is None:
+    if HEAD.shared_servers and workflow.global_resources.get("shared_server").value is None:
         workflow.register_resource("shared_server", 1)
 
 
