@@ -16,6 +16,7 @@ from sweepgate.rollout.workers import RESET_GRACE, heartbeat
 RESTORE_TOLERANCE = 0.002  # metres or radians; some simulators take a physics step in a reset
 RESUME_TOLERANCE = 1e-6  # a simulator that `resumes` gives the same bits
 PROBE_STEPS = 12
+LEAST_RESUMED_STEPS = 3  # an episode may end on the step at which its object first moves
 CONDITIONS = 64  # official starts that are compared, in each suite
 SAME_STATE_DECIMALS = 6
 MIN_CONDITIONS = 4  # fewer cannot show that starts repeat
@@ -179,17 +180,18 @@ def judge_recorded_starts(
 
 
 def _resumed(context: Context) -> Iterator[Finding]:
-    """A teacher's episode, going on from a snapshot that was taken just after contact."""
+    """A teacher's episode, going on from a snapshot that was taken as the object begins to move."""
     runner = context.runner
     for episode, whole in zip(context.episodes, context.replays, strict=True):
-        if not (whole.onset and whole.onset < len(episode.actions) and runner.simulator.resumes):
+        step = min(whole.onset or 0, len(episode.actions) - LEAST_RESUMED_STEPS)
+        if step <= 0 or not runner.simulator.resumes:
             continue
-        replay(runner, episode.start, episode.subtask, episode.actions[: whole.onset])
-        rest = episode.actions[whole.onset :][:PROBE_STEPS]
+        replay(runner, episode.start, episode.subtask, episode.actions[:step])
+        rest = episode.actions[step:][:PROBE_STEPS]
         resumed = replay(runner, runner.simulator.snapshot(), episode.subtask, rest)
-        gap = float(divergence(resumed.states, whole.states[whole.onset :]).max())
+        gap = float(divergence(resumed.states, whole.states[step:]).max())
         seen = (
-            f"restored at step {whole.onset} of {episode.name}, the replay stays within {gap:.2g} "
+            f"restored at step {step} of {episode.name}, the replay stays within {gap:.2g} "
             f"of the unbroken one for {len(rest)} steps"
         )
         if gap > RESUME_TOLERANCE:
