@@ -24,10 +24,10 @@ class Policy:
 
     def reset(self, seed):
         self.random = np.random.default_rng(seed)
-        self.episodes += 1
         job = os.environ.get("SLURM_JOB_ID")
-        if job is None:
+        if job is None or seed == 0:  # 0 is that of the node's check, which is no episode
             return
+        self.episodes += 1
         with Path("started").open("a") as log:
             log.write(f"{seed}\n")
         if Path("hungry").exists():

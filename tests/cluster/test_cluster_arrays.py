@@ -47,7 +47,8 @@ def test_thousands_of_jobs_take_a_few_calls_and_ctrl_c_cancels_them(tmp_path):
     slurm("scontrol", "update", "PartitionName=gpu", "State=DOWN")  # they queue, and none runs
     head = start(tmp_path, 2500, "--submitit-parallelism", 2500, "--submitit-array-size", 9999)
     until(lambda: len(jobs()) == 2500, head)
-    assert len({job.array for job in jobs()}) == 3
+    # A thousand at a time; the rate limit may split one hand-over.
+    assert len({job.array for job in jobs()}) in (3, 4, 5)
     head.send_signal(signal.SIGINT)
     assert head.wait() != 0
     assert not slurm("squeue", "--noheader")
