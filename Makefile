@@ -1,17 +1,21 @@
 PYTHON ?= python3.11
 BIN := .venv/bin
 READY := .venv/.ready
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: demo test test-all lint setup lock reference
+.PHONY: demo test test-slow test-full lint setup lock reference
 
 demo: $(READY)  ## The default campaign, on this machine
 	$(BIN)/snakemake --cores 2 --logger sweepgate
 
-test: $(READY)  ## The tests that need no cluster
-	$(BIN)/pytest -n 2 --dist loadfile -m "not slow and not slurm"
+test: $(READY)  ## The quick tests, which need no cluster
+	$(PYTEST) -m "not (slow or slurm or full)"
 
-test-all: test  ## The slow ones too, and those on a throw-away SLURM cluster (as root)
-	$(BIN)/pytest -n 2 --dist loadfile -m "slow or slurm"
+test-slow: $(READY)  ## The rest of CI's, some on a throw-away SLURM cluster (as root)
+	$(PYTEST) -m "(slow or slurm) and not full"
+
+test-full: $(READY)  ## Those that CI has no time for; run them before a release
+	$(PYTEST) -m full
 
 lint: $(READY)
 	$(BIN)/ruff check .

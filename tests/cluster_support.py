@@ -1,6 +1,5 @@
 """For tests that run inside the throw-away SLURM cluster."""
 
-import os
 import shutil
 import subprocess
 import time
@@ -8,14 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import campaigns
-import pytest
 from support import ROOT
 
 from sweepgate.sweep.jobs import to_minutes
 
 EXECUTORS = ["slurm", "submitit"]
 PATIENCE = 600  # seconds; only a broken test waits so long
-full = pytest.mark.skipif("SWEEPGATE_FULL" not in os.environ, reason="set SWEEPGATE_FULL=1")
 
 
 @dataclass(frozen=True)

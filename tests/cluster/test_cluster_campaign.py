@@ -4,7 +4,7 @@ from pathlib import Path
 
 import campaigns
 import pytest
-from cluster_support import EXECUTORS, cued_campaign, full, jobs, on_cluster, shard_files
+from cluster_support import EXECUTORS, cued_campaign, jobs, on_cluster, shard_files
 from ruamel.yaml import YAML
 
 from sweepgate.base.digests import digest_of
@@ -18,7 +18,7 @@ AWKWARD = "a \"b\" 'c' $(touch marker) `touch marker`"
 
 
 @pytest.mark.slurm("--no-accounting")
-@pytest.mark.parametrize("executor", EXECUTORS)
+@pytest.mark.parametrize("executor", ["slurm", pytest.param("submitit", marks=pytest.mark.full)])
 def test_a_failed_shard_stops_no_other_and_all_text_stays_text(tmp_path, monkeypatch, executor):
     folder = tmp_path / "my campaigns"
     folder.mkdir()
@@ -62,6 +62,7 @@ def test_a_failed_shard_stops_no_other_and_all_text_stays_text(tmp_path, monkeyp
     assert not list(tmp_path.rglob("marker"))
 
 
+@pytest.mark.full
 @pytest.mark.slurm("--no-accounting")
 def test_a_blocked_campaign_gets_no_gpu(tmp_path):
     campaign = campaigns.lift(
@@ -87,8 +88,9 @@ def test_a_working_directory_that_a_shell_would_read_is_refused(tmp_path, execut
     assert not list(tmp_path.rglob("marker"))
 
 
+@pytest.mark.full
 @pytest.mark.slurm("--no-accounting", "--gpus", "0")
-@pytest.mark.parametrize("executor", [pytest.param("slurm", marks=full), "submitit"])
+@pytest.mark.parametrize("executor", EXECUTORS)
 def test_a_killed_worker_gets_more_memory_now_and_in_later_runs(tmp_path, monkeypatch, executor):
     monkeypatch.chdir(tmp_path)
     campaign = cued_campaign(tmp_path, seeds=1, sequences=2, gpus=0, mem_mb=1000)
@@ -108,8 +110,9 @@ def test_a_killed_worker_gets_more_memory_now_and_in_later_runs(tmp_path, monkey
     assert not any(job.gpus for job in jobs())
 
 
+@pytest.mark.full
 @pytest.mark.slurm("--cpus", "2")
-@pytest.mark.parametrize("executor", ["slurm", pytest.param("submitit", marks=full)])
+@pytest.mark.parametrize("executor", EXECUTORS)
 def test_a_refused_node_gets_no_second_try(tmp_path, monkeypatch, executor):
     monkeypatch.chdir(tmp_path)
     campaign = cued_campaign(tmp_path, seeds=1, sequences=1)

@@ -1,8 +1,8 @@
 """One campaign suffers everything, and its table is that of an undisturbed run.
 
 Each shard is held in its second episode and suffers one thing. Then the head process is killed
-while one more shard lives on, and a finished shard's file is cut short. SWEEPGATE_FULL=1 gives each
-executor all of it; otherwise they share it out.
+while one more shard lives on, and a finished shard's file is cut short. The full form gives each
+executor all of it; in the short one they share it out.
 """
 
 import os
@@ -18,7 +18,6 @@ import pytest
 from cluster_support import (
     EXECUTORS,
     cued_campaign,
-    full,
     jobs,
     shard_files,
     slurm,
@@ -75,7 +74,10 @@ EVERYTHING = [fail_write, cancel, preempt, run_out_of_time, kill_worker]
     [
         pytest.param("slurm", [fail_write, cancel, run_out_of_time], id="slurm-short"),
         pytest.param("submitit", [preempt, kill_worker], id="submitit-short"),
-        *(pytest.param(name, EVERYTHING, id=f"{name}-full", marks=full) for name in EXECUTORS),
+        *(
+            pytest.param(name, EVERYTHING, id=f"{name}-full", marks=pytest.mark.full)
+            for name in EXECUTORS
+        ),
     ],
 )
 def test_interruptions_change_nothing(tmp_path, monkeypatch, executor, blows):
@@ -146,7 +148,7 @@ def test_ctrl_c_cancels_the_jobs(tmp_path, executor):
     assert [job.state for job in jobs()] == ["CANCELLED"]
 
 
-@full
+@pytest.mark.full
 @pytest.mark.slurm("--no-accounting", "--nodes", "1", "--gpus", "1")
 def test_a_job_that_is_preempted_for_good_is_submitted_again(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 from campaigns import BIN, lift, rows
-from cluster_support import full
 from ruamel.yaml import YAML
 from support import ROOT
 
@@ -37,7 +36,7 @@ def snakemake(folder, *flags):
     return done
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_a_later_rule_runs_once_the_campaign_has_passed(tmp_path):
     write_workflow(tmp_path, checkpoints={"a": {"policy": "scripted"}})
     assert snakemake(tmp_path, "unrelated", "--cores", "1").returncode == 0
@@ -49,8 +48,7 @@ def test_a_later_rule_runs_once_the_campaign_has_passed(tmp_path):
     assert "Nothing to be done" in snakemake(tmp_path).stdout
 
 
-@full
-@pytest.mark.slow
+@pytest.mark.full
 def test_a_later_rule_does_not_run_after_a_block(tmp_path):
     write_workflow(tmp_path, teacher={"episodes": 1, "export": {"horizon": 8}})
     done = snakemake(tmp_path)
@@ -58,7 +56,7 @@ def test_a_later_rule_does_not_run_after_a_block(tmp_path):
     assert not (tmp_path / "scores.csv").exists()
 
 
-@full
+@pytest.mark.full
 @pytest.mark.slurm("--nodes", "1", "--no-accounting")
 def test_the_module_runs_on_a_cluster(tmp_path):
     write_workflow(tmp_path, checkpoints={"a": {"policy": "scripted"}})

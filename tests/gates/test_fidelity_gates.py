@@ -63,6 +63,7 @@ def test_scripted_teachers_pass_on_every_task(tmp_path):
     }
 
 
+@pytest.mark.full
 def test_shipped_demonstrations_pass_and_depend_on_their_start(tmp_path):
     teacher = {"source": SHIPPED_DEMONSTRATIONS, "export": {"horizon": "full"}}
     # A policy's step limit must not cut the teacher short.
@@ -105,6 +106,7 @@ def test_short_windows_that_cover_the_episodes_are_healthy(tmp_path):
     assert finding.evidence["kept_fraction"] == 1
 
 
+@pytest.mark.slow
 def test_a_flipped_gripper_in_the_data_is_named(tmp_path):
     source = edited_demonstrations(tmp_path, lambda actions: actions * [1, 1, 1, 1, 1, 1, -1])
     finding = defect(gate(tmp_path, "teacher_replay", teacher={"source": source}))
@@ -112,7 +114,7 @@ def test_a_flipped_gripper_in_the_data_is_named(tmp_path):
     assert "restores 3/3" in finding.message
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_a_wrong_action_scale_in_the_data_is_named(tmp_path):
     source = edited_demonstrations(tmp_path, lambda a: a * [*[0.05] * 3, *[0.5] * 3, 1])
     finding = defect(gate(tmp_path, "teacher_replay", teacher={"source": source, "episodes": 2}))
@@ -121,7 +123,10 @@ def test_a_wrong_action_scale_in_the_data_is_named(tmp_path):
 
 @pytest.mark.parametrize(
     ("fault", "words"),
-    [("halved_actions", "states part from the bare"), ("blind_oracle", "success check")],
+    [
+        ("halved_actions", "states part from the bare"),
+        pytest.param("blind_oracle", "success check", marks=pytest.mark.full),
+    ],
 )
 def test_a_path_that_does_worse_than_the_bare_simulator_is_a_defect(tmp_path, fault, words):
     teacher = (

@@ -125,7 +125,7 @@ def test_bare_replay_of_a_snapshot_agrees_and_the_bowl_is_what_moves(spatial, si
     np.testing.assert_array_equal(replay.states, states)
 
 
-@pytest.mark.parametrize("starts", [[0], pytest.param([1, 2], marks=pytest.mark.slow)])
+@pytest.mark.parametrize("starts", [[0], pytest.param([1, 2], marks=pytest.mark.full)])
 def test_the_teacher_solves_spatial(spatial, starts):
     resolution = resolve(None, spatial.conventions, [])
     with Runner(spatial) as runner:
@@ -138,7 +138,7 @@ def test_the_teacher_solves_spatial(spatial, starts):
     assert outcomes.count("success") >= 0.9 * len(outcomes)
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_frames_are_stocks_after_a_change_of_task_and_a_restore(libero):
     spatial = libero(options={"textures": "linear"})  # which the two paths apply differently
     view = View({"agentview": 64, "robot0_eye_in_hand": 64})

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from calvin_support import calvin_root
-from cluster_support import full
 from support import shared
 
 from sweepgate.conformance import SIDE, Conformance
@@ -15,7 +14,7 @@ from sweepgate.contracts.native import View
 pytestmark = pytest.mark.slow
 
 
-@full
+@pytest.mark.full
 class TestRobosuite(Conformance):
     settings = {"name": "robosuite", "suites": ["Lift"]}
     test_the_gate_passes = None  # each benchmark's own tests run them

@@ -12,7 +12,7 @@ EXAMPLE = ROOT / "examples" / "metaworld"
 STACK = ["metaworld==3.1.1", "mujoco==3.3.0"]  # it pins another MuJoCo than the lock's
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_it_conforms(tmp_path):
     install = [BIN / "uv", "pip", "install", "--system-certs", "--python", sys.executable]
     subprocess.run([*install, "--no-deps", "--target", tmp_path, *STACK, EXAMPLE], check=True)

@@ -98,6 +98,7 @@ def test_the_gate_on_real_observations(tmp_path):
             assert finding.verdict == verdict and words in finding.message
 
 
+@pytest.mark.full
 def test_the_demo_policy_gives_the_same_bits_from_one_shared_model(tmp_path, monkeypatch):
     monkeypatch.setattr("sweepgate.gates.running.CHECKPOINT_GATES", ("batching",))
     monkeypatch.setattr("sweepgate.report.videos.publish", lambda *_, **__: None)

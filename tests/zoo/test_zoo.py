@@ -1,26 +1,31 @@
-"""One fault of each kind, and one for each control. `perf/fault_zoo.py` runs them all."""
+"""One fault of each kind and one for each control, at its gate. `perf/fault_zoo.py` runs all."""
 
 import pytest
-from zoo.examine import examine
+from campaigns import new_run
+from zoo.examine import Examined
 from zoo.faults import FAULTS
+
+from sweepgate.gates import FIDELITY_GATES
+from sweepgate.gates.running import run_gates
 
 pytestmark = pytest.mark.slow
 
-BLOCKED_BY = {
-    "absolute-read-as-relative": "actions",
-    "actions-in-metres": "contract",
-    "restored-replay-diverges": "reset_fidelity",
-    "physics-version-drift": "teacher_replay",
-    "stale-first-frame": "frames",
-    "state-frame-mismatch": "teacher_replay",
-    "memory-survives-reset": "responses",
-    "observation-action-off-by-one": "dataset",
-    "executed-chunk-length-wrong": "actions",
-    "oracle-too-lenient": "tasks",
-    "task-starts-solved": "tasks",
-    "weights-partly-loaded": "weights",
-    "weights-ignored": "weights",
-    "instruction-from-file-name": "tasks",
+# The last gate is the one that must block.
+GATES = {
+    "absolute-read-as-relative": ["actions"],
+    "actions-in-metres": ["contract"],
+    "restored-replay-diverges": ["reset_fidelity"],
+    "physics-version-drift": ["teacher_replay"],
+    "stale-first-frame": ["frames"],
+    "state-frame-mismatch": ["teacher_replay"],
+    "memory-survives-reset": ["responses"],
+    "observation-action-off-by-one": ["dataset"],
+    "executed-chunk-length-wrong": ["smoke", "actions"],
+    "oracle-too-lenient": ["tasks"],
+    "task-starts-solved": ["tasks"],
+    "weights-partly-loaded": ["weights"],
+    "weights-ignored": ["weights"],
+    "instruction-from-file-name": ["tasks"],
 }
 TWINS = [
     "absolute-read-as-relative",
@@ -30,15 +35,19 @@ TWINS = [
 ]
 
 
-@pytest.mark.parametrize("name", BLOCKED_BY)
+def at_its_gate(folder, name, faulty):
+    run, gates = new_run(folder, FAULTS[name].make(folder, faulty)), GATES[name]
+    return Examined(run_gates(run, gates, None if gates[0] in FIDELITY_GATES else "ours"))
+
+
+@pytest.mark.parametrize("name", GATES)
 def test_a_fault_is_blocked_and_named(tmp_path, name):
-    examined = examine(tmp_path, FAULTS[name].make(tmp_path, True))
-    assert BLOCKED_BY[name] in examined.blocked_by, examined.alarms
+    examined = at_its_gate(tmp_path, name, faulty=True)
+    assert GATES[name][-1] in examined.blocked_by, examined.alarms
     assert examined.names(FAULTS[name].cause), examined.alarms
 
 
 @pytest.mark.parametrize("name", TWINS)
 def test_its_twin_passes(tmp_path, name):
-    examined = examine(tmp_path, FAULTS[name].make(tmp_path, False))
-    assert not examined.blocked_by, examined.alarms
-    assert not examined.names(FAULTS[name].cause), examined.alarms
+    examined = at_its_gate(tmp_path, name, faulty=False)
+    assert {finding.verdict for finding in examined.findings} == {"pass"}, examined.findings
