@@ -1,6 +1,8 @@
 """A campaign file is checked whole, before any job, and its faults are named."""
 
+import json
 import re
+import sys
 
 import pytest
 from support import ROOT, shared
@@ -105,3 +107,15 @@ def test_a_policys_source_includes_what_it_imports_from_its_project(tmp_path):
     assert digest() == before
     (tmp_path / "nets/blocks.py").write_text("changed = True")
     assert digest() != before
+
+
+@pytest.mark.parametrize("python", [None, sys.executable])
+def test_each_loader_has_its_own_key_though_the_source_is_shared(tmp_path, monkeypatch, python):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.py").write_text("import b")
+    (tmp_path / "b.py").write_text("import a")
+    policies = ["a.py:load", "a.py:load_ema", "b.py:load", "a:load"]
+    checkpoints = {f"c{n}": {"policy": p, "python": python} for n, p in enumerate(policies)}
+    run = checked(tmp_path, f"{HEAD}checkpoints: {json.dumps(checkpoints)}")
+    *distinct, as_module = (keys.episodes for keys in run.keys.checkpoints.values())
+    assert len(set(distinct)) == 3 and as_module == distinct[0]

@@ -76,7 +76,8 @@ def digest_source(root: Path, file: Path) -> str:
             if ours and imported not in seen:
                 seen.add(imported)
                 pending.append(imported)
-    return digest_of(sorted(digest_path(path) for path in seen))
+    others = sorted((str(path.relative_to(root)), digest_path(path)) for path in seen - {file})
+    return digest_of(digest_path(file), others)
 
 
 def _module_file(root: Path, module: str) -> Path | None:

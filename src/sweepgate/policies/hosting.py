@@ -31,10 +31,12 @@ def policy_digest(checkpoint: Checkpoint, benchmark: Benchmark, key: str) -> str
         file = Path(inspect.getfile(teacher))
         depth = teacher.__module__.count(".") + (file.stem == "__init__")
         return digest_of(teacher.__qualname__, digest_source(file.parents[depth], file))
+    where, loader = split_reference(checkpoint.policy, f"{key}.policy")
     if checkpoint.python is not None:
-        return digest_source(*find_remote_source(checkpoint, f"{key}."))
-    where, _ = split_reference(checkpoint.policy, f"{key}.policy")
-    return digest_source(*find_source(where, f"{key}.policy"))
+        source = find_remote_source(checkpoint, f"{key}.")
+    else:
+        source = find_source(where, f"{key}.policy")
+    return digest_of(loader, digest_source(*source))
 
 
 def instance_limit(checkpoint: Checkpoint) -> int | None:
