@@ -45,6 +45,8 @@ def checked(folder, text):
         (HEAD + "checkpoints: {'a $(id)': {policy: scripted}}", "the name 'a $(id)' should"),
         (HEAD + "checkpoints: {a: {policy: 'nowhere.py:load'}}", "checkpoints.a.policy: "),
         (HEAD + "checkpoints: {a: {policy: 'json:load', weights: no.pt}}", "no.pt does not exist"),
+        (HEAD + "checkpoints: {a: {policy: p, action: {}}}", "indent it under 'contract'"),
+        (HEAD + "checkpoints: {a: {policy: p}}\nshard_size: 2", "indent it under 'sweep'"),
         (HEAD + "seeds: [1, 1]", "1 is listed twice"),
         (HEAD + "seeds: [true]", "seeds.0"),
         (HEAD + "gates: {waive: {export: why}}", "did you mean 'export_horizon'?"),

@@ -103,3 +103,10 @@ def test_the_truth_is_a_neighbour_of_the_mistake(libero, mistake, line):
 
 def test_a_refused_contract_has_none(calvin):
     assert near(calvin, "pi0") == []
+
+
+def test_a_declared_rotation_and_the_simulators_own_change_apart(libero):
+    found = near(libero, "{native_keys: true, state: {wrist: [{eef_rotation: quaternion}]}}")
+    lines = {n.description: n.yaml for n in found if n.description.endswith("order wxyz")}
+    assert "robot0_eef_quat" not in lines["state with quaternion order wxyz"]
+    assert "wrist" not in lines["robot0_eef_quat with quaternion order wxyz"]

@@ -119,3 +119,13 @@ def test_an_error_blocks_with_its_cause_and_the_log(tmp_path):
     assert finding.blocks and context.runner.rollouts == 1
     assert "serve the agentview camera" in finding.message
     assert str(context.run.logs) in finding.message
+
+
+def test_a_key_that_the_contract_hides_is_explained(tmp_path):
+    checkpoint = {"contract": {"state": {"hand": ["eef_position"]}}}
+    (tmp_path / "reads.py").write_text(
+        "class load:\n    def __init__(self, weights): ...\n    def reset(self, seed): ...\n"
+        "    def act(self, observation): return observation['cube_pos']"
+    )
+    finding, _ = check(tmp_path, checkpoint | {"policy": f"{tmp_path}/reads.py:load"})
+    assert finding.blocks and "serves only hand and the instruction" in finding.message

@@ -6,6 +6,7 @@ import multiprocessing
 import shutil
 from copy import deepcopy
 
+import pyarrow.parquet as pq
 import pytest
 from campaigns import lift, new_run, plan, rows, run_campaign, untimed
 from support import ROOT
@@ -16,6 +17,7 @@ from sweepgate.base.manifest import read_manifest, write_manifest
 from sweepgate.benchmarks._mujoco.stack import import_robosuite
 from sweepgate.cli import main
 from sweepgate.gates import verdicts
+from sweepgate.report import terminal
 from sweepgate.report.aggregate import aggregate
 from sweepgate.report.conclusion import conclude
 from sweepgate.sweep import store
@@ -147,7 +149,7 @@ def test_a_killed_shard_resumes_despite_a_torn_write(undisturbed, gated, capsys)
     [journal] = journals(run, "a")
     assert len(journal.episodes()) == 4
 
-    assert main(["status"]) == 0
+    assert main(["status"]) == main(["status", "test"]) == 0
     status = capsys.readouterr().out
     assert all(words in status for words in ("4 of 12", "PARTIAL", "killed", "shard-a-"))
 
@@ -263,3 +265,13 @@ def test_a_checkpoint_with_no_verdict_is_not_passed_over_in_silence(finished):
     verdicts.checkpoint_path(run, "a").unlink()
     with pytest.raises(SweepgateError, match="verdict of a gate for a is missing"):
         aggregate(run)
+
+
+def test_the_terminal_says_why_n_is_less_than_the_episodes(undisturbed, capsys):
+    table = pq.read_table(undisturbed.results / "rollouts.parquet")
+    terminal.show_repeats(terminal.console(), table)
+    assert not capsys.readouterr().out
+    first = [row for row in table.to_pylist() if row["seed"] == 0]
+    twice = table.from_pylist([*first, *({**row, "seed": 1} for row in first)], table.schema)
+    terminal.show_repeats(terminal.console(), twice)
+    assert "count once in n: a." in capsys.readouterr().out

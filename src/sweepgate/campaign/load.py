@@ -54,7 +54,11 @@ def _key(detail: ErrorDetails, data: Any) -> str:
 def _explain(detail: ErrorDetails, model: type[BaseModel]) -> str:
     match detail["type"]:
         case "extra_forbidden":
-            return f"unknown key; {nearest(detail['loc'][-1], _keys_at(model, detail['loc'][:-1]))}"
+            *where, key = detail["loc"]
+            valid = sorted(_keys_at(model, where))
+            if parents := [p for p in valid if key in _keys_at(model, [*where, p]) - set(valid)]:
+                return f"unknown key here; indent it under '{parents[0]}'"
+            return f"unknown key; {nearest(key, valid)}"
         case "missing":
             return f"this {'item' if isinstance(detail['loc'][-1], int) else 'key'} is required"
         case "literal_error":
@@ -69,7 +73,7 @@ def _explain(detail: ErrorDetails, model: type[BaseModel]) -> str:
     return f"{detail['msg'].removeprefix('Input ')}, not {detail['input']!r:.60}"
 
 
-def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> set[str]:
+def _keys_at(model: type[BaseModel], location: list[int | str]) -> set[str]:
     models, naming = [model], False
     for part in location:
         fields = [m.model_fields[str(part)] for m in models if part in m.model_fields]

@@ -29,7 +29,7 @@ def generated_files() -> dict[str, str]:
             for m in models
             if m not in order and f'/{m}"' in json.dumps(models[name].get("properties", {}))
         ]
-    sections = [_section(name, models[name]) for name in order]
+    sections = [_section(name, models[name]) for name in order if name != "JsonValue"]
     return {
         "config/schema.json": json.dumps(schema, indent=1) + "\n",
         "docs/config.md": "\n".join([INTRODUCTION, *sections]),

@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "campaign",
         nargs="?",
         type=Path,
-        help=f"results/<campaign> or its file, such as {CAMPAIGN_FILE} (default: the last one run)",
+        help=f"its name, folder or file, such as {CAMPAIGN_FILE} (default: the last one run)",
     )
 
 
@@ -26,6 +26,8 @@ def run(arguments: argparse.Namespace) -> int:
     where = arguments.campaign
     if where and where.is_file():
         where = RESULTS / load_campaign(where).campaign
+    elif where and (RESULTS / where).is_dir():
+        where = RESULTS / where
     pattern = f"{RUNS}/*/run.json"
     runs = list(where.glob(pattern) if where else RESULTS.glob(f"*/{pattern}"))
     if not runs:

@@ -36,14 +36,15 @@ def neighbours(
     if resolution.status == "refused":
         return []
     colour = served_images(contract, conventions, resolution.view)
-    state = dict(contract.state or {})
-    if contract.keeps_native_keys and conventions.quaternion_key:
-        quaternion = Vector(parts=[RotationPart(eef_rotation="quaternion")])
-        state.setdefault(conventions.quaternion_key, quaternion)
+    state, native, key = dict(contract.state or {}), {}, conventions.quaternion_key
+    if contract.keeps_native_keys and key and key not in state:
+        native[key] = Vector(parts=[RotationPart(eef_rotation="quaternion")])
     action = contract.action or Action()
     sides: list[tuple[Side, dict[str, Any], Iterator[Change]]] = [
         ("image", colour, _image_changes(colour, conventions)),
-        ("state", state, _state_changes(state, conventions)),
+        ("state", state, _state_changes("state", state, conventions)),
+        # Apart, so that a fix never touches a key that the policy does not read.
+        ("state", native, _state_changes(str(key) if state else "state", native, conventions)),
         ("action", {"action": action}, _action_changes(action, conventions)),
     ]
     found: dict[str, Neighbour] = {}
@@ -116,7 +117,9 @@ def _other_layouts(format: Any, order: str, field: str) -> Iterator[tuple[str, F
         yield from ((f"rotation as {other}", {field: other}) for other in SIX_D)
 
 
-def _state_changes(state: dict[str, Vector], conventions: Conventions) -> Iterator[Change]:
+def _state_changes(
+    name: str, state: dict[str, Vector], conventions: Conventions
+) -> Iterator[Change]:
     parts = (part for vector in state.values() for part in vector.parts)
     # One rotation may be spread over several keys, which then change together.
     for part in dict.fromkeys(part for part in parts if isinstance(part, RotationPart)):
@@ -130,7 +133,7 @@ def _state_changes(state: dict[str, Vector], conventions: Conventions) -> Iterat
             # Named fields are written out, so that the line shows the change even to a default.
             other = RotationPart(**part.model_dump(exclude_defaults=True) | fields)
             yield (
-                f"state with {description}",
+                f"{name} with {description}",
                 {
                     key: {"parts": [other if each == part else each for each in vector.parts]}
                     for key, vector in state.items()

@@ -168,7 +168,7 @@ def judge_trials(trials: Sequence[Trial], evidence: dict[str, Any]) -> Finding:
         ],
     }
     result = (
-        f"So served, on {', '.join(trial.tasks)} "
+        f"With that change, on {', '.join(trial.tasks)} "
         f"{trial.grounds}, and from the same starts it succeeds "
         f"{duel.both + duel.wins}/{duel.pairs} against {duel.both + duel.losses}/{duel.pairs}"
     )

@@ -47,11 +47,12 @@ def check(context: Context) -> Iterator[Finding]:
     sequence, rollouts = played[-1]
     if rollouts[-1].outcome == "error":
         log = context.policy_log if context.policy_log.exists() else context.run.logs
+        error = str(rollouts[-1].error)
         message = (
             f"sequence {sequence.index} of {sequence.suite} ended in an error, as the sweep's "
-            f"episodes would: {rollouts[-1].error}. The log is in {log}"
+            f"episodes would: {error}.{_keys_served(context, error)} The log is in {log}"
         )
-        yield Finding("fail", message, "defect", evidence={"error": rollouts[-1].error})
+        yield Finding("fail", message, "defect", evidence={"error": error})
         return
     finding, videos = judge(played, claim), _videos(context, played)
     if videos and finding.verdict != "pass":
@@ -66,6 +67,16 @@ def check(context: Context) -> Iterator[Finding]:
         "videos": videos,
     }
     yield replace(finding, evidence={**finding.evidence, **left})
+
+
+def _keys_served(context: Context, error: str) -> str:
+    contract = context.checkpoint.contract
+    if "KeyError" not in error or contract is None or contract.keeps_native_keys:
+        return ""
+    keys = ", ".join([*(contract.images or ()), *(contract.state or ())])
+    return (
+        f" The contract serves only {keys} and the instruction; `native_keys: true` adds the rest."
+    )
 
 
 def claim_of(context: Context, sequences: list[Sequence]) -> Claim | None:

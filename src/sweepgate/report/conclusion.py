@@ -34,6 +34,7 @@ def conclude(run: Run, jobs_failed: bool) -> int:
     if aggregated:
         if "summary.parquet" in manifest["files"]:
             terminal.show_scores(out, tables.read_table(run.results / "summary.parquet"))
+            terminal.show_repeats(out, tables.read_table(run.results / "rollouts.parquet"))
         if "diagnoses.parquet" in manifest["files"]:
             terminal.show_diagnoses(out, tables.read_table(run.results / "diagnoses.parquet"))
         terminal.show_cost(out, manifest["cost"])

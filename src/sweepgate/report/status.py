@@ -36,9 +36,12 @@ def show_status(run: Run) -> None:
     _show_episodes(out, checkpoints, blocked)
     going = {name: c for name, c in checkpoints.items() if name not in blocked}
     partial = any(c.done < c.planned for c in going.values())
-    rollouts = [tables.ROLLOUTS.empty_table(), *(c.rollouts for c in going.values())]
+    rollouts = pa.concat_tables(
+        [tables.ROLLOUTS.empty_table(), *(c.rollouts for c in going.values())]
+    )
     title = "PARTIAL scores, of the episodes done so far" if partial else None
-    terminal.show_scores(out, summarize(pa.concat_tables(rollouts)), title)
+    terminal.show_scores(out, summarize(rollouts), title)
+    terminal.show_repeats(out, rollouts)
     for name, checkpoint in checkpoints.items():
         for cause, count in list(checkpoint.errors.items())[:CAUSES_SHOWN]:
             out.print(f"{name}: {count} errors (see {run.logs}/shard-{name}-*.log): {cause}")

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from sweepgate.analysis.scores import repeated_seeds
 from sweepgate.gates.finding import Finding
 from sweepgate.report.provenance import gate_verdicts
 
@@ -65,6 +66,12 @@ def show_scores(out: Console, summary: pa.Table, title: str | None = None) -> No
         interval = f"{row['low']:.3f} to {row['high']:.3f}" if known else ""
         table.add_row(*(Text(row[key]) for key in keys), value, interval, str(row["n"]))
     out.print(table)
+
+
+def show_repeats(out: Console, rollouts: pa.Table) -> None:
+    """Why `n` is less than the number of episodes."""
+    if names := dict.fromkeys(repeated_seeds(rollouts)["checkpoint"].to_pylist()):
+        out.print(f"Seeds that gave the same traces count once in n: {', '.join(names)}.")
 
 
 def show_diagnoses(out: Console, diagnoses: pa.Table) -> None:

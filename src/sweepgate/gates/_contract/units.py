@@ -43,11 +43,11 @@ def other_units(context: Context) -> Iterator[Candidate]:
     low, high = np.quantile(motion, [0.01, 0.99], axis=0)
     declared = resolve(contract.model_copy(update={"action": action}), conventions, cameras)
     for statistics, step in (
-        ("mean and standard deviation", Unnormalise(motion.mean(axis=0), motion.std(axis=0))),
+        ("mean and deviation", Unnormalise(motion.mean(axis=0), motion.std(axis=0))),
         ("range", Unnormalise((high + low) / 2, (high - low) / 2)),
     ):
         plan = replace(declared.plan, action_transforms=(*declared.plan.action_transforms, step))
-        description = f"its outputs to be unnormalised, by the {statistics} of the actions"
+        description = f"its outputs to be unnormalised, by their {statistics}"
         yield Candidate(
             Neighbour(contract, description, "action", ""), replace(declared, plan=plan)
         )

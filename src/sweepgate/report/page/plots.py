@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import cycle
+from textwrap import wrap
 from typing import Any
 
 import matplotlib.style
@@ -142,11 +143,13 @@ def _bars(axes: Axes, categories: Sequence[object], series: Mapping[str, Any]) -
     for number, (row, colour) in enumerate(zip(values, cycle(COLOURS))):
         places = np.arange(len(kept)) + (number - (len(values) - 1) / 2) * thickness
         axes.barh(places, row[kept], 0.88 * thickness, color=colour)
-    axes.set_yticks(range(len(kept)), [_label(categories[k], MAX_LABEL) for k in kept])
+    labels = [wrap(_label(categories[k], 2 * MAX_LABEL), MAX_LABEL) for k in kept]
+    axes.set_yticks(range(len(kept)), ["\n".join(lines) for lines in labels])
     axes.tick_params(axis="y", length=0)
     axes.invert_yaxis()
     axes.grid(axis="x")
-    axes.figure.set_figheight(0.7 + len(kept) * (0.15 + 0.09 * len(values)))  # type: ignore[union-attr]
+    inches = max(0.15 + 0.09 * len(values), 0.17 * max(map(len, labels)))  # of a category
+    axes.figure.set_figheight(0.7 + len(kept) * inches)  # type: ignore[union-attr]
     return len(kept)
 
 
