@@ -141,7 +141,7 @@ def test_a_better_fit_that_wins_no_rollout_only_warns(tmp_path):
 def test_a_useless_checkpoint_warns_and_races_only_what_changes_its_actions(tmp_path, teacher):
     finding, rollouts = gate(tmp_path, habit(tmp_path, "idle", teacher))
     assert (finding.verdict, finding.kind) == ("warn", "bound")
-    assert all("actions" in name for name in finding.evidence["raced"])
+    assert all(name.startswith(("actions", "its outputs")) for name in finding.evidence["raced"])
     # The teacher's moments, the declared contract's losses, and two heats that nobody wins.
     assert rollouts <= 4 + 4 + 4 + 2 * len(finding.evidence["raced"]) <= 28
 
