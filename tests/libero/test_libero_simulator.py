@@ -171,7 +171,7 @@ def test_a_bowl_that_settles_elsewhere_is_reported(spatial):
     assert "mujoco==3.3.7" in quirk.message
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_darker_textures_are_reported_where_the_cameras_see_them(libero, assets, linked_assets):
     def darkness(**settings):
         return libero(cameras=["agentview"], **settings).quirks()[1]

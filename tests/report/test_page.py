@@ -123,6 +123,7 @@ def test_users_words_stay_text_everywhere(draw, invent, visit):
     assert "$\\frac$ <b>" in first and "$x^$" in second and "mathdefault" not in second
 
 
+@pytest.mark.slow
 def test_fifty_checkpoints_and_ninety_tasks_stay_readable(draw, invent, visit):
     rates = {f"step-{n + 1}k": rate for n, rate in enumerate(np.linspace(0.3, 0.95, 50))}
     tasks = [f"put_the_black_bowl_in_the_top_drawer_of_the_cabinet_{n}" for n in range(90)]

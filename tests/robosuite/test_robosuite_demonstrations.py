@@ -34,7 +34,8 @@ def table(key, change):
     return edit
 
 
-@pytest.mark.parametrize("index", [2, *(pytest.param(i, marks=pytest.mark.full) for i in (0, 1))])
+@pytest.mark.parametrize("index", range(3))
+@pytest.mark.full
 def test_a_shipped_demonstration_replays_as_on_the_bare_simulator(robosuite, shipped, index):
     benchmark = robosuite()
     demonstration = list(benchmark.demonstrations(shipped / "lift/demo.hdf5"))[index]
