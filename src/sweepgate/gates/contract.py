@@ -199,11 +199,13 @@ def _fit_evidence(moments: Sequence[Moment], candidates: Sequence[Candidate]) ->
     answers = {"as declared": [moment.declared for moment in moments]}
     answers |= {candidates[n].neighbour.description: own for n, own in fit.live(moments).items()}
     misfits = {name: fit.misfits(moments, own) for name, own in answers.items()}
+    means = {name: fit.overall(own) for name, own in misfits.items()}
+    ranked = sorted(means, key=lambda name: (name != "as declared", means[name]))  # a plot is cut
     plot = {
         "kind": "bars",
         "x": "contract",
         "y": "distance from the teacher's actions",
-        "categories": list(misfits),
-        "series": {"all tasks": [*map(fit.overall, misfits.values())]},
+        "categories": ranked,
+        "series": {"all tasks": [means[name] for name in ranked]},
     }
     return {"moments": len(moments), "neighbours": len(candidates), "misfit": misfits, "plot": plot}
