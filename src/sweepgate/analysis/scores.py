@@ -12,6 +12,7 @@ from sweepgate.rollout.variants import INSTRUCTION
 GROUP = ["checkpoint", "suite", "variant"]
 COLUMNS = [*GROUP, "seed", "sequence", "subtask", "subtasks", "task", "outcome"]
 
+TRACE_COLUMNS = [*GROUP, "seed", "sequence", "subtask", "outcome", "trace_digest"]
 REPEATED_SEEDS = pa.schema(
     {
         "checkpoint": pa.string(),
@@ -54,7 +55,7 @@ def to_table(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
 
 def repeated_seeds(rollouts: pa.Table) -> pa.Table:
     """The seeds whose every trace in a suite and variant equals that of a lower seed, `same_as`."""
-    frame = to_frame(rollouts, [*GROUP, "seed", "sequence", "subtask", "outcome", "trace_digest"])
+    frame = to_frame(rollouts, TRACE_COLUMNS)
     unrecorded = frame["trace_digest"].isna() & (frame["outcome"] != "error")
     traces = frame[["sequence", "subtask", "outcome", "trace_digest"]].assign(
         unlike_any_other=frame["seed"].where(unrecorded, -1)

@@ -1,5 +1,6 @@
 """The last words of a run, and its exit status."""
 
+from sweepgate.analysis.scores import TRACE_COLUMNS
 from sweepgate.base import tables
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.manifest import read_manifest
@@ -34,7 +35,8 @@ def conclude(run: Run, jobs_failed: bool) -> int:
     if aggregated:
         if "summary.parquet" in manifest["files"]:
             terminal.show_scores(out, tables.read_table(run.results / "summary.parquet"))
-            terminal.show_repeats(out, tables.read_table(run.results / "rollouts.parquet"))
+            traces = tables.read_table(run.results / "rollouts.parquet", TRACE_COLUMNS)
+            terminal.show_repeats(out, traces)
         if "diagnoses.parquet" in manifest["files"]:
             terminal.show_diagnoses(out, tables.read_table(run.results / "diagnoses.parquet"))
         terminal.show_cost(out, manifest["cost"])
