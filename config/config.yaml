@@ -6,7 +6,6 @@ benchmark:
   suites: [Lift]
   sequences: 20                 # the first 20 starts
   cameras: [agentview]
-  max_steps: 40                 # this policy lifts the cube within 40 steps, or not at all
 teacher:                        # actions known to solve the task; the gates replay them
   source: package://robosuite/models/assets/demonstrations/lift/demo.hdf5   # teleoperated
   export: {horizon: full}       # how much of each episode training keeps
@@ -15,12 +14,15 @@ checkpoints:
   step-30:
     policy: sweepgate.demo.policy:load
     weights: package://sweepgate/demo/weights/step-30.npz
+    contract: &short {max_steps: 40}    # this policy lifts the cube within 40 steps, or not at all
   step-200:
     policy: sweepgate.demo.policy:load
     weights: package://sweepgate/demo/weights/step-200.npz
+    contract: *short
   step-6000:
     policy: sweepgate.demo.policy:load
     weights: package://sweepgate/demo/weights/step-6000.npz
+    contract: *short
     expect: 0.8                 # the smoke gate blocks if its episodes reject this rate
   # mine:                       # `sweepgate init` writes a policy.py to start from
   #   policy: policy.py:load

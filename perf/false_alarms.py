@@ -17,7 +17,7 @@ from sweepgate.campaign.model import Campaign
 from sweepgate.demo import policy
 from sweepgate.gates import CHECKPOINT_GATES
 from sweepgate.gates.context import Context
-from sweepgate.run.run import Run
+from sweepgate.run.planning import new_run
 
 sys.path.insert(0, str(Path(__file__).absolute().parents[1] / "tests"))
 
@@ -66,7 +66,7 @@ def main():
     verdicts, seconds, runs = Counter(), Counter(), Counter()
     blocked = set()
     with tempfile.TemporaryDirectory() as folder:
-        run = Run.new(campaign(options.streams, not options.no_teacher), Path(folder))
+        run = new_run(campaign(options.streams, not options.no_teacher), Path(folder))
         run.save()
         run.logs.mkdir(parents=True)
         with closing(Context(run)) as shared:

@@ -18,12 +18,13 @@ from pathlib import Path
 from sweepgate.campaign.load import load_campaign
 from sweepgate.gates import FIDELITY_GATES, verdicts
 from sweepgate.gates.context import Context
-from sweepgate.run.run import Run
+from sweepgate.run.planning import new_run
 
 CHECKPOINTS, SEEDS = 3, 3
 JOB = """
 import pathlib, sys
 from sweepgate.gates import running
+from sweepgate.run.planning import new_run
 from sweepgate.run.run import Run
 getattr(running, sys.argv[1])(Run.load(pathlib.Path(sys.argv[2])), sys.argv[3])
 """
@@ -56,7 +57,7 @@ def main():
     parser.add_argument("--sample", type=int)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        run = Run.new(load_campaign(options.campaign), Path(folder))
+        run = new_run(load_campaign(options.campaign), Path(folder))
         run.save()
         run.logs.mkdir(parents=True)
         once = sum(

@@ -59,6 +59,8 @@ def campaign(rng, rates, repeats, sequences, seeds, shared, subtasks=1):
         {
             "checkpoint": named(checkpoint, range(len(rates))),
             "seed": seed,
+            "earlier_errors": 0 * seed,
+            "uncertain": seed < 0,
             "suite": named(0 * seed, ["suite"]),
             "sequence": sequence,
             "variant": named(repeat, range(repeats)),

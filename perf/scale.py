@@ -24,6 +24,8 @@ from sweepgate.campaign.model import Campaign
 from sweepgate.gates import FIDELITY_GATES, verdicts
 from sweepgate.gates.finding import Finding
 from sweepgate.rollout.record import Rollout
+from sweepgate.run.inputs import Record
+from sweepgate.run.planning import new_run
 from sweepgate.run.run import Run
 from sweepgate.sweep import store
 from sweepgate.sweep.episodes import Episode, to_rows
@@ -32,6 +34,7 @@ SHARD_SIZE = 25
 AGGREGATE = """
 import pathlib, sys
 from sweepgate.report import aggregate
+from sweepgate.run.planning import new_run
 from sweepgate.run.run import Run
 aggregate.failure_videos = lambda *_: []
 aggregate.aggregate(Run.load(pathlib.Path(sys.argv[1])))
@@ -96,8 +99,11 @@ def main() -> None:
             }
         )
         (folder / "campaign.json").write_text(campaign.model_dump_json())
-        run = Run.new(campaign, folder / "results")
+        run = new_run(campaign, folder / "results")
         run.save()
+        for each in campaign.checkpoints:
+            places = run.surroundings.of_checkpoint(campaign.checkpoints[each]).places
+            run.history(each).add(Record(places=places))
         paths = [verdicts.fidelity_path(run, gate) for gate in FIDELITY_GATES]
         for path in paths + [verdicts.checkpoint_path(run, c) for c in campaign.checkpoints]:
             verdicts.write_findings(path, [Finding("skipped", "not run here", gate="smoke")])

@@ -13,7 +13,7 @@ from sweepgate.campaign.model import Campaign
 from sweepgate.gates import FIDELITY_GATES, VARIANTS, verdicts
 from sweepgate.gates.running import run_checkpoint_gates, run_fidelity_gate
 from sweepgate.report.aggregate import aggregate
-from sweepgate.run.run import Run
+from sweepgate.run import planning
 from sweepgate.sweep.plan import plan_sweep
 from sweepgate.sweep.shard import run_shard
 
@@ -29,7 +29,7 @@ def lift(**overrides):
 
 
 def new_run(folder, campaign):
-    run = Run.new(Campaign.model_validate(campaign), folder / "results")
+    run = planning.new_run(Campaign.model_validate(campaign), folder / "results")
     run.save()
     run.logs.mkdir(parents=True)
     return run
@@ -44,7 +44,7 @@ def pass_gates(run):
     if VARIANTS in unpassed:
         run_fidelity_gate(run, VARIANTS)
     if verdicts.fidelity_passed(run):
-        for name in run.campaign.checkpoints:
+        for name in run.on_disk:
             if not verdicts.is_cleared(run, name):
                 run_checkpoint_gates(run, name)
 
@@ -94,4 +94,6 @@ def rows(results, table):
 
 
 def untimed(results):
-    return pq.read_table(results / "rollouts.parquet").drop_columns("seconds").to_pylist()
+    """The rollouts, without what tells how long and how many attempts they took."""
+    table = pq.read_table(results / "rollouts.parquet")
+    return table.drop_columns(["seconds", "earlier_errors"]).to_pylist()

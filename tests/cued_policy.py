@@ -18,13 +18,16 @@ class Cued:
     def reset(self, seed):
         self.teacher.reset(seed)
         self.noise = np.random.default_rng(seed)
+        self.fault = None
+        if seed in (0, 1):  # those of the stored questions, which are no episodes
+            return
         with (self.folder / "played").open("a") as played:
             played.write(f"{seed}\n")
-        cue = self.folder / "cue"
-        faults = cue.read_text().split() if cue.exists() else []
-        self.fault = faults[0] if faults else None
-        if faults:
-            cue.write_text(" ".join(faults[1:]))
+        with (self.folder / "cue").open("a+") as cue:  # as an output, which no record holds
+            cue.seek(0)
+            self.fault, *faults = cue.read().split() or [None]
+            cue.truncate(0)
+            cue.write(" ".join(faults))
 
     def act(self, observation):
         action = np.array(self.teacher.act(observation), float)

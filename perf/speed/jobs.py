@@ -25,6 +25,7 @@ from sweepgate.rollout.evaluator import Evaluator
 from sweepgate.rollout.replay import probe_actions
 from sweepgate.rollout.runner import Runner
 from sweepgate.rollout.workers import Lost, Workers
+from sweepgate.run.planning import new_run
 from sweepgate.run.run import Run
 
 PATIENCE = 600
@@ -123,7 +124,7 @@ def shared_model(python: str) -> Iterator[str]:
         {"campaign": "speed", "benchmark": settings, "checkpoints": {"resnet": checkpoint}}
     )
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        run = Run.new(campaign, Path(folder))
+        run = new_run(campaign, Path(folder))
         with closing(Workers(partial(_gate, run), 1, PATIENCE)) as worker:
             [(observations, finding)] = _results(worker, [ASKERS])
         yield f"the batching gate says {finding.verdict}: {finding.message}"

@@ -23,7 +23,7 @@ from sweepgate.gates import VARIANTS
 from sweepgate.gates.reset_fidelity import RESTORE_TOLERANCE
 from sweepgate.gates.running import run_gates
 from sweepgate.rollout.replay import probe_actions
-from sweepgate.run.run import Run
+from sweepgate.run.planning import new_run
 
 STARTS = 4  # of each task: the fewest that can show that starts repeat
 STEPS = 10
@@ -183,7 +183,7 @@ class Conformance:
             "teacher": self.teacher and {"source": self.teacher, "episodes": 2},
             "diagnostics": self.diagnostics,
         }
-        run = Run.new(Campaign.model_validate(campaign), tmp_path)
+        run = new_run(Campaign.model_validate(campaign), tmp_path)
         run.save()
         run.logs.mkdir(parents=True)
         faults = [finding.message for finding in run_gates(run, [gate]) if finding.blocks]

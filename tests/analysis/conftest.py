@@ -31,6 +31,8 @@ def _rollouts(lengths, subtasks=1, tasks=1, errors=None, same_traces=False, suit
                         "outcome": "error"
                         if subtask == last and broken[seed, sequence]
                         else outcome,
+                        "earlier_errors": 0,
+                        "uncertain": False,
                         "start_digest": f"{suite}{sequence}/{subtask}",
                         "trace_digest": f"{name}/{sequence}/{subtask}/{same_traces or seed}",
                     }

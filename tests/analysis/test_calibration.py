@@ -6,9 +6,19 @@ import numpy as np
 import pytest
 from statsmodels.stats.proportion import proportion_confint
 
-from sweepgate.analysis.calibration import calibrate, prediction_powered
-from sweepgate.analysis.trials import draw_sheet
+from sweepgate.analysis import calibration, trials
+from sweepgate.analysis.calibration import prediction_powered
 from sweepgate.base.errors import SweepgateError
+
+LABELS = dict.fromkeys(("a", "b", "untried"), "m-1")
+
+
+def draw_sheet(table, n, **keys):
+    return trials.draw_sheet(table, n, LABELS, **keys)
+
+
+def calibrate(table, path):
+    return calibration.calibrate(table, path, trials.Models(LABELS, LABELS))[0]
 
 
 @pytest.fixture(scope="module")

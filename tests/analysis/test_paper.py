@@ -6,9 +6,15 @@ from markdown_it import MarkdownIt
 
 from sweepgate.analysis.summary import summarize
 from sweepgate.analysis.trials import draw_sheet
-from sweepgate.report.paper import paper_tables
+from sweepgate.report import paper
+from sweepgate.report.notes import with_notes
 
 NAME = "=a|b_c & <script>50%\\"
+
+
+def paper_tables(summary):
+    names = summary["checkpoint"].to_pylist()
+    return paper.paper_tables(with_notes(summary, {name: {} for name in names}))
 
 
 def test_rates_are_percentages_with_intervals(rollouts):
@@ -16,7 +22,7 @@ def test_rates_are_percentages_with_intervals(rollouts):
     files = paper_tables(summary)
     header, _, a, b = files["overall.md"].splitlines()
     rows = [dict(zip(header.split(" | "), row.split(" | "), strict=True)) for row in (a, b)]
-    assert rows[0]["chain 1 (%)"] == "70.0 [39.7, 89.2]"
+    assert rows[0]["chain 1 (%)"] == "70.0 [39.7, 89.2], n=10"
     assert rows[0]["average length"].startswith("1.40 [")
     assert (rows[1]["average length"], rows[1]["errors |"]) == ("n/a", "1 of 1 |")
     written = [*csv.DictReader(io.StringIO(files["overall.csv"]))]
@@ -33,7 +39,7 @@ def test_names_stay_text(rollouts):
         assert ">=a|b_c &amp; &lt;script&gt;50%\\</t" in page
         latex = r"=a\textbar{}b\_c \& \textless{}script\textgreater{}50\%\textbackslash{}"
         assert latex in files[f"{name}.tex"]
-    for text in files["overall.csv"], files["tasks.csv"], draw_sheet(table, 1):
+    for text in files["overall.csv"], files["tasks.csv"], draw_sheet(table, 1, {NAME: "m"}):
         assert next(csv.DictReader(io.StringIO(text)))["checkpoint"] == f"'{NAME}"
 
 

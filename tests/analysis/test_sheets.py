@@ -45,6 +45,20 @@ def test_an_unclear_file_gets_a_message(tmp_path, content, message):
         read(tmp_path, content)[0].integer("real_count")
 
 
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        *((text, 1200) for text in ("1,200", "1.200", "1 200", "1\u202f200", "1'200", "1,200.00")),
+        ("1 000", 1000),
+        ("1.000.000", 1_000_000),
+        ("1.200,0", 1200),
+        *((text, None) for text in ("1,000", "12.000", "0.200", "1,20", "1,200.5", "1,200.300")),
+    ],
+)
+def test_a_count_with_separators_is_read_if_it_has_one_reading(text, number):
+    assert sheets.whole_number(text) == number
+
+
 def test_a_huge_or_missing_file_is_refused(tmp_path):
     with pytest.raises(SweepgateError, match="cannot be read"):
         read_sheet(tmp_path / "none.csv", ["task"])

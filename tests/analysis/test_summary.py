@@ -53,13 +53,24 @@ def test_independent_seeds_narrow_the_interval_but_not_past_wilsons(rollouts):
     assert narrowest - 1e-12 <= high - low < 1.3 * narrowest
 
 
-def test_seeds_with_identical_traces_count_once(rollouts):
+def test_seeds_with_identical_traces_narrow_no_interval(rollouts):
     same = rollouts({"a": [[1, 0, 1, 1]] * 3}, same_traces=True)
     table = pa.concat_tables([same, rollouts({"b": [[1, 0, 1, 1]] * 3})])
-    assert figures(table) == {"success_rate": wilson(3, 4)}
+    *figure, n = figures(table)["success_rate"]
+    assert (*figure, 4) == wilson(3, 4) and n == 12
     assert figures(table, checkpoint="b")["success_rate"][3] == 12
     repeats = repeated_seeds(table).select(["checkpoint", "seed", "same_as"]).to_pylist()
     assert [tuple(row.values()) for row in repeats] == [("a", 1, 0), ("a", 2, 0)]
+
+
+@pytest.mark.parametrize(("won", "seeds", "starts"), [(46, 50, 1), (228, 250, 5)])
+def test_seeds_that_agree_by_chance_all_count(rollouts, won, seeds, starts):
+    outcomes = np.random.default_rng(0).permutation(np.arange(seeds) < won).reshape(-1, starts)
+    table = rollouts({"a": outcomes})
+    traces = table.drop_columns("trace_digest").append_column("trace_digest", table["outcome"])
+    assert len(repeated_seeds(traces)) > 30
+    value, low, high, n = figures(traces)["success_rate"]
+    assert (value, n) == (won / seeds, seeds) and low < value < high
 
 
 def test_unrecorded_traces_are_not_identical(rollouts):

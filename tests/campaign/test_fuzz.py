@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sweepgate.analysis.trials import read_trials
+from sweepgate.analysis.trials import Models, read_trials
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.sheets import SEPARATORS, as_text, read_sheet
 from sweepgate.benchmarks.calvin.sequences import read_chains
@@ -58,12 +58,16 @@ EPISODE = {"metrics": {"success": True, "completed_subtasks": 2}}
 VLA_EVAL = [{"task": name, "episodes": [EPISODE]} for name in ("a", "seq_1")]
 LEROBOT = [{"task_group": "a", "task_id": 0, "metrics": {"successes": [True, False]}}]
 STARTS = pd.DataFrame([("a", "s", 0, "t")], columns=["checkpoint", "suite", "sequence", "task"])
+MODELS = Models({"a": "m"}, {"a": "m"})
 FILES = {
     "campaign.yaml": (load_campaign, CAMPAIGN),
     "skills.yaml": (tasks.read_tasks, SKILLS),
     "object.xml": (lambda p: read_object(ObjectEntry(file=p.name, parts=["lid"]), p.parent), MJCF),
     "anchor.csv": (read_results, 'task,successes,episodes\n"a, b",1,2\nc,0,3\n'),
-    "trials.csv": (lambda p: read_trials(p, STARTS), "suite;sequence;task;success\ns;0;t;1\n"),
+    "trials.csv": (
+        lambda p: read_trials(p, STARTS, MODELS),
+        "suite;sequence;task;success\ns;0;t;1\n",
+    ),
     "calvin.json": (read_results, {"1": {"task_info": {"a": {"success": 1, "total": 2}}}}),
     "lerobot.json": (read_results, {"per_task": LEROBOT}),
     "vla-eval.json": (read_results, {"config": {"params": {"suite": "s"}}, "tasks": VLA_EVAL}),

@@ -5,15 +5,14 @@ import re
 import sys
 
 import pytest
-from support import ROOT, shared
+from support import ROOT
 
 from sweepgate.base.errors import SweepgateError
-from sweepgate.base.sources import digest_source, find_source
 from sweepgate.campaign.load import load_campaign
 from sweepgate.campaign.model import Campaign
 from sweepgate.campaign.reference import generated_files
 from sweepgate.gates.verdicts import check_waivers
-from sweepgate.run.run import Run
+from sweepgate.run.planning import new_run
 
 HEAD = "campaign: c\nbenchmark: {name: robosuite}\n"
 BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
@@ -23,7 +22,7 @@ def checked(folder, text):
     (folder / "c.yaml").write_text(text)
     campaign = load_campaign(folder / "c.yaml")
     check_waivers(campaign)
-    return Run.new(campaign, folder)
+    return new_run(campaign, folder)
 
 
 @pytest.mark.parametrize(
@@ -76,39 +75,16 @@ def test_a_file_saved_on_windows_reads_like_the_clean_one(tmp_path):
     assert load_campaign(tmp_path / "windows.yaml") == checked(tmp_path, HEAD).campaign
 
 
-def test_the_designs_campaign_is_valid_and_survives_being_saved(tmp_path):
-    (tmp_path / "c.yaml").write_text(
-        shared("design.md").read_text().split("```yaml")[1].split("```")[0]
-    )
-    campaign = load_campaign(tmp_path / "c.yaml")
-    assert Campaign.model_validate_json(campaign.model_dump_json()) == campaign
-
-
 @pytest.mark.parametrize("path", sorted((ROOT / "config").rglob("*.yaml")), ids=lambda p: p.name)
-def test_the_shipped_campaigns_are_valid(path):
-    check_waivers(load_campaign(path))
+def test_the_shipped_campaigns_are_valid_and_survive_being_saved(path):
+    campaign = load_campaign(path)
+    check_waivers(campaign)
+    assert Campaign.model_validate_json(campaign.model_dump_json()) == campaign
 
 
 def test_the_reference_is_up_to_date():
     for path, text in generated_files().items():
         assert (ROOT / path).read_text() == text, "run `make reference`"
-
-
-def test_a_policys_source_includes_what_it_imports_from_its_project(tmp_path):
-    (tmp_path / "nets").mkdir()
-    files = {"policy.py": "import numpy\nfrom nets import unet", "nets/__init__.py": ""}
-    files |= {"nets/unet.py": "from .blocks import Block", "nets/blocks.py": "", "train.py": ""}
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
-
-    def digest():
-        return digest_source(*find_source(str(tmp_path / "policy.py"), "policy"))
-
-    before = digest()
-    (tmp_path / "train.py").write_text("changed = True")
-    assert digest() == before
-    (tmp_path / "nets/blocks.py").write_text("changed = True")
-    assert digest() != before
 
 
 @pytest.mark.parametrize("python", [None, sys.executable])
@@ -119,5 +95,5 @@ def test_each_loader_has_its_own_key_though_the_source_is_shared(tmp_path, monke
     policies = ["a.py:load", "a.py:load_ema", "b.py:load", "a:load"]
     checkpoints = {f"c{n}": {"policy": p, "python": python} for n, p in enumerate(policies)}
     run = checked(tmp_path, f"{HEAD}checkpoints: {json.dumps(checkpoints)}")
-    *distinct, as_module = (keys.episodes for keys in run.keys.checkpoints.values())
+    *distinct, as_module = (keys.policy for keys in run.keys.checkpoints.values())
     assert len(set(distinct)) == 3 and as_module == distinct[0]

@@ -115,7 +115,7 @@ def test_a_moved_revision_changes_the_key_only_with_the_content(tmp_path):
     for commit, text in ("a", "0.1"), ("b", "0.1"), ("c", "0.2"):
         publish(tmp_path, commit, "model", text=text)
         runs.append(new_run(tmp_path, campaign("lab/policy")))
-    first, same, moved = (run.keys.checkpoints["a"].episodes for run in runs)
+    first, same, moved = (run.keys.checkpoints["a"].parts for run in runs)
     assert first == same != moved
     pinned = runs[0].campaign.checkpoints["a"].weights
     assert pinned == f"hf://lab/policy@{'a' * 40}"

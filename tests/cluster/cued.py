@@ -9,14 +9,22 @@ import os
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from sweepgate.base.recording.sweepgate_recorder import Notes, recording
 from sweepgate.benchmarks.robosuite.benchmark import Robosuite
 
 INSTRUCTION = 'lift "the" cube\'s $(touch marker) `touch marker` ../top'
+
+
+def cue(name):
+    """The file's text, or None. A cue is no input of the model, so it is read off the record."""
+    with recording(Notes()), suppress(FileNotFoundError):
+        return Path(name).read_text()
 
 
 class Policy:
@@ -25,19 +33,19 @@ class Policy:
     def reset(self, seed):
         self.random = np.random.default_rng(seed)
         job = os.environ.get("SLURM_JOB_ID")
-        if job is None or seed == 0:  # 0 is that of the node's check, which is no episode
+        if job is None or seed in (0, 1):  # those of the stored questions, which are no episodes
             return
         self.episodes += 1
         with Path("started").open("a") as log:
             log.write(f"{seed}\n")
-        if Path("hungry").exists():
+        if hungry := cue("hungry"):
             memory = subprocess.check_output(["squeue", "-h", "-o%m", "--noconvert", f"-j{job}"])
-            if int(memory.strip().rstrip(b"M")) < int(Path("hungry").read_text()):
+            if int(memory.strip().rstrip(b"M")) < int(hungry):
                 os.kill(os.getpid(), signal.SIGKILL)
-        if self.episodes == 2 and Path("hold").exists():
+        if self.episodes == 2 and cue("hold") is not None:
             waiting = Path("waiting", f"{job} {os.getpid()} {os.environ['SLURMD_NODENAME']}")
             waiting.touch()
-            while waiting.exists():
+            while cue(waiting) is not None:
                 time.sleep(0.2)
 
     def act(self, observation):
@@ -57,8 +65,8 @@ class Lift(Robosuite):
         ]
 
     def simulator(self, view, fast=True):
-        simulator, odd = super().simulator(view, fast), Path("odd-node")
-        if odd.exists() and odd.read_text() == os.environ.get("SLURMD_NODENAME"):
+        simulator = super().simulator(view, fast)
+        if cue("odd-node") == os.environ.get("SLURMD_NODENAME", ""):
             state = simulator.state
             simulator.state = lambda: replace(state(), scene=state().scene + 1)
         return simulator

@@ -86,7 +86,8 @@ def test_interruptions_change_nothing(tmp_path, monkeypatch, executor, blows):
     campaign = cued_campaign(tmp_path, shards, EPISODES, runtime=MINUTES)
     undisturbed = campaigns.run_campaign(tmp_path / "undisturbed", campaign).results
     Path("results/test").mkdir(parents=True)
-    (undisturbed / "verdicts").rename("results/test/verdicts")
+    for stored in "verdicts", "inputs":
+        (undisturbed / stored).rename(f"results/test/{stored}")
     slurm("scontrol", "update", "PartitionName=gpu", f"MaxTime={PARTITION_MINUTES}")
 
     Path("waiting").mkdir()

@@ -67,15 +67,14 @@ def test_what_cannot_act_is_refused(opened, toys, python, name):
         pass
 
 
-def test_the_digest_follows_imports_and_loads_nothing(
+def test_the_digest_is_the_loaders_and_loads_nothing(
     plain_benchmark, python, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "my_model.py").write_text("import my_layers\nraise SystemExit('imported')\n")
     checkpoint = Checkpoint(policy="my_model:load", python=python)
     digests = []
     for width in (1, 2, 1):
-        (tmp_path / "my_layers.py").write_text(f"WIDTH = {width}\n")
+        (tmp_path / "my_model.py").write_text(f"WIDTH = {width}\nraise SystemExit('imported')\n")
         digests.append(policy_digest(checkpoint, plain_benchmark, "checkpoints.a"))
     assert digests[0] == digests[2] != digests[1]
     assert instance_limit(checkpoint) is None

@@ -213,14 +213,3 @@ def test_a_running_server_serves_one_episode_at_a_time_unless_told():
     assert instance_limit(Checkpoint(policy="gr00t://localhost")) == 1
     assert instance_limit(Checkpoint(policy="openpi://[::1]:1", options={"connections": 8})) == 8
     assert instance_limit(Checkpoint(policy="openpi://localhost:{port}", serve=SERVE)) is None
-
-
-def test_the_digest_covers_what_a_command_reads_and_not_what_it_writes(plain_benchmark, tmp_path):
-    script, config, output = (tmp_path / name for name in ("serve.py", "model.yaml", "out.log"))
-    command = [*SERVE, str(script), f"--config={config}", str(output)]
-    checkpoint = Checkpoint(policy="vla-eval://", serve=command)
-    digests = []
-    for file in (script, config, script, config, output):
-        file.write_text(str(len(digests)))
-        digests.append(policy_digest(checkpoint, plain_benchmark, "a"))
-    assert len(set(digests[:4])) == 4 and digests[4] == digests[3]

@@ -13,6 +13,7 @@ from sweepgate.benchmarks import load_benchmark
 from sweepgate.gates.verdicts import write_gates_table
 from sweepgate.report.page import write_page
 from sweepgate.report.provenance import describe_campaign
+from sweepgate.report.standings import Standings
 
 PATIENCE = 300_000  # milliseconds: a busy machine is no fault of the page
 OFFLINE = [
@@ -63,7 +64,9 @@ def draw(folder, frame=None, findings=(), further=None, **campaign):
     checkpoints = {n: {"policy": "scripted", **settings.get(n, {})} for n in [*names, *settings]}
     run = new_run(folder, lift(checkpoints=checkpoints, **campaign))
     benchmark = load_benchmark(run.campaign.benchmark)
-    manifest = describe_campaign(run, benchmark, list(findings), {}, names, 20)
+    compared = [n for n in names if not any(f.blocks and f.checkpoint == n for f in findings)]
+    standings = Standings(list(findings), 20, scored=names, compared=compared)
+    manifest = describe_campaign(run, benchmark, standings, {})
     manifest |= {"problems": [], "videos": []}
     write_gates_table(run, findings)
     tables = {}

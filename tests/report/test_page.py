@@ -11,6 +11,7 @@ from campaigns import lift, rows, run_campaign
 
 from sweepgate.analysis.calibration import calibrate
 from sweepgate.analysis.diagnosis import diagnose
+from sweepgate.analysis.trials import Models
 from sweepgate.base.manifest import damaged_files, read_manifest
 from sweepgate.gates.finding import Finding
 from sweepgate.report.aggregate import aggregate
@@ -187,7 +188,9 @@ def test_chains_diagnostics_and_calibration_get_their_sections(draw, invent, vis
     )
 
     def further(rollouts, summary):
-        return {"diagnoses": diagnose(rollouts, summary), "calibration": calibrate(rollouts, sheet)}
+        labels = dict.fromkeys(rollouts["checkpoint"].to_pylist(), "m")
+        calibration, _ = calibrate(rollouts, sheet, Models(labels, labels))
+        return {"diagnoses": diagnose(rollouts, summary), "calibration": calibration}
 
     steps = {"early": {"step": 10}, "late": {"step": 5000}}
     path = draw(frame, further=further, checkpoints=steps)

@@ -64,7 +64,7 @@ def swept(tmp_path_factory):
     write_manifest(run.results, manifest, [path])
     (folder / "sideways.py").unlink()
     seen = np.load(folder / "sideways.py.npy")
-    return run, benchmark, {"a": store.collect([path], [episode])}, seen
+    return run, benchmark, {"a": store.collect([path], [episode], "a")}, seen
 
 
 def decode(path):

@@ -114,8 +114,8 @@ def test_weights_that_change_under_a_run_are_refused(gated):
     run = new_run(gated, CAMPAIGN)
     shard = plan(run)[0]
     (gated / "weights.bin").write_text("newer")
-    with pytest.raises(SweepgateError, match="changed after the run began"):
-        run_shard(run, *shard)
+    run_shard(run, *shard)
+    assert "weights.bin, changed" in run.why_stopped("a") and not store.shard_files(run, "a")
 
 
 def test_faults_become_errors_and_a_rerun_tries_those_alone(undisturbed, gated, capsys):
@@ -137,6 +137,7 @@ def test_faults_become_errors_and_a_rerun_tries_those_alone(undisturbed, gated, 
     again = run_campaign(gated, campaign)
     assert played(gated) - before == 5
     assert untimed(again.results) == untimed(undisturbed.results)
+    assert len(rows(again.results, "errors")) == 6  # with the kill, which its job played again
     assert main(["verify", str(again.results)]) == 0
 
 
@@ -267,11 +268,11 @@ def test_a_checkpoint_with_no_verdict_is_not_passed_over_in_silence(finished):
         aggregate(run)
 
 
-def test_the_terminal_says_why_n_is_less_than_the_episodes(undisturbed, capsys):
+def test_the_terminal_says_when_seeds_repeat_each_other(undisturbed, capsys):
     table = pq.read_table(undisturbed.results / "rollouts.parquet")
     terminal.show_repeats(terminal.console(), table)
     assert not capsys.readouterr().out
     first = [row for row in table.to_pylist() if row["seed"] == 0]
     twice = table.from_pylist([*first, *({**row, "seed": 1} for row in first)], table.schema)
     terminal.show_repeats(terminal.console(), twice)
-    assert "count once in n: a." in capsys.readouterr().out
+    assert "narrow no interval: a." in capsys.readouterr().out

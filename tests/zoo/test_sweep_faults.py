@@ -27,7 +27,7 @@ def cleared(folder, checkpoint, fault=None, sequences=5):
 
 @pytest.mark.full
 def test_another_model_library(tmp_path, monkeypatch):
-    installed = tmp_path / "site" / "stub_model_library-0.dist-info"
+    installed = tmp_path / "site-packages" / "stub_model_library-0.dist-info"
     installed.mkdir(parents=True)
     monkeypatch.syspath_prepend(installed.parent)
 
@@ -38,9 +38,9 @@ def test_another_model_library(tmp_path, monkeypatch):
     run, shard = cleared(tmp_path, own("library_dependent"), sequences=1)
     install("2.0")
     with pytest.raises(SweepgateError, match="another version of the model's libraries"):
-        run_shard(run, *shard)
+        run_shard(run, *shard, last_try=False)
     assert not store.shard_files(run, "ours")
-    install("1.1")
+    install("1.0")
     run_shard(run, *shard)
     assert store.shard_files(run, "ours")
 

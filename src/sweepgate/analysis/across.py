@@ -13,7 +13,7 @@ from sweepgate.analysis.scores import COLUMNS
 
 SIDES = "A:", "B:"  # put before the checkpoints' names
 SEQUENCE = ["suite", "variant", "sequence"]
-NEEDED = [*COLUMNS, "start_digest", "trace_digest"]
+NEEDED = [*COLUMNS, "start_digest", "trace_digest", "earlier_errors"]
 
 # The parts of a manifest that can move a score. Names, paths of weights and job sizes cannot.
 Parts = Mapping[str, Sequence[tuple[str, ...]]]

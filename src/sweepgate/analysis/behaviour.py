@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweepgate.analysis.intervals import mean_intervals
-from sweepgate.analysis.scores import COLUMNS, GROUP, counted
+from sweepgate.analysis.scores import COLUMNS, GROUP, to_frame
 from sweepgate.rollout.behaviour import FINISH
 from sweepgate.rollout.variants import NOMINAL
 
@@ -20,9 +20,9 @@ TASK = [*GROUP, "task"]
 
 
 def judged(rollouts: pa.Table) -> tuple[pa.Table, pd.DataFrame]:
-    """The nominal rollouts, and a frame of those that count, indexed by their row there."""
+    """The nominal rollouts, and a frame of those that are no errors, indexed by their row there."""
     nominal = rollouts.filter(pc.field("variant") == NOMINAL)
-    frame = counted(nominal, [*COLUMNS, "stopped_at", "coarse", SMOOTHNESS, JERK])
+    frame = to_frame(nominal, [*COLUMNS, "stopped_at", "coarse", SMOOTHNESS, JERK])
     frame = frame.assign(coarse=frame["coarse"].astype(float))
     return nominal, frame[frame["outcome"] != "error"]
 
@@ -69,7 +69,7 @@ def _by_stage(nominal: pa.Table, frame: pd.DataFrame) -> pd.DataFrame:
     lists = nominal.select(["stages", "reached", "due"]).take(frame.index.to_numpy())
     lists = lists.combine_chunks()
     owner = pc.list_parent_indices(lists["stages"]).to_numpy()
-    rows = frame[[*TASK, "sequence", "stopped_at"]].iloc[owner].reset_index(drop=True)
+    rows = frame[[*TASK, "sequence", "stopped_at", "uncertain"]].iloc[owner].reset_index(drop=True)
     return rows.assign(
         stage=pc.list_flatten(lists["stages"]).dictionary_encode().to_pandas(),
         place=np.arange(len(owner)) - np.searchsorted(owner, owner),

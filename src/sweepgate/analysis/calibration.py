@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from sweepgate.analysis.intervals import Z, mean_intervals, wilson
-from sweepgate.analysis.trials import first_rollouts, read_trials
+from sweepgate.analysis.trials import Models, first_rollouts, read_trials
 from sweepgate.contracts.native import Array
 
 CALIBRATION = pa.schema(
@@ -68,14 +68,14 @@ def prediction_powered(real: Array, paired: Array, others: Array) -> Estimate:
     return Estimate(float(imputed + residuals.mean()), float(low), float(high), weight)
 
 
-def calibrate(rollouts: pa.Table, trials_path: Path) -> pa.Table:
-    """One row for each checkpoint and suite with a real trial."""
+def calibrate(rollouts: pa.Table, trials_path: Path, models: Models) -> tuple[pa.Table, list[str]]:
+    """One row for each checkpoint and suite with a real trial, and why some trials do not count."""
     keys = ["checkpoint", "suite"]
     simulated = first_rollouts(rollouts)
     sim_only = mean_intervals(simulated, keys).set_index(keys)
     by_start = simulated.groupby([*keys, "sequence"], observed=True)["score"].mean()
-    rows = []
-    for key, trials in read_trials(trials_path, simulated).groupby(keys, sort=False):
+    rows, (tried, problems) = [], read_trials(trials_path, simulated, models)
+    for key, trials in tried.groupby(keys, sort=False):
         real, sim = trials.set_index("sequence")["real"], sim_only.loc[key]
         low, high = wilson(real.mean(), len(real))
         rows.append(
@@ -87,7 +87,7 @@ def calibrate(rollouts: pa.Table, trials_path: Path) -> pa.Table:
     columns = [
         pa.array([row.get(f.name) for row in rows], f.type, from_pandas=True) for f in CALIBRATION
     ]
-    return pa.table(columns, schema=CALIBRATION)
+    return pa.table(columns, schema=CALIBRATION), problems
 
 
 def _calibrated(real: pd.Series, sim: pd.Series) -> dict[str, float]:

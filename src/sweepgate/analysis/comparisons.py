@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,15 @@ import pyarrow as pa
 
 from sweepgate.analysis.intervals import ALPHA
 from sweepgate.analysis.paired import Paired, holm, paired_sums, strictest_level
-from sweepgate.analysis.scores import Scores, all_scores, counted, to_table
+from sweepgate.analysis.scores import (
+    COLUMNS,
+    Scores,
+    all_scores,
+    to_frame,
+    to_table,
+    without_copies,
+)
+from sweepgate.contracts.native import Array
 
 COMPARISONS = pa.schema(
     {
@@ -47,7 +55,7 @@ SUMS = [field.name for field in fields(Paired) if field.name != "top"]
 
 def compare(rollouts: pa.Table, pairs: Iterable[tuple[str, str]] | None = None) -> pa.Table:
     """Compare these pairs of checkpoints (default: all) on the sequences that each pair shares."""
-    frame = counted(rollouts)
+    frame = to_frame(without_copies(rollouts), COLUMNS)
     names = list(frame["checkpoint"].unique())
     rivals = defaultdict(list)
     for a, b in combinations(names, 2) if pairs is None else pairs:
@@ -83,19 +91,29 @@ def _sums(scores: Scores, rivals: Mapping[str, list[str]]) -> Iterator[pd.DataFr
     checkpoints = scores.rows["checkpoint"].cat
     row_of = {name: row for row, name in enumerate(checkpoints.categories)}
     place = checkpoints.codes.to_numpy(int) * len(cells) + by_cell.ngroup().to_numpy()
-    score = scores.rows["score"].to_numpy()
-    total, count, failed = (
-        np.bincount(place, weights, len(row_of) * len(cells)).reshape(len(row_of), -1)
-        for weights in (np.nan_to_num(score), ~np.isnan(score), np.isnan(score))
-    )
-    means = total / np.where(count > 0, count, np.nan)
-    errors = np.add.reduceat(failed, starts, axis=1)
+
+    def laid_out(weights: Array) -> Array:
+        return np.bincount(place, weights, len(row_of) * len(cells)).reshape(len(row_of), -1)
+
+    def averaged(values: Array) -> tuple[Array, Array]:
+        count = laid_out(~np.isnan(values))
+        return laid_out(np.nan_to_num(values)) / np.where(count > 0, count, np.nan), count
+
+    def summed(
+        first: tuple[Array, Array], second: tuple[Array, Array], i: int, j: list[int]
+    ) -> Array:
+        return paired_sums(first[0][i], second[0][j], first[1][i] + second[1][j], starts)
+
+    score, uncertain = scores.rows["score"].to_numpy(), scores.rows["uncertain"].to_numpy()
+    seen, errors = averaged(score), np.add.reduceat(laid_out(np.isnan(score)), starts, axis=1)
+    ends = [averaged(np.where(uncertain, end, score)) for end in (0, scores.top) if uncertain.any()]
 
     for a, others in rivals.items():
         i, j = row_of[a], [row_of[b] for b in others]
-        sums = paired_sums(means[i], means[j], count[i] + count[j], starts)
+        sums = summed(seen, seen, i, j)
         rival, figure = np.nonzero(sums[0])
         if len(rival):
+            extremes = [summed(x, y, i, j)[:, rival, figure] for x, y in permutations(ends, 2)]
             yield figures.iloc[figure].assign(
                 a=a,
                 b=np.array(others)[rival],
@@ -103,12 +121,30 @@ def _sums(scores: Scores, rivals: Mapping[str, list[str]]) -> Iterator[pd.DataFr
                 top=scores.top,
                 errors=(errors[i] + errors[j])[rival, figure],
                 **dict(zip(SUMS, sums[:, rival, figure], strict=True)),
+                **_at_worst(extremes, scores.top),
             )
+
+
+def _at_worst(extremes: list[Array], top: int) -> dict[str, Array | float]:
+    """What holds whichever way the uncertain scores went: all for `a`, or all for `b`."""
+    if not extremes:
+        return dict.fromkeys(("worst_p", "worst_low", "worst_high"), np.nan)
+    against, favouring = (
+        Paired(*np.vstack([sums, np.full(sums.shape[1], top)])) for sums in extremes
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        agree = against.difference * favouring.difference > 0
+        return {
+            "worst_p": np.where(agree, np.maximum(against.p(), favouring.p()), 1),
+            "worst_low": against.interval()[0],
+            "worst_high": favouring.interval()[1],
+        }
 
 
 def _judge(rows: pd.DataFrame) -> pd.DataFrame:
     paired = Paired(**{field.name: rows[field.name].to_numpy() for field in fields(Paired)})
-    p, (low, high) = paired.p(), paired.interval()
+    p, (low, high) = np.fmax(paired.p(), rows["worst_p"]), paired.interval()
+    low, high = np.fmin(low, rows["worst_low"]), np.fmax(high, rows["worst_high"])
     rows = rows.assign(
         task=rows.get("task"),
         difference=paired.difference,

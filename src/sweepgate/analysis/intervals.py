@@ -32,7 +32,19 @@ def mean_intervals(scores: pd.DataFrame, by: Sequence[str], top: float | None = 
     `scores` has the columns `by`, `sequence` and `score`; a NaN score is left out. Scores lie in
     0..`top`, or anywhere if `top` is None. The result has the columns `by`, `value`, `low`, `high`
     and `n`, the number of scores. A group without a score has NaN figures.
+
+    A row that is `uncertain`, if there is such a column, may truly have any score. Its group's
+    interval then reaches from where they are all 0 to where they are all `top`.
     """
+    figures = _intervals(scores, by, top)
+    if top is not None and "uncertain" in scores and scores["uncertain"].any():
+        for end, extreme, further in ("low", 0, np.minimum), ("high", top, np.maximum):
+            filled = scores.assign(score=scores["score"].mask(scores["uncertain"], extreme))
+            figures[end] = further(figures[end], _intervals(filled, by, top)[end])
+    return figures
+
+
+def _intervals(scores: pd.DataFrame, by: Sequence[str], top: float | None) -> pd.DataFrame:
     cells = scores.groupby([*by, "sequence"], observed=True)["score"].agg(["sum", "count"])
     groups = cells.groupby(level=list(by), observed=True)
     totals, group = groups.sum(), groups.ngroup().to_numpy()

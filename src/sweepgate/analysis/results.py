@@ -1,15 +1,14 @@
 """A campaign's results folder, loaded for a notebook."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from sweepgate.base.errors import SweepgateError
-from sweepgate.base.manifest import MANIFEST, Manifest, read_manifest
-from sweepgate.base.tables import read_table
-
-TABLES = ("gates", "rollouts", "summary", "comparisons", "calibration", "diagnoses")
+from sweepgate.base.manifest import MANIFEST, OUT_OF_DATE, Manifest, read_manifest
+from sweepgate.base.tables import TABLES, read_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +17,7 @@ class Results:
 
     gates: pd.DataFrame | None
     rollouts: pd.DataFrame | None
+    errors: pd.DataFrame | None
     summary: pd.DataFrame | None
     comparisons: pd.DataFrame | None
     calibration: pd.DataFrame | None
@@ -26,8 +26,17 @@ class Results:
 
 
 def load(folder: str | Path) -> Results:
-    """Load `results/<campaign>/`: each table as a DataFrame, and the manifest."""
+    """Load `results/<campaign>/`: each table as a DataFrame, and the manifest.
+
+    While a later run has not finished, these are the last tables, with a warning. Their manifest
+    then has `out_of_date`, and `ok` is false.
+    """
     folder = Path(folder).expanduser()
+    if not (folder / MANIFEST).exists() and (folder / OUT_OF_DATE / MANIFEST).exists():
+        warnings.warn(
+            f"the tables of {folder} are out of date: a later run has not finished", stacklevel=3
+        )
+        folder /= OUT_OF_DATE
     paths = {name: folder / f"{name}.parquet" for name in TABLES}
     if not any(path.exists() for path in paths.values()):
         raise SweepgateError(f"{folder} holds no result table; name a folder results/<campaign>")

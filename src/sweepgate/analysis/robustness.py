@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from sweepgate.analysis.intervals import mean_intervals
 from sweepgate.analysis.paired import Paired, paired_sums
-from sweepgate.analysis.scores import COLUMNS, GROUP, counted
+from sweepgate.analysis.scores import COLUMNS, GROUP, to_frame
+from sweepgate.contracts.native import Array
 from sweepgate.rollout.variants import INSTRUCTION, LEVELS, NOMINAL, PERTURBED, curve_of
 
 AUSC, OLD_TASK, ORIGINAL = "ausc", "old_task_rate", "original_success_rate"
@@ -18,10 +19,10 @@ START = [*SUITE, "sequence"]
 
 
 def varied(rollouts: pa.Table) -> pd.DataFrame | None:
-    """The rollouts that count, each with its `score`; None if none is of a diagnostic."""
+    """The rollouts, each with its `score`; None if none is of a diagnostic."""
     if {*LEVELS, INSTRUCTION}.isdisjoint(rollouts["variant"].unique().to_pylist()):
         return None
-    frame = counted(rollouts, [*COLUMNS, "old_task"])
+    frame = to_frame(rollouts, [*COLUMNS, "old_task"])
     won = (frame["outcome"] == "success").astype(float)
     return frame.assign(score=won.where(frame["outcome"] != "error"))
 
@@ -51,10 +52,12 @@ def robustness_figures(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
         if set(curve_of(kind)) <= set(scores.columns):
             area = scores[curve_of(kind)].to_numpy() @ TRAPEZOID / TRAPEZOID.sum()
             areas = scores.index.to_frame(index=False).assign(score=area, variant=kind)
+            areas["uncertain"] = _uncertain(frame, curve_of(kind), scores.index)
             yield mean_intervals(areas, GROUP).assign(metric=AUSC)
             if len(tasks):
                 yield mean_intervals(areas.merge(tasks), [*GROUP, "task"]).assign(metric=AUSC)
-    if len(original := first_scores(frame).reset_index()):
+    if len(firsts := first_scores(frame)):
+        original = firsts.reset_index().assign(uncertain=_uncertain(frame, [NOMINAL], firsts.index))
         original = original.assign(score=original[NOMINAL], variant=INSTRUCTION)
         yield mean_intervals(original, GROUP).assign(metric=ORIGINAL)
     changed = frame[(frame["variant"] == INSTRUCTION) & frame["old_task"].notna()]
@@ -62,6 +65,11 @@ def robustness_figures(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
         instead = changed.assign(score=changed["old_task"].astype(float) * (1 - changed["score"]))
         for by in GROUP, [*GROUP, "task"]:
             yield mean_intervals(instead, by).assign(metric=OLD_TASK)
+
+
+def _uncertain(frame: pd.DataFrame, variants: list[str], starts: pd.Index) -> Array:
+    own = frame[frame["uncertain"] & frame["variant"].isin(variants)]
+    return np.asarray(starts.isin(pd.MultiIndex.from_frame(own[START])))
 
 
 def drops(scores: pd.DataFrame, variant: str) -> pd.DataFrame:

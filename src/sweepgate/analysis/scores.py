@@ -10,7 +10,7 @@ import pyarrow as pa
 from sweepgate.rollout.variants import INSTRUCTION
 
 GROUP = ["checkpoint", "suite", "variant"]
-COLUMNS = [*GROUP, "seed", "sequence", "subtask", "subtasks", "task", "outcome"]
+COLUMNS = [*GROUP, "seed", "sequence", "subtask", "subtasks", "task", "outcome", "uncertain"]
 
 TRACE_COLUMNS = [*GROUP, "seed", "sequence", "subtask", "outcome", "trace_digest"]
 REPEATED_SEEDS = pa.schema(
@@ -28,8 +28,9 @@ REPEATED_SEEDS = pa.schema(
 class Scores:
     """One metric's observations.
 
-    `rows` has the columns `by`, `sequence`, `score` (NaN after an error), and `worst` and `best`:
-    the score had the error been a failure, or had all gone well from there on.
+    `rows` has the columns `by`, `sequence`, `score` (NaN after an error), `uncertain` (an error
+    may have hidden another score), and `worst` and `best`: the score had the error been a failure,
+    or had all gone well from there on.
     """
 
     metric: str
@@ -44,7 +45,10 @@ class Scores:
 
 def to_frame(rollouts: pa.Table, columns: list[str]) -> pd.DataFrame:
     """These columns, with names as categories in the order of their first appearance."""
-    return rollouts.select(columns).to_pandas(strings_to_categorical=True, use_threads=False)
+    frame = rollouts.select(columns).to_pandas(strings_to_categorical=True, use_threads=False)
+    if "uncertain" in columns:  # null in format 1
+        frame["uncertain"] = rollouts["uncertain"].fill_null(False).to_numpy()
+    return frame
 
 
 def to_table(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
@@ -66,12 +70,23 @@ def repeated_seeds(rollouts: pa.Table) -> pa.Table:
     return to_table(seeds[seeds["seed"] != seeds["same_as"]], REPEATED_SEEDS)
 
 
-def counted(rollouts: pa.Table, columns: list[str] = COLUMNS) -> pd.DataFrame:
-    """The rollouts that count: all but those of repeated seeds."""
+def without_seeds(rollouts: pa.Table, seeds: pa.Table) -> pa.Table:
+    """Without those that are listed, as by `repeated_seeds`."""
     keys = [*GROUP, "seed"]
-    frame = to_frame(rollouts, columns)
-    repeated = pd.MultiIndex.from_frame(repeated_seeds(rollouts).select(keys).to_pandas())
-    return frame[~pd.MultiIndex.from_frame(frame[keys]).isin(repeated)]
+    listed = pd.MultiIndex.from_frame(seeds.select(keys).to_pandas())
+    return rollouts.filter(~pd.MultiIndex.from_frame(to_frame(rollouts, keys)).isin(listed))
+
+
+def without_copies(rollouts: pa.Table) -> pa.Table:
+    """One seed where all gave the same traces. That changes no rate, and allows an exact test."""
+    repeats = repeated_seeds(rollouts)
+    if not len(repeats):
+        return rollouts
+    seeds = to_frame(rollouts, [*GROUP, "seed"]).groupby(GROUP, observed=True)["seed"].nunique()
+    frame = repeats.to_pandas()
+    copies = frame.groupby(GROUP)["seed"].transform("size").to_numpy()
+    totals = seeds.reindex(pd.MultiIndex.from_frame(frame[GROUP])).to_numpy()
+    return without_seeds(rollouts, repeats.filter(copies == totals - 1))
 
 
 def all_scores(frame: pd.DataFrame) -> Iterator[Scores]:
@@ -89,22 +104,23 @@ def _chain_scores(suite: pd.DataFrame) -> Iterator[Scores]:
     # A chain that an error cut short is left out whole, so that the `chain_k` add up to the length.
     episodes = (
         suite.groupby([*GROUP, "seed", "sequence"], observed=True)
-        .agg(length=("won", "sum"), error=("error", "max"), subtasks=("subtasks", "max"))
+        .agg(length=("won", "sum"), **{c: (c, "max") for c in ("error", "uncertain", "subtasks")})
         .reset_index()
     )
     episodes["best"] = episodes["subtasks"].where(episodes["error"], episodes["length"])
     longest = int(episodes["subtasks"].max())
     whole = episodes[episodes["variant"] != INSTRUCTION]  # that is a first subtask alone
-    lengths = _rows(whole, whole["length"], whole["best"])
+    lengths = _rows(whole, whole["length"], whole["best"], longest)
     yield Scores("average_length", lengths, top=longest)
     for k in range(1, longest + 1):
         chains = episodes[episodes["subtasks"] >= k]
         yield Scores(f"chain_{k}", _rows(chains, chains["length"] >= k, chains["best"] >= k))
 
 
-def _rows(frame: pd.DataFrame, worst: pd.Series, best: pd.Series) -> pd.DataFrame:
-    return frame[[*GROUP, "sequence"]].assign(
+def _rows(frame: pd.DataFrame, worst: pd.Series, best: pd.Series, top: int = 1) -> pd.DataFrame:
+    replayed = frame["uncertain"] & ~frame["error"]  # its first attempt may have gone either way
+    return frame[[*GROUP, "sequence", "uncertain"]].assign(
         score=np.where(frame["error"], np.nan, worst),
-        worst=worst.astype(float),
-        best=best.astype(float),
+        worst=np.where(replayed, 0.0, worst),
+        best=np.where(replayed, float(top), best),
     )

@@ -9,10 +9,11 @@ import pyarrow as pa
 from sweepgate.analysis.behaviour import behaviour_figures
 from sweepgate.analysis.intervals import mean_intervals
 from sweepgate.analysis.robustness import robustness_figures, varied
-from sweepgate.analysis.scores import GROUP, Scores, all_scores, counted, to_frame, to_table
+from sweepgate.analysis.scores import COLUMNS, GROUP, Scores, all_scores, to_frame, to_table
 from sweepgate.base.tables import SUMMARY
 
 ERRORS = "errors"  # the metric that counts them
+EARLIER_ERRORS = "earlier_errors"  # and those of episodes that were played again
 ERRORS_FAILED = "_errors_failed"  # suffixes of a metric: its value had every error been so
 ERRORS_SUCCEEDED = "_errors_succeeded"
 
@@ -22,7 +23,9 @@ def summarize(rollouts: pa.Table, stages: bool = False) -> pa.Table:
 
     The rows about errors exist only where there are errors.
     """
-    parts = [part for scores in all_scores(counted(rollouts)) for part in _figures(scores)]
+    parts = [
+        part for scores in all_scores(to_frame(rollouts, COLUMNS)) for part in _figures(scores)
+    ]
     named = list(behaviour_figures(rollouts)) if stages else []
     if (frame := varied(rollouts)) is not None:
         named += robustness_figures(frame)
@@ -39,18 +42,21 @@ def summary_rows(metric: str | pd.Series, figures: pd.DataFrame) -> pa.Table:
 def _figures(scores: Scores) -> Iterator[pa.Table]:
     rows, by = scores.rows, scores.by
     yield summary_rows(scores.metric, mean_intervals(rows, by, scores.top))
-    errors = rows["score"].isna()
+    errors = rows["score"].isna() | rows["uncertain"]
     if errors.any():
         touched = rows[errors.groupby([rows[key] for key in by], observed=True).transform("any")]
         for suffix, column in (ERRORS_FAILED, "worst"), (ERRORS_SUCCEEDED, "best"):
-            figures = mean_intervals(touched.assign(score=touched[column]), by, scores.top)
+            figures = mean_intervals(
+                touched.assign(score=touched[column], uncertain=False), by, scores.top
+            )
             yield summary_rows(scores.metric + suffix, figures)
 
 
 def _error_counts(rollouts: pa.Table) -> Iterator[pa.Table]:
-    """Errors out of `n` rollouts, those of repeated seeds included."""
-    frame = to_frame(rollouts, [*GROUP, "task", "outcome"])
-    frame["error"] = frame["outcome"] == "error"
-    for by in GROUP, [*GROUP, "task"]:
-        counts = frame.groupby(by, observed=True)["error"].agg(value="sum", n="size").reset_index()
-        yield summary_rows(ERRORS, counts[counts["value"] > 0].assign(low=np.nan, high=np.nan))
+    """Out of `n` rollouts."""
+    frame = to_frame(rollouts, [*GROUP, "task", "subtask", "outcome", EARLIER_ERRORS])
+    frame[ERRORS] = frame["outcome"] == "error"
+    frame[EARLIER_ERRORS] = frame[EARLIER_ERRORS].astype(float).where(frame["subtask"] == 0)
+    for metric, by in (ERRORS, GROUP), (ERRORS, [*GROUP, "task"]), (EARLIER_ERRORS, GROUP):
+        counts = frame.groupby(by, observed=True)[metric].agg(value="sum", n="size").reset_index()
+        yield summary_rows(metric, counts[counts["value"] > 0].assign(low=np.nan, high=np.nan))

@@ -34,7 +34,18 @@ def digest_path(path: Path, of_file: Callable[[Path], str] = digest_file) -> str
     if path.is_file():
         return of_file(path)
     digest = hashlib.sha256()
-    for child in sorted(path.iterdir()):
-        if not child.name.startswith(".") and child.name != "__pycache__":
-            digest.update(f"{child.name}\0{digest_path(child, of_file)}\0".encode())
+    for child in _visible(path):
+        digest.update(f"{child.name}\0{digest_path(child, of_file)}\0".encode())
     return digest.hexdigest()
+
+
+def visible_files(path: Path) -> list[Path]:
+    """Those that `digest_path` reads."""
+    if not path.is_dir():
+        return [path]
+    return [file for child in _visible(path) for file in visible_files(child)]
+
+
+def _visible(folder: Path) -> list[Path]:
+    children = sorted(folder.iterdir())
+    return [c for c in children if not c.name.startswith(".") and c.name != "__pycache__"]

@@ -3,9 +3,28 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from sweepgate.base.secrets import redact
+
 
 class SweepgateError(Exception):
     """A fault in the input or the installation. It is shown as its message, with no traceback."""
+
+
+class Killed(SweepgateError):
+    """A process got SIGKILL, which is all that a job sees of running out of memory."""
+
+
+class Changed(BaseException):
+    """The model is not the one that the run was planned with, so nothing of it may be filed.
+
+    It is no `Exception`, since it must pass the handlers that turn one into an `error` rollout.
+    """
+
+    def __init__(self, cause: str, of_node: bool = False, unexplained: bool = False) -> None:
+        super().__init__(cause, of_node, unexplained)
+        self.cause = cause
+        self.of_node = of_node  # this node alone may differ, as by its installed packages
+        self.unexplained = unexplained  # nothing on record shows it, so the next run would not see
 
 
 def nearest(word: object, valid: Iterable[str]) -> str:
@@ -21,4 +40,5 @@ def nearest(word: object, valid: Iterable[str]) -> str:
 
 def describe(error: BaseException) -> str:
     """An exception as it stands in a table or a finding."""
-    return str(error) if isinstance(error, SweepgateError) else f"{type(error).__name__}: {error}"
+    kind = "" if isinstance(error, SweepgateError) else f"{type(error).__name__}: "
+    return redact(f"{kind}{error}")

@@ -1,5 +1,7 @@
 """Writing files so that a reader sees all of one or none of it, and reading the user's."""
 
+import errno
+import fcntl
 import io
 import os
 import uuid
@@ -31,6 +33,19 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def locked(path: Path, wait: bool = True) -> Iterator[None]:
+    """Hold a lock that ends with its process. Without `wait`, a taken one is `BlockingIOError`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except OSError as error:
+            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):  # as on Lustre
+                raise
+        yield
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

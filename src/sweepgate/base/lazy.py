@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
+from sweepgate.base.recording.sweepgate_recorder import recording
+
 
 class Later:
     """A value that is computed when it is first read."""
@@ -13,7 +15,8 @@ class Later:
 
     @cached_property
     def value(self) -> Any:
-        return self._compute()
+        with recording(None):  # what the simulator uses to draw is not the policy's
+            return self._compute()
 
 
 class LazyDict(dict[str, Any]):

@@ -15,6 +15,14 @@ MAX_BYTES = 20_000_000  # some 200,000 rows; sheets are filled in by hand
 HEADER_WITHIN = 50  # rows: room for a title and notes above the header
 SEPARATORS = ",;\t|"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+PLAIN = re.compile(r"\+?[0-9]{1,18}([.,]00?)?|[0-9]([.,][0-9]{1,20})?[eE]\+?[01]?[0-9]")
+GROUPED = re.compile(
+    r"\+?(?P<digits>[1-9][0-9]{0,2}(?P<mark>[.,'’ \u00a0\u2009\u202f])[0-9]{3}"
+    r"((?P=mark)[0-9]{3}){0,4})((?!(?P=mark))[.,]00?)?"
+)
+TOTAL = re.compile(
+    r"((grand|sub) ?)?(totals?|overall|average|avg\.?|mean|all|sum):?", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -32,12 +40,25 @@ class Row:
         return SweepgateError(f"{self.path}, line {self.line}: {problem}")
 
     def integer(self, column: str) -> int:
-        """A whole number from 0 up. `12.0` is one; `1.000` might be a thousand, and is refused."""
-        digits = r"\+?[0-9]{1,18}([.,]00?)?|[0-9](\.[0-9]{1,20})?[eE]\+?[01]?[0-9]"
-        text = self[column]
-        if not re.fullmatch(digits, text) or (number := Fraction(text.replace(",", "."))) % 1:
-            raise self.error(f"{column} is {text[:40]!r}; write a whole number in plain digits")
+        """A whole number from 0 up, such as `12.0` or `1,200`. `1.000` may be 1, and is refused."""
+        if (number := whole_number(self[column])) is None:
+            raise self.error(
+                f"{column} is {self[column][:40]!r}; write a whole number in plain digits"
+            )
+        return number
+
+    def is_total(self, *columns: str) -> bool:
+        """Whether the first of these cells that is not empty says that the row is a sum."""
+        return bool(TOTAL.fullmatch(next(filter(None, map(self.__getitem__, columns)), "")))
+
+
+def whole_number(text: str) -> int | None:
+    """None unless the text has just one reading as a whole number."""
+    if (grouped := GROUPED.fullmatch(text)) and not re.fullmatch(r"\+?\d+[.,]000", text):
+        return int(re.sub(r"\D", "", grouped["digits"]))
+    if PLAIN.fullmatch(text) and not (number := Fraction(text.replace(",", "."))) % 1:
         return int(number)
+    return None
 
 
 def read_sheet(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:

@@ -1,14 +1,12 @@
 """The user's code, named as `package.module:attribute` or `path/to/file.py:attribute`."""
 
-import ast
 import importlib
 import importlib.util
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sweepgate.base.digests import digest_of, digest_path
+from sweepgate.base.digests import digest_of
 from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.base.files import locate
 
@@ -65,39 +63,11 @@ def find_source(where: str, key: str) -> tuple[Path, Path]:
     raise SweepgateError(f"{key}: no module '{where}' is installed or in the working directory")
 
 
-def digest_source(root: Path, file: Path) -> str:
-    """A digest of `file` and of all that it imports, directly or not, from its own project."""
-    installed = root.name in ("site-packages", "dist-packages")
-    package = file.relative_to(root).parts[0]
-    seen, pending = {file}, [file]
-    while pending:
-        for imported in _imports(root, pending.pop()):
-            ours = not installed or imported.relative_to(root).parts[0] == package
-            if ours and imported not in seen:
-                seen.add(imported)
-                pending.append(imported)
-    others = sorted((str(path.relative_to(root)), digest_path(path)) for path in seen - {file})
-    return digest_of(digest_path(file), others)
+def top_package(where: str) -> str:
+    """Of a module; none for a file."""
+    return "" if where.endswith(".py") else where.partition(".")[0]
 
 
 def _module_file(root: Path, module: str) -> Path | None:
     base = root.joinpath(*module.split("."))
     return next((f for f in (base / "__init__.py", Path(f"{base}.py")) if f.is_file()), None)
-
-
-def _imports(root: Path, file: Path) -> Iterator[Path]:
-    try:
-        tree = ast.parse(file.read_bytes())
-    except SyntaxError:  # its bytes still count, and loading it will name the line
-        return
-    package = file.relative_to(root).parts[:-1]
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names = [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            parents = package[: len(package) - node.level + 1] if node.level else ()
-            base = ".".join([*parents, *filter(None, [node.module])])
-            names = [base, *(f"{base}.{alias.name}".lstrip(".") for alias in node.names)]
-        else:
-            continue
-        yield from filter(None, (_module_file(root, name) for name in names if name))

@@ -9,8 +9,12 @@ import pyarrow.parquet as pq
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import atomic
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+READABLE = (1, 2)
+ADDED_IN_2 = ("earlier_errors", "uncertain")  # to the rollouts
 VERSION_KEY = b"sweepgate.format_version"
+
+TABLES = ("gates", "rollouts", "errors", "summary", "comparisons", "calibration", "diagnoses")
 
 GATES = pa.schema(
     {
@@ -54,8 +58,24 @@ ROLLOUTS = pa.schema(
         "old_task": pa.bool_(),
         "smoothness": pa.float64(),
         "jerk": pa.float64(),
+        "earlier_errors": pa.int64(),  # attempts at its episode that ended in an error before this
+        "uncertain": pa.bool_(),  # an error may have hidden another outcome than this row's
     }
 )
+
+# Every attempt that ended in an error, whatever became of its episode later.
+ERRORS = pa.schema(
+    {
+        **{name: ROLLOUTS.field(name).type for name in ROLLOUTS.names[:5]},
+        "run": pa.string(),
+        "node": pa.string(),
+        "subtask": pa.int64(),
+        "steps": pa.int64(),
+        "error": pa.string(),
+        "began": pa.bool_(),  # the policy had been given the episode
+    }
+)
+NOTES = "notes"  # the last column of a table of figures: how they are not the official protocol's
 
 SUMMARY = pa.schema(
     {
@@ -98,15 +118,23 @@ def write_table(path: Path, table: pa.Table, metadata: Mapping[str, str] | None 
 
 
 def read_table(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
-    """Read a table that `write_table` wrote; a damaged one is an error that names the file."""
+    """Read a table that `write_table` wrote; a damaged one is an error that names the file.
+
+    Of `columns`, one that its format lacks is null.
+    """
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             version = int((file.schema_arrow.metadata or {}).get(VERSION_KEY, 0))
-            table = file.read(columns, use_threads=False)
+            known = columns and [name for name in columns if name in file.schema_arrow.names]
+            table = file.read(known, use_threads=False)
     except (OSError, ValueError, pa.ArrowException) as error:
         raise SweepgateError(f"{path} cannot be read: {error}") from error
-    if version != FORMAT_VERSION:
+    if version not in READABLE:
         raise SweepgateError(
-            f"{path} has format version {version}, and this sweepgate reads {FORMAT_VERSION}"
+            f"{path} has format version {version}, and this sweepgate reads 1 to {FORMAT_VERSION}"
         )
-    return table
+    for name in set(columns or ()).intersection(ADDED_IN_2 if version < 2 else ()):
+        table = table.append_column(name, pa.nulls(len(table), ROLLOUTS.field(name).type))
+    if missing := set(columns or ()) - set(table.column_names):
+        raise SweepgateError(f"{path} lacks the columns {', '.join(sorted(missing))}")
+    return table.select(columns) if columns else table

@@ -200,6 +200,7 @@ class Benchmark(ABC):
 
     conventions: Conventions
     data_habits = DataHabits()
+    requested: BenchmarkSettings  # the campaign's, where a factory has passed other `settings` on
 
     def __init__(self, settings: BenchmarkSettings) -> None:
         self.settings = settings
@@ -250,6 +251,10 @@ class Benchmark(ABC):
     def data_digest(self, path: Path) -> str:
         """A digest of the demonstrations at `path`. Override it if they are too large to read."""
         return digest_path(path)
+
+    def departures(self) -> list[str]:
+        """How its settings leave the official protocol, other than in starts and step limit."""
+        return [f"benchmark option {name} set" for name in self.settings.options]
 
     def quirks(self) -> list[Quirk]:
         """Probe the installed simulator. No `Simulator` is open meanwhile."""

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
+from sweepgate.base.environment import expand
 from sweepgate.base.model import Strict
 from sweepgate.contracts.model import Contract
 
@@ -41,6 +42,18 @@ def _text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
+def _number(value: Any) -> Any:
+    return int(value) if isinstance(value, str) and value.strip().isdecimal() else value
+
+
+def _from_environment(tree: Any, path: tuple[str, ...] = ()) -> Any:
+    """`options` and `serve` keep their references until they are used, since they hold secrets."""
+    if not isinstance(tree, dict):
+        return expand(tree)
+    late = ("options", "serve") if path != ("checkpoints",) else ()
+    return {k: v if k in late else _from_environment(v, (*path, k)) for k, v in tree.items()}
+
+
 Name = Annotated[str, BeforeValidator(_text), AfterValidator(_plain_name)]
 Names = Annotated[list[Name], BeforeValidator(_listed), AfterValidator(_distinct)]
 Count = Annotated[int, Field(strict=True, ge=1)]
@@ -58,7 +71,9 @@ class BenchmarkSettings(Strict):
     """`robosuite`, `calvin`, `libero`, `skills`, or `package.module:factory`."""
     suites: Annotated[Names, Field(min_length=1)] | None = None
     """robosuite: tasks such as `Lift`. CALVIN: scenes such as `D`. LIBERO: `libero_spatial`..."""
-    sequences: Annotated[Count, Field(le=MAX_SEQUENCES)] | str | None = None
+    sequences: Annotated[
+        Annotated[Count, Field(le=MAX_SEQUENCES)] | str | None, BeforeValidator(_number)
+    ] = None
     """The first N starts of each task (CALVIN: N chains, or a file). Default: the official set."""
     cameras: Names | None = None
     """Default: the benchmark's own. `[]` renders nothing."""
@@ -110,7 +125,7 @@ class Checkpoint(Strict):
     """A file or folder, passed to `load` as a `Path`; a glob, which gives a checkpoint for each
     match; or a Hugging Face repository, as `owner/name` or `hf://owner/name@revision/path`."""
     options: dict[str, JsonValue] = {}
-    """Keyword arguments of `load`."""
+    """Keyword arguments of `load`. Tokens and passwords in them are kept out of the results."""
     python: str | None = None
     """The interpreter of the policy's own environment."""
     serve: Annotated[list[str], Field(min_length=1)] | None = None
@@ -184,6 +199,11 @@ class Campaign(Strict):
     sweep: SweepSettings = SweepSettings()
     gates: GateSettings = GateSettings()
     calibration: Calibration | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand(cls, value: Any) -> Any:
+        return _from_environment(value)
 
     @property
     def channel_orders(self) -> set[str]:

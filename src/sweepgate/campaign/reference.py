@@ -16,6 +16,7 @@ most {MAX_YAML_BYTES:,} bytes ([how files are read](files.md)).
 A name has at most {MAX_NAME_LENGTH} letters, digits, `.`, `_` and `-`.
 A path is relative to the working directory, or starts with `~`, or names a file in an installed
 package, as `package://robosuite/models/assets/demonstrations/lift/demo.hdf5` does.
+In any text, `${{env:NAME}}` stands for that environment variable ([secrets](policies.md#secrets)).
 """
 
 

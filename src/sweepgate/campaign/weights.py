@@ -1,7 +1,9 @@
 """From `weights` as the user wrote it to one checkpoint for each file, fixed for the run."""
 
+import fnmatch
 import glob
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -18,15 +20,18 @@ WILDCARD = re.compile(r"[*?]|\[[^/]+?\]")
 WEIGHTS_FILE = re.compile(r"\.(bin|ckpt|h5|np[yz]|onnx|pkl|pth?|safetensors|tar|zip)$", re.I)
 
 
-def resolve_weights(campaign: Campaign) -> Campaign:
-    """Pin each repository on the Hub to a commit, and turn each glob into its checkpoints."""
-    given = {name: _pinned(name, one) for name, one in campaign.checkpoints.items()}
+def resolve_weights(campaign: Campaign, former: Collection[str] = ()) -> Campaign:
+    """Pin each repository on the Hub to a commit, and turn each glob into its checkpoints.
+
+    `former` are weights that have been evaluated. They still match once they are deleted.
+    """
+    given = {name: _pinned(name, one, former) for name, one in campaign.checkpoints.items()}
     resolved: dict[str, Checkpoint] = {}
     for name, checkpoint in given.items():
         if not _is_glob(name, checkpoint):
             resolved[name] = checkpoint
             continue
-        for new, one in _expand(name, checkpoint):
+        for new, one in _expand(name, checkpoint, former):
             other = resolved.get(new) or (given.get(new) if new != name else None)
             if other is None:
                 resolved[new] = one
@@ -46,9 +51,9 @@ def _file(name: str, checkpoint: Checkpoint) -> Path:
     return path_of(checkpoint.weights or "", _key(name)).resolve()
 
 
-def _pinned(name: str, checkpoint: Checkpoint) -> Checkpoint:
+def _pinned(name: str, checkpoint: Checkpoint, former: Collection[str]) -> Checkpoint:
     text = checkpoint.weights or ""
-    if not (text.startswith(hub.SCHEME) or _is_repository_id(text)):
+    if not (text.startswith(hub.SCHEME) or (text not in former and _is_repository_id(text))):
         return checkpoint
     key = _key(name) + ("" if text.startswith(hub.SCHEME) else f" (no {text} is in this folder)")
     address = hub.Address.parse(text, key).pinned(key)
@@ -68,7 +73,9 @@ def _is_glob(name: str, checkpoint: Checkpoint) -> bool:
     return bool(WILDCARD.search(text)) and not path_of(text, _key(name)).exists()
 
 
-def _expand(name: str, checkpoint: Checkpoint) -> list[tuple[str, Checkpoint]]:
+def _expand(
+    name: str, checkpoint: Checkpoint, former: Collection[str]
+) -> list[tuple[str, Checkpoint]]:
     """In the order of their numbers."""
     for key in "step", "anchor":
         if getattr(checkpoint, key) is not None:
@@ -81,7 +88,7 @@ def _expand(name: str, checkpoint: Checkpoint) -> list[tuple[str, Checkpoint]]:
     start, *_, end = WILDCARD.split(pattern)
     start, end = start.rstrip(digits), end.lstrip(digits).rstrip("/")
     found = []
-    for weights in _matches(pattern, _key(name)):
+    for weights in _matches(pattern, _key(name), former):
         varying = weights.removeprefix(start).removesuffix(end)
         label = re.sub(r"[^A-Za-z0-9._]+", "-", varying).strip("-._")
         step = int(label) if label.isdigit() else None
@@ -90,7 +97,7 @@ def _expand(name: str, checkpoint: Checkpoint) -> list[tuple[str, Checkpoint]]:
     return sorted(found, key=lambda entry: re.sub(r"\d+", lambda n: n[0].zfill(20), entry[0]))
 
 
-def _matches(pattern: str, key: str) -> list[str]:
+def _matches(pattern: str, key: str, former: Collection[str]) -> list[str]:
     """Each as the user would write it. A link to another match, such as `last`, is left out."""
     if pattern.startswith(hub.SCHEME):
         address = hub.Address.parse(pattern, key)
@@ -104,9 +111,25 @@ def _matches(pattern: str, key: str) -> list[str]:
         raise SweepgateError(
             f"{key}: '{pattern}' matches more than the limit of {MAX_CHECKPOINTS:,} checkpoints"
         )
+    inside = {weights.removeprefix(fixed) for weights in former if weights.startswith(fixed)}
+    matches += [m for m in inside - set(matches) if _fits(m.split("/"), rest.split("/"))]
     if not matches:
         raise SweepgateError(f"{key}: nothing in {root} matches '{rest}'")
     real = {match: (root / match).resolve() for match in matches}
     originals = {path for match, path in real.items() if path == root.resolve() / match}
     links = {match for match, path in real.items() if path != root.resolve() / match}
-    return [fixed + m for m in matches if m not in links or real[m] not in originals]
+    dangling = {match for match in links - inside if not real[match].exists()}
+    return [
+        fixed + m
+        for m in matches
+        if m not in dangling and (m not in links or real[m] not in originals)
+    ]
+
+
+def _fits(parts: list[str], pattern: list[str]) -> bool:
+    """Whether the glob would match this path, if it were there."""
+    if pattern[:1] == ["**"]:
+        return any(_fits(parts[n:], pattern[1:]) for n in range(len(parts) + 1))
+    if not (parts and pattern):
+        return parts == pattern
+    return fnmatch.fnmatchcase(parts[0], pattern[0]) and _fits(parts[1:], pattern[1:])

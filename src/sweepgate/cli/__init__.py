@@ -8,7 +8,7 @@ from importlib.metadata import version
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.shipped import CAMPAIGN_FILE
 
-COMMANDS = ("init", "run", "status", "compare", "verify", "video", "diff")
+COMMANDS = ("init", "run", "status", "redo", "forget", "compare", "verify", "video", "diff")
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -34,4 +34,9 @@ def main(argv: list[str] | None = None) -> int:
         return int(arguments.run(arguments))
     except SweepgateError as error:
         print(f"sweepgate: {error}", file=sys.stderr)
+        return 1
+    except OSError as error:
+        if error.filename is None:
+            raise
+        print(f"sweepgate: {error.filename}: {error.strerror}", file=sys.stderr)
         return 1

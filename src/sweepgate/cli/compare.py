@@ -32,12 +32,16 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """Exit with 1 if nothing could be paired."""
-    from sweepgate.analysis.across import compare_across, differences
-    from sweepgate.base.manifest import MANIFEST, read_manifest
+    from sweepgate.analysis.across import SIDES, compare_across, differences
+    from sweepgate.base.manifest import MANIFEST, OUT_OF_DATE, read_manifest
     from sweepgate.base.tables import write_table
+    from sweepgate.report.notes import with_notes
 
     folders = arguments.a, arguments.b
-    manifest_a, manifest_b = (read_manifest(f) if (f / MANIFEST).exists() else {} for f in folders)
+    manifest_a, manifest_b = (
+        read_manifest(f) if (f / MANIFEST).exists() or (f / OUT_OF_DATE).exists() else {}
+        for f in folders
+    )
     a, b = map(_rollouts, folders, (manifest_a, manifest_b))
     names_a, names_b = (table["checkpoint"].unique().to_pylist() for table in (a, b))
     pairs = list(product(names_a, names_b))
@@ -57,10 +61,18 @@ def run(arguments: Namespace) -> int:
         print("No episode pairs up, so nothing is compared. Each campaign alone:")
         _show_scores({"A": a, "B": b})
         return 1
-    _show_comparisons(pairing.comparisons, arguments.tasks)
+    notes = {
+        side + name: manifest.get("checkpoints", {}).get(name, {}).get("notes", {})
+        for side, manifest, names in zip(
+            SIDES, (manifest_a, manifest_b), (names_a, names_b), strict=True
+        )
+        for name in names
+    }
+    comparisons = with_notes(pairing.comparisons, notes)
+    _show_comparisons(comparisons, arguments.tasks)
     if arguments.output:
         try:
-            write_table(arguments.output, pairing.comparisons)
+            write_table(arguments.output, comparisons)
         except OSError as error:
             raise SweepgateError(f"--output: {arguments.output}: {error.strerror}") from error
     return 0
@@ -83,7 +95,11 @@ def _rollouts(folder: Path, manifest: "Manifest") -> "pa.Table":
     for name, checkpoint in manifest.get("checkpoints", {}).items():
         if checkpoint.get("blocked"):
             print(f"{name} of {folder} is left out, since a gate blocks it.")
-            rollouts = rollouts.filter(pc.field("checkpoint") != name)
+        elif checkpoint.get("finished") and not checkpoint.get("compared", True):
+            print(f"{name} of {folder} is left out, since it has no score under that campaign.")
+        else:
+            continue
+        rollouts = rollouts.filter(pc.field("checkpoint") != name)
     if not rollouts.num_rows:
         raise SweepgateError(f"{folder} has no score to compare; its report.html says why")
     return rollouts
@@ -122,6 +138,8 @@ def _show_comparisons(comparisons: "pa.Table", tasks: bool) -> None:
                 f"({row['p_adjusted']:.2g} by Holm, in a family of {row['family_size']:,})\n"
                 f"  {row['verdict']}"
             )
+            if row["notes"]:
+                print(f"  ({row['notes']})")
 
 
 def _show_scores(campaigns: dict[str, "pa.Table"]) -> None:

@@ -24,6 +24,8 @@ def run(arguments: argparse.Namespace) -> int:
     if not file.is_file():
         raise SweepgateError(f"there is no campaign file {file}; `sweepgate init` writes one")
     load_campaign(file)
+    if not os.access(Path.cwd(), os.W_OK) and not {"-d", "--directory"} & set(arguments.flags):
+        raise SweepgateError(f"{Path.cwd()} is read-only, and a run writes its results there")
     command = snakemake_command(file, arguments.flags)
     os.execv(command[0], command)
 

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from sweepgate.base.errors import SweepgateError
-from sweepgate.base.shipped import CAMPAIGN_FILE
+from sweepgate.cli.folders import CAMPAIGN_HELP, results_folder
 
 HELP = "Show the gates, the episodes done, running and failed, the scores so far and the time left."
 
@@ -14,23 +14,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "campaign",
         nargs="?",
         type=Path,
-        help=f"its name, folder or file, such as {CAMPAIGN_FILE} (default: the last one run)",
+        help=f"{CAMPAIGN_HELP} (default: the last one run)",
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from sweepgate.campaign.load import load_campaign
-    from sweepgate.report.status import show_status
+    from sweepgate.base.manifest import MANIFEST, read_manifest
+    from sweepgate.report.status import show_finished, show_status
     from sweepgate.run.run import RESULTS, RUNS, Run
 
-    where = arguments.campaign
-    if where and where.is_file():
-        where = RESULTS / load_campaign(where).campaign
-    elif where and (RESULTS / where).is_dir():
-        where = RESULTS / where
-    pattern = f"{RUNS}/*/run.json"
-    runs = list(where.glob(pattern) if where else RESULTS.glob(f"*/{pattern}"))
-    if not runs:
-        raise SweepgateError(f"no campaign has been started in {where or RESULTS}")
-    show_status(Run.load(max(runs, key=lambda path: path.parent.name).parent))
+    if arguments.campaign:
+        folder = results_folder(arguments.campaign)
+    elif started := [*RESULTS.glob("*/logs/*/"), *RESULTS.glob(f"*/{RUNS}/*/")]:
+        folder = max(started, key=lambda path: path.name).parents[1]
+    elif finished := list(RESULTS.glob(f"*/{MANIFEST}")):
+        folder = max(finished, key=lambda path: path.stat().st_mtime).parent
+    else:
+        raise SweepgateError(f"no campaign has been started in {RESULTS}")
+    runs = sorted(folder.glob(f"{RUNS}/*/run.json"))
+    manifest = read_manifest(folder) if (folder / MANIFEST).exists() or not runs else None
+    if manifest and all(path.parent.name <= manifest["run"] for path in runs):
+        show_finished(folder, manifest)
+    else:
+        show_status(Run.load(runs[-1].parent))
     return 0

@@ -24,11 +24,17 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.replay < 0:
         raise SweepgateError("--replay takes a number of episodes")
     manifest = read_manifest(folder)
+    if manifest.get("out_of_date"):
+        raise SweepgateError(f"{folder} holds tables that are out of date; run the campaign again")
     _require(list(damaged_files(folder, manifest)))
     print(f"All {len(manifest['files'])} files match their digests.")
     _require(list(check_tables(folder, manifest)))
     if "rollouts.parquet" in manifest["files"]:
         print("The rollouts are the shards', and the summary and comparisons follow from them.")
+    if manifest["format_version"] == 1:
+        print(
+            "They are in format 1, which counts seeds with equal traces once and marks no protocol."
+        )
     if arguments.replay:
         replays = list(check_replays(folder, manifest, arguments.replay, arguments.root))
         _require([fault for fault in replays if fault])

@@ -46,10 +46,11 @@ def run(arguments: Namespace) -> int:
     suite = _suite(arguments.suite, sorted({suite for suite, _ in sequences}))
     seed = campaign.seeds[0] if arguments.seed is None else arguments.seed
     episode = Episode(seed, suite, arguments.sequence, arguments.variant)
-    shards = folder / "shards" / name / manifest["checkpoints"][name]["key"]
-    stored = collect(sorted(shards.glob("*.parquet")), [episode]).episodes.get(episode)
+    entry = manifest["checkpoints"][name]
+    shards = folder / "shards" / entry.get("filed_as", name) / entry["key"]
+    stored = collect(sorted(shards.glob("*.parquet")), [episode], name).episodes.get(episode)
     if stored is None or (suite, episode.sequence) not in sequences:
-        if manifest["checkpoints"][name]["blocked"] and not shards.exists():
+        if entry["blocked"] and not shards.exists():
             raise SweepgateError(f"a gate blocked {name}, so it has no episodes; see gates.parquet")
         raise SweepgateError(
             f"{shards} holds no {episode.variant} episode of sequence {episode.sequence} with seed "

@@ -22,6 +22,7 @@ CHECKPOINT_GATES = (
     "fast_path",
     "frames",
     "responses",
+    "answers",
     "actions",
     "fingerprint",
     "batching",

@@ -20,6 +20,7 @@ from sweepgate.rollout.recording import record_teacher
 from sweepgate.rollout.replay import Trace, replay
 from sweepgate.rollout.runner import Runner
 from sweepgate.rollout.workers import RESET_GRACE, heartbeat
+from sweepgate.run.guard import ModelGuard
 from sweepgate.run.run import Run
 from sweepgate.teachers.exports import find_export
 from sweepgate.teachers.sample import Quota, sample_demonstrations
@@ -68,7 +69,12 @@ class Context:
 
     @cached_property
     def evaluator(self) -> TimedEvaluator:
-        return TimedEvaluator(self.runner, self.checkpoint, self.policy_log)
+        return TimedEvaluator(self.runner, self.checkpoint, self.policy_log, self.guard.open)
+
+    @cached_property
+    def guard(self) -> ModelGuard:
+        assert self.name is not None
+        return ModelGuard(self.run, self.name, self.benchmark, self.policy_log)
 
     @property
     def policy_log(self) -> Path:

@@ -1,25 +1,17 @@
 """Takes the fingerprint against which each shard checks its node, and sees that it can serve."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 from sweepgate.rollout.fingerprint import Fingerprint, compare, take_fingerprint
-from sweepgate.rollout.reference_answer import take_answer
 
 
 def check(context: Context) -> Iterator[Finding]:
     view = context.evaluator.resolution.view
     first, again = (take_fingerprint(context.runner, view) for _ in range(2))
-    finding = judge(first, again)
-    if finding.verdict == "pass":
-        # A batched model cannot follow a seed, so the answer must not depend on it.
-        seeds = (0, 0, int(context.campaign.sweep.cores > 1))
-        answer, *others = (take_answer(context.runner, context.evaluator, first, s) for s in seeds)
-        if answer and all(other == answer for other in others):
-            finding = replace(finding, evidence={**finding.evidence, "answer": answer})
-    yield finding
+    yield judge(first, again)
 
 
 def judge(first: Fingerprint, again: Fingerprint) -> Finding:

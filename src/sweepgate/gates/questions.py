@@ -16,6 +16,7 @@ from sweepgate.gates.spread import spread
 from sweepgate.policies.base import Policy
 from sweepgate.rollout.actors import Playback
 from sweepgate.rollout.asking import NoAnswer, ask, rows_of
+from sweepgate.run.answers import gap
 
 SEQUENCES, MOMENTS = 2, 3  # two instructions, where there are two; start, middle and end of each
 MAX_STEPS = 60  # far enough for the arm to be elsewhere
@@ -74,6 +75,5 @@ class Questions:
 
 
 def gaps(first: list[Array], second: list[Array]) -> Array:
-    """For each moment, the mean distance between two answers, over the rows that both have."""
-    pairs = zip(first, second, strict=True)
-    return np.array([np.abs(a[: len(b)] - b[: len(a)]).mean() for a, b in pairs])
+    """For each moment, the distance between two answers."""
+    return np.array([gap(a, b) for a, b in zip(first, second, strict=True)])

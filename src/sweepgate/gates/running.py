@@ -11,6 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from sweepgate.base.errors import Changed, Killed, SweepgateError
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.campaign.model import Campaign
 from sweepgate.gates import CHECKPOINT_GATES, EXPLAINING, SCORING, VARIANTS, verdicts
@@ -18,7 +19,10 @@ from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 from sweepgate.rollout.asking import NoAnswer
 from sweepgate.rollout.workers import Lost, Workers
+from sweepgate.run.guard import BenchmarkGuard
 from sweepgate.run.run import Run
+
+KILLED = "killed"  # in the evidence of a finding that blocks because a process got SIGKILL
 
 
 def validate_campaign(campaign: Campaign) -> None:
@@ -33,13 +37,23 @@ def validate_campaign(campaign: Campaign) -> None:
 def run_fidelity_gate(run: Run, gate: str) -> list[Finding]:
     if gate == VARIANTS and set(verdicts.unpassed_gates(run)) - {VARIANTS}:
         return []  # on a broken path, it would only show the same fault again
-    findings = run_gates(run, [gate])
+    try:
+        findings = run_gates(run, [gate])
+    except Changed as change:
+        raise SweepgateError(
+            f"{change.cause} after the run began; run the same command again"
+        ) from None
     verdicts.write_findings(verdicts.fidelity_path(run, gate), findings)
     return findings
 
 
 def run_checkpoint_gates(run: Run, name: str) -> list[Finding]:
-    findings = run_gates(run, CHECKPOINT_GATES, name)
+    """There are no findings if the model has changed since the run began."""
+    try:
+        findings = run_gates(run, CHECKPOINT_GATES, name)
+    except Changed as change:
+        run.stop(name, change)
+        return []
     verdicts.write_findings(verdicts.checkpoint_path(run, name), findings)
     return findings
 
@@ -67,12 +81,29 @@ def run_gates(run: Run, gates: Iterable[str], name: str | None = None) -> list[F
     with closing(Workers(partial(_open, run, name), 1, run.campaign.sweep.watchdog)) as worker:
         for (gate, _), result in worker.run(unblocked):
             if isinstance(result, Lost):
+                if result.changed:
+                    raise result.changed
                 message = f"the gate could not finish: {result.cause}. Its log is in {run.logs}"
-                result = [Finding("fail", message, gate=gate, checkpoint=name)]
+                result = [
+                    Finding(
+                        "fail",
+                        message,
+                        evidence={KILLED: result.killed},
+                        gate=gate,
+                        checkpoint=name,
+                    )
+                ]
             findings += [verdicts.with_waiver(run.campaign, finding) for finding in result]
     done, reason = {finding.gate for finding in findings}, f"not run, since {blocker()} blocks"
-    skipped = [Finding("skipped", reason, gate=g, checkpoint=name) for g in gates if g not in done]
+    unrun = Finding("skipped", reason, evidence={verdicts.NOT_RUN: True}, checkpoint=name)
+    skipped = [replace(unrun, gate=gate) for gate in gates if gate not in done]
     return sorted(findings + skipped, key=lambda finding: gates.index(finding.gate))
+
+
+def raise_if_killed(findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        if finding.blocks and finding.evidence.get(KILLED):
+            raise Killed(f"the job seems to lack memory: {finding.message}")
 
 
 def review_sweep(run: Run, name: str, rollouts: pa.Table) -> list[Finding]:
@@ -97,12 +128,15 @@ def _hooks(name: str) -> dict[str, Callable[..., Any]]:
 @contextmanager
 def _open(run: Run, name: str | None) -> Iterator[Callable[[tuple[str, bool]], list[Finding]]]:
     with closing(Context(run, name)) as context:
-        if name is not None:
-            run.check_unchanged(name, context.benchmark)
+        guard = BenchmarkGuard(run, context.benchmark)
 
         def check(job: tuple[str, bool]) -> list[Finding]:
             gate, context.blocked = job
-            return _accounted(context, gate, _check(gate, context))
+            findings = _accounted(context, gate, _check(gate, context))
+            guard.check()
+            if name and context.evaluator.killed:
+                return [replace(f, evidence={**f.evidence, KILLED: True}) for f in findings]
+            return findings
 
         yield check
 

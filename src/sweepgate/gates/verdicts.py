@@ -12,6 +12,7 @@ import pyarrow as pa
 from sweepgate.base import tables
 from sweepgate.base.digests import digest_of
 from sweepgate.base.errors import SweepgateError, nearest
+from sweepgate.base.secrets import redact
 from sweepgate.campaign.model import Campaign
 from sweepgate.gates import CHECKPOINT_GATES, FIDELITY_GATES, GATES, VARIANTS
 from sweepgate.gates.finding import Finding
@@ -19,7 +20,8 @@ from sweepgate.rollout.variants import added_variants
 from sweepgate.run.run import Run
 
 # Raise this when a gate comes to judge differently: stored verdicts are then made again.
-GATE_REVISION = 1
+GATE_REVISION = 2
+NOT_RUN = "not_run"  # in the evidence of a gate that an earlier one kept from running
 
 
 def check_waivers(campaign: Campaign) -> None:
@@ -68,7 +70,8 @@ def checkpoint_path(run: Run, name: str) -> Path:
     key = digest_of(
         GATE_REVISION,
         CHECKPOINT_GATES,
-        keys.checkpoints[name].model_dump(),
+        keys.checkpoints[name].episodes,
+        keys.checkpoints[name].anchor,
         keys.starts,
         keys.teacher,
         keys.export,
@@ -78,12 +81,14 @@ def checkpoint_path(run: Run, name: str) -> Path:
         run.campaign.sweep.fast,
         run.campaign.sweep.cores > 1,  # only then is batching measured
     )
-    return run.results / "verdicts" / name / f"{key}.parquet"
+    return run.results / "verdicts" / keys.checkpoints[name].filed_as / f"{key}.parquet"
 
 
 def write_findings(path: Path, findings: Iterable[Finding]) -> None:
     rows = [
-        {**asdict(finding), "evidence": json.dumps(finding.evidence, default=_plain)}
+        asdict(finding)
+        | {"message": redact(finding.message)}
+        | {"evidence": redact(json.dumps(finding.evidence, default=_plain))}
         for finding in findings
     ]
     tables.write_table(path, pa.Table.from_pylist(rows, tables.GATES))
@@ -100,18 +105,22 @@ def read_findings(path: Path) -> list[Finding]:
     return [Finding(**{**row, "evidence": json.loads(row["evidence"])}) for row in rows]
 
 
-def stored(run: Run, path: Path) -> list[Finding] | None:
-    """The findings at `path` under today's waivers; None if they are missing or damaged."""
+def stored(run: Run, path: Path, checkpoint: str | None = None) -> list[Finding] | None:
+    """The findings at `path` under today's name and waivers; None if missing or damaged."""
     try:
-        return [with_waiver(run.campaign, finding) for finding in read_findings(path)]
+        findings = read_findings(path)
     except SweepgateError:
         return None
+    return [with_waiver(run.campaign, replace(f, checkpoint=checkpoint)) for f in findings]
 
 
-def passed(run: Run, path: Path) -> bool:
-    """A verdict that blocks is never reused: its cause may lie where no key can see it."""
-    findings = stored(run, path)
-    return findings is not None and not any(finding.blocks for finding in findings)
+def passed(run: Run, path: Path, checkpoint: str | None = None) -> bool:
+    """A verdict that blocks is never reused: its cause may lie where no key can see it.
+
+    Nor is one that blocked until it was waived, if that kept later gates from running.
+    """
+    findings = stored(run, path, checkpoint)
+    return findings is not None and not any(f.blocks or NOT_RUN in f.evidence for f in findings)
 
 
 def unpassed_gates(run: Run) -> list[str]:
@@ -125,18 +134,18 @@ def fidelity_passed(run: Run) -> bool:
 
 
 def is_cleared(run: Run, name: str) -> bool:
-    return fidelity_passed(run) and passed(run, checkpoint_path(run, name))
+    return fidelity_passed(run) and passed(run, checkpoint_path(run, name), name)
 
 
 def checkpoint_findings(run: Run, name: str) -> list[Finding]:
-    return stored(run, checkpoint_path(run, name)) or []
+    return stored(run, checkpoint_path(run, name), name) or []
 
 
 def cleared_checkpoints(run: Run) -> list[str]:
     """The checkpoints that may be swept."""
     if not fidelity_passed(run):
         return []
-    return [name for name in run.campaign.checkpoints if passed(run, checkpoint_path(run, name))]
+    return [name for name in run.on_disk if passed(run, checkpoint_path(run, name), name)]
 
 
 def findings_so_far(run: Run) -> list[Finding]:
@@ -156,6 +165,11 @@ def findings_so_far(run: Run) -> list[Finding]:
 def evidence_of(findings: Iterable[Finding], key: str) -> list[Any]:
     """What gates left for the sweep under `key`, whichever gates they were."""
     return [finding.evidence[key] for finding in findings if key in finding.evidence]
+
+
+def established(findings: Iterable[Finding], key: str) -> bool:
+    """Whether a gate has shown this to be true, and none to be false. Unshown is untrue."""
+    return bool(shown := evidence_of(findings, key)) and all(shown)
 
 
 def _plain(value: object) -> Any:

@@ -2,19 +2,22 @@
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
 
-from sweepgate.base.errors import describe
-from sweepgate.campaign.model import Checkpoint
+from sweepgate.base.errors import Changed, describe
 from sweepgate.contracts.native import Array
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 from sweepgate.gates.questions import Questions, gaps
+from sweepgate.policies.base import Policy
 from sweepgate.policies.host import LOAD_SEED
 from sweepgate.policies.hosting import instance_limit, open_policy
 from sweepgate.rollout.workers import LOAD_GRACE, heartbeat
+from sweepgate.run.guard import ModelGuard
+from sweepgate.run.keys import settings_parts
 
 NOISE_FACTOR = 3  # times the furthest that two calls are apart
 ROUNDING = 0.03  # of the actions' size: two loads may choose other kernels
@@ -27,22 +30,26 @@ def check(context: Context) -> Iterator[Finding]:
         return
     questions = Questions(context)
 
-    def load(checkpoint: Checkpoint, seed: int = LOAD_SEED) -> list[Array]:
+    def load(opened: AbstractContextManager[Policy]) -> list[Array]:
         context.evaluator.close()  # two models may not fit the GPU
         heartbeat(LOAD_GRACE)
-        with open_policy(checkpoint, context.benchmark, context.policy_log, seed) as policy:
+        with opened as policy:
             return questions.answers(policy)
 
     own = questions.answers()
     calls = float(gaps(own, questions.answers()).max())
-    other = load(context.checkpoint, LOAD_SEED + 1)
+    other = load(context.guard.open(LOAD_SEED + 1, ask=False))
     if judge_loads(own, other, calls).verdict == "fail":  # unless playing has changed the first
-        own = load(context.checkpoint)
+        own = load(context.guard.open(ask=False))
     yield judge_loads(own, other, calls)
     if (name := _sibling(context)) is None:
         return
     try:
-        gap = float(gaps(own, load(context.campaign.checkpoints[name])).mean())
+        sibling = ModelGuard(context.run, name, context.benchmark, context.policy_log)
+        gap = float(gaps(own, load(sibling.open(ask=False))).mean())
+    except Changed as change:
+        yield Finding("skipped", f"not compared with {name}: {change.cause}")
+        return
     except (Exception, SystemExit) as error:
         yield Finding("skipped", f"not compared with {name}, which fails with {describe(error)}")
         return
@@ -53,7 +60,8 @@ def check(context: Context) -> Iterator[Finding]:
         empty = Path(folder) / (Path(context.checkpoint.weights).name or "weights")
         empty.touch()
         try:
-            hollow = load(context.checkpoint.model_copy(update={"weights": str(empty)}))
+            emptied = context.checkpoint.model_copy(update={"weights": str(empty)})
+            hollow = load(open_policy(emptied, context.benchmark, context.policy_log))
             unread = not gaps(own, hollow).any()
         except (Exception, SystemExit):
             unread = False
@@ -68,7 +76,9 @@ def _sibling(context: Context) -> str | None:
     alike = [
         name
         for name, other in checkpoints.items()
-        if (other.policy, other.options, other.contract) == (own.policy, own.options, own.contract)
+        if other.policy == own.policy
+        and settings_parts(other) == settings_parts(own)
+        and name not in context.run.gone
         and keys.checkpoints[name].weights not in (None, keys.checkpoints[context.name].weights)
     ]
     place = names.index(context.name)

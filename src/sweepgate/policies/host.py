@@ -1,6 +1,6 @@
 """The script that serves a policy in its own interpreter, and the wire that it speaks.
 
-It stands alone: it runs on Python 3.8 and later with any numpy, and imports nothing of sweepgate.
+It runs on Python 3.8 and later with any numpy, and needs nothing of sweepgate but the recorder.
 The library imports the wire and the seeding from here, so that both ends share one definition.
 
 A message is a JSON tree and then the raw bytes of its arrays. Nothing is pickled.
@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import io
 import json
 import os
 import random
@@ -17,7 +18,7 @@ import socket
 import struct
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -38,28 +39,39 @@ def seed_globals(seed: int) -> None:
 
 def send(channel: socket.socket, value: Any) -> None:
     """Send all of `value`, or raise `TypeError` having sent nothing."""
+    channel.sendall(pack(value))
+
+
+def pack(value: Any) -> bytes:
     buffers: list[bytes] = []
     tree = _encode(value, buffers)
     header = json.dumps([tree, [len(buffer) for buffer in buffers]]).encode()
-    channel.sendall(b"".join([LENGTH.pack(len(header)), header, *buffers]))
+    return b"".join([LENGTH.pack(len(header)), header, *buffers])
 
 
 def receive(channel: socket.socket) -> Any:
     """The next value, with writable arrays. `EOFError` if the other end has gone."""
-    (length,) = LENGTH.unpack(_read(channel, LENGTH.size))
-    tree, sizes = json.loads(_read(channel, length))
-    return _decode(tree, iter([_read(channel, size) for size in sizes]))
+    return _next(channel.recv_into)
 
 
-def _read(channel: socket.socket, size: int) -> bytearray:
-    buffer = bytearray(size)
-    view = memoryview(buffer)
-    while view:
-        count = channel.recv_into(view)
-        if not count:
-            raise EOFError("the connection closed")
-        view = view[count:]
-    return buffer
+def unpack(data: bytes) -> Any:
+    return _next(io.BytesIO(data).readinto)
+
+
+def _next(read_into: Callable[[memoryview], int]) -> Any:
+    def read(size: int) -> bytearray:
+        buffer = bytearray(size)
+        view = memoryview(buffer)
+        while view:
+            count = read_into(view)
+            if not count:
+                raise EOFError("the connection closed")
+            view = view[count:]
+        return buffer
+
+    (length,) = LENGTH.unpack(read(LENGTH.size))
+    tree, sizes = json.loads(read(length))
+    return _decode(tree, iter([read(size) for size in sizes]))
 
 
 def _encode(value: Any, buffers: list[bytes]) -> Any:
@@ -141,35 +153,34 @@ class Host:
         return None if method in ("reset", "close") else result  # these may return anything
 
 
-def serve() -> None:
-    """Answer requests on the socket that came as standard input, until it closes."""
+def serve(recorder: Any, package: str) -> None:
+    """Answer requests on the socket that came as standard input, each with what it has used."""
     channel = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # a policy that reads its input finds none
-    host = Host()
+    host, notes = Host(), recorder.Notes(package)
     while True:
         try:
             request, args = receive(channel)
         except (EOFError, ConnectionError):
             return
         try:
-            send(channel, (True, getattr(host, request)(*args)))
+            with recorder.recording(notes):
+                result = getattr(host, request)(*args)
+            send(channel, (True, result, json.dumps(notes.events)))
         except Exception as error:
             traceback.print_exc()
-            send(channel, (False, f"{type(error).__name__}: {error}"))
+            send(channel, (False, f"{type(error).__name__}: {error}", json.dumps(notes.events)))
+        notes.events.clear()
 
 
-def import_roots(package: str) -> list[str]:
-    """The folders from which this interpreter would import a top-level name. It imports nothing."""
-    spec = importlib.util.find_spec(package) if package.isidentifier() else None
-    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
-    return [str(Path(place).parent) for place in places]
-
-
-if __name__ == "__main__":
+if __name__ == "__main__":  # PACKAGE [FILE]: serve its policy, or write where it would be found
     if sys.version_info < OLDEST_PYTHON:
         sys.exit(f"this is Python {sys.version.split()[0]}")
-    sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent]
-    if sys.argv[1:]:
-        Path(sys.argv[2]).write_text(json.dumps(import_roots(sys.argv[1])))
+    here = Path(__file__).resolve().parent
+    sys.path[:] = [str(here.parent / "base/recording"), *(p for p in sys.path if Path(p) != here)]
+    sweepgate_recorder = importlib.import_module("sweepgate_recorder")
+    del sys.path[0]
+    if sys.argv[2:]:
+        Path(sys.argv[2]).write_text(json.dumps(sweepgate_recorder.import_roots(sys.argv[1])))
     else:
-        serve()
+        serve(sweepgate_recorder, sys.argv.pop())

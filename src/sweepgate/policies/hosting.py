@@ -6,65 +6,96 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sweepgate.base.digests import digest_of
+from sweepgate.base.digests import digest_file, digest_of
+from sweepgate.base.environment import expand
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import locate
-from sweepgate.base.sources import digest_source, find_source, import_object, split_reference
+from sweepgate.base.recording.sweepgate_recorder import SWEEPGATE, Notes, recording
+from sweepgate.base.sources import find_source, import_object, split_reference, top_package
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.campaign.model import Checkpoint
 from sweepgate.policies.base import Policy
 from sweepgate.policies.host import LOAD_SEED, seed_globals
 from sweepgate.policies.interpreter import RemoteModel, find_remote_source, open_interpreter
+from sweepgate.policies.process import find_program
 from sweepgate.policies.seeded import seeded
-from sweepgate.policies.servers.launch import open_server, server_digest
-from sweepgate.policies.servers.settings import read_server
+from sweepgate.policies.servers.launch import open_server
+from sweepgate.policies.servers.settings import Server, read_server
 
 SCRIPTED = "scripted"
 
 
 def policy_digest(checkpoint: Checkpoint, benchmark: Benchmark, key: str) -> str:
-    """Check `policy`, `python` and `serve` without loading the model, and digest the source."""
+    """Check `policy`, `python` and `serve` without loading the model, and digest the loader."""
     if server := read_server(checkpoint, f"{key}."):
-        return server_digest(server, f"{key}.")
+        if server.command:
+            find_program(server.command[0], f"{key}.serve")
+        return digest_of(server.scheme, None if server.command else server.address)
     if checkpoint.policy == SCRIPTED:
         teacher = type(_teacher(checkpoint, benchmark, f"{key}."))
         file = Path(inspect.getfile(teacher))
-        depth = teacher.__module__.count(".") + (file.stem == "__init__")
-        return digest_of(teacher.__qualname__, digest_source(file.parents[depth], file))
-    where, loader = split_reference(checkpoint.policy, f"{key}.policy")
+        # What a plug-in's teacher uses is on the plug-in's record. Ours is on none.
+        files = sorted(file.parent.glob("*.py")) if file.is_relative_to(SWEEPGATE) else [file]
+        return digest_of(teacher.__qualname__, list(map(digest_file, files)))
+    _, loader = split_reference(checkpoint.policy, f"{key}.policy")
+    source = policy_source(checkpoint, f"{key}.")
+    assert source is not None
+    return digest_of(loader, digest_file(source[1]))
+
+
+def policy_source(checkpoint: Checkpoint, key: str = "") -> tuple[Path, Path] | None:
+    """The import root and the file of its `load`, if it has one."""
+    if checkpoint.policy == SCRIPTED or read_server(checkpoint, key):
+        return None
     if checkpoint.python is not None:
-        source = find_remote_source(checkpoint, f"{key}.")
-    else:
-        source = find_source(where, f"{key}.policy")
-    return digest_of(loader, digest_source(*source))
+        return find_remote_source(checkpoint, key)
+    return find_source(split_reference(checkpoint.policy, f"{key}policy")[0], f"{key}policy")
+
+
+def running_server(checkpoint: Checkpoint) -> Server | None:
+    """Its server, unless each job starts its own."""
+    server = read_server(checkpoint, "")
+    return server if server and not server.command else None
 
 
 def instance_limit(checkpoint: Checkpoint) -> int | None:
     """How many instances of the policy may be open at once; None for any number."""
-    server = read_server(checkpoint, "")
-    return server.options.connections if server and not server.command else None
+    server = running_server(checkpoint)
+    return server.options.connections if server else None
 
 
 @contextmanager
 def open_policy(
-    checkpoint: Checkpoint, benchmark: Benchmark, log: Path, seed: int = LOAD_SEED
+    checkpoint: Checkpoint,
+    benchmark: Benchmark,
+    log: Path,
+    seed: int = LOAD_SEED,
+    notes: Notes | None = None,
 ) -> Iterator[Policy]:
-    """Load the policy. A process that it needs writes to `log`, and ends with the block."""
+    """Load the policy. A process that it needs writes to `log`, and ends with the block.
+
+    `notes` get all that it uses, wherever it runs.
+    """
+    notes = notes or Notes()
     weights = locate(checkpoint.weights, "weights") if checkpoint.weights else None
     with ExitStack() as stack:
         if server := read_server(checkpoint, ""):
-            policy = open_server(server, weights, log)
+            policy = open_server(server, weights, log, notes)
         elif checkpoint.policy == SCRIPTED:
             policy = seeded(_teacher(checkpoint, benchmark, ""), seed_globals, SCRIPTED)
         elif checkpoint.python is not None:
-            interpreter = stack.enter_context(open_interpreter(checkpoint, weights, log, seed))
+            opened = open_interpreter(checkpoint, weights, log, seed, notes)
+            interpreter = stack.enter_context(opened)
             model = benchmark.adopt(RemoteModel(interpreter))
             policy = seeded(model, interpreter.seed, checkpoint.policy)
         else:
-            load = import_object(checkpoint.policy, "policy")
-            seed_globals(seed)
-            model = benchmark.adopt(load(weights, **checkpoint.options))
-            policy = seeded(model, seed_globals, checkpoint.policy)
+            notes.package = top_package(split_reference(checkpoint.policy, "policy")[0])
+            options = expand(checkpoint.options)
+            with recording(notes):
+                load = import_object(checkpoint.policy, "policy")
+                seed_globals(seed)
+                model = benchmark.adopt(load(weights, **options))
+            policy = seeded(model, seed_globals, checkpoint.policy, notes)
         yield stack.enter_context(policy)
 
 

@@ -11,8 +11,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from sweepgate.base.environment import expand
 from sweepgate.base.errors import SweepgateError
-from sweepgate.base.sources import find_source, split_reference
+from sweepgate.base.recording.sweepgate_recorder import Notes
+from sweepgate.base.sources import find_source, split_reference, top_package
 from sweepgate.campaign.model import Checkpoint
 from sweepgate.policies import host
 from sweepgate.policies.process import EXIT_SECONDS, TAIL_BYTES, Peer, find_program, start
@@ -21,19 +23,25 @@ OUR_VARIABLES = ("PYTHONPATH", "PYTHONHOME")  # they would put our packages befo
 PROBE_SECONDS = 120  # Python and numpy start far sooner, even from a cold network file system
 
 
+def their_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in OUR_VARIABLES}
+
+
 class Interpreter:
     """Our end of the socket."""
 
-    def __init__(self, channel: socket.socket, peer: Peer) -> None:
-        self.channel, self.peer = channel, peer
+    def __init__(self, channel: socket.socket, peer: Peer, notes: Notes) -> None:
+        self.channel, self.peer, self.notes = channel, peer, notes
 
     def ask(self, request: str, *args: Any) -> Any:
         """Call a method of `host.Host`."""
         try:
             host.send(self.channel, (request, args))
-            succeeded, answer = host.receive(self.channel)
+            succeeded, answer, used = host.receive(self.channel)
         except (EOFError, OSError) as error:
             raise self.peer.lost(error) from error
+        for event in json.loads(used):
+            self.notes.add(*event)
         if not succeeded:
             raise self.peer.failed(f"raised {answer}")
         return answer
@@ -61,7 +69,7 @@ def find_remote_source(checkpoint: Checkpoint, key: str) -> tuple[Path, Path]:
     where, _ = split_reference(checkpoint.policy, f"{key}policy")
     python = find_program(checkpoint.python, f"{key}python")
     try:
-        roots = _import_roots(python, "" if where.endswith(".py") else where.partition(".")[0])
+        roots = _import_roots(python, top_package(where))
     except SweepgateError as error:
         raise SweepgateError(f"{key}python: {error}") from error
     if where.endswith(".py"):
@@ -84,7 +92,7 @@ def _import_roots(python: str, package: str) -> tuple[Path, ...]:
         try:
             run = subprocess.run(
                 [python, host.__file__, package, answer],
-                env={name: os.environ[name] for name in os.environ if name not in OUR_VARIABLES},
+                env=their_environment(),
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=PROBE_SECONDS,
@@ -103,22 +111,21 @@ def _import_roots(python: str, package: str) -> tuple[Path, ...]:
 
 @contextmanager
 def open_interpreter(
-    checkpoint: Checkpoint, weights: Path | None, log: Path, seed: int
+    checkpoint: Checkpoint, weights: Path | None, log: Path, seed: int, notes: Notes
 ) -> Iterator[Interpreter]:
     """Start the interpreter and load the policy in it."""
     assert checkpoint.python is not None
     root, file = find_remote_source(checkpoint, "")
     where, name = split_reference(checkpoint.policy, "policy")
-    command = [find_program(checkpoint.python, "python"), host.__file__]
+    command = [find_program(checkpoint.python, "python"), host.__file__, top_package(where)]
     ours, theirs = socket.socketpair()
     title = f"the policy in {checkpoint.python}"
-    with ours, theirs, start(title, command, log, theirs, OUR_VARIABLES) as peer:
+    with ours, theirs, start(title, command, log, theirs, dict.fromkeys(OUR_VARIABLES)) as peer:
         theirs.close()
-        interpreter = Interpreter(ours, peer)
+        interpreter = Interpreter(ours, peer, notes)
         source = str(file) if where.endswith(".py") else where
-        interpreter.ask(
-            "load", str(root), source, name, weights and str(weights), checkpoint.options, seed
-        )
+        options = expand(checkpoint.options)
+        interpreter.ask("load", str(root), source, name, weights and str(weights), options, seed)
         yield interpreter
         ours.close()  # it now exits by itself, and flushes the files that the policy left open
         assert peer.process is not None

@@ -4,10 +4,11 @@ A job that is killed by SIGKILL cannot clean up, and a server left over would ho
 command runs under this small process, which ends the command's whole tree when the job asks, when
 the job is gone, or when the command itself exits.
 
-    keeper.py PID_OF_THE_JOB VARIABLES,TO,UNSET COMMAND...
+    keeper.py PID_OF_THE_JOB '{"SET": "value", "UNSET": null}' COMMAND...
 """
 
 import ctypes
+import json
 import os
 import signal
 import subprocess
@@ -36,13 +37,13 @@ def end_descendants() -> None:
         psutil.wait_procs(descendants, timeout=POLL_SECONDS)
 
 
-def keep(job: int, unset: list[str], command: list[str]) -> int:
+def keep(job: int, variables: dict[str, str | None], command: list[str]) -> int:
     """Returns the command's exit status as a shell would give it."""
     if sys.platform == "linux":  # orphans, even in a session of their own, stay our descendants
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     signals: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
-    environment = {name: value for name, value in os.environ.items() if name not in unset}
+    environment = {n: v for n, v in {**os.environ, **variables}.items() if v is not None}
     try:
         # In a group of its own, so that a launcher that kills its group spares the keeper.
         child = subprocess.Popen(command, env=environment, process_group=0)
@@ -57,4 +58,4 @@ def keep(job: int, unset: list[str], command: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(keep(int(sys.argv[1]), sys.argv[2].split(","), sys.argv[3:]))
+    sys.exit(keep(int(sys.argv[1]), json.loads(sys.argv[2]), sys.argv[3:]))

@@ -1,26 +1,34 @@
 """A process that serves a policy: its life, its log, and the errors that quote the log."""
 
+import json
 import os
 import shutil
 import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
-from sweepgate.base.errors import SweepgateError
+from sweepgate.base.errors import Killed, SweepgateError
+from sweepgate.base.secrets import FILTER_SECONDS, open_log, redact
 
 KEEPER = Path(__file__).with_name("keeper.py")
-TAIL_LINES = 15  # the end of a traceback, and what was printed just before it
+TAIL_LINES = 20  # the end of a traceback, and what was printed just before it
 TAIL_BYTES = 3000  # a progress bar is one endless line, and the text goes into every error row
 EXIT_SECONDS = 1.0  # a connection drops a moment before the exit status can be read
 
 
 class HostError(SweepgateError):
     """The interpreter or server of a policy failed. The policy has to be opened anew."""
+
+
+class HostKilled(HostError, Killed):
+    pass
 
 
 @dataclass(frozen=True)
@@ -31,39 +39,51 @@ class Peer:
     log: Path
     log_start: int = 0  # what lies before this offset is from an earlier process
     process: subprocess.Popen[bytes] | None = None
+    output: IO[bytes] | None = None  # the stream that it writes its log through
 
-    def failed(self, cause: str) -> HostError:
+    def failed(self, cause: str, kind: type[HostError] = HostError) -> HostError:
         """The error to raise, with the end of the log. The log gets the cause in turn."""
-        message, tail = f"{self.name} {cause}", self._tail()
-        self.note(message)
-        return HostError(f"{message}\nlog: {self.log}" + (f", which ends:\n{tail}" if tail else ""))
+        message = redact(f"{self.name} {cause}")
+        tail = self._tail_before(message)
+        return kind(f"{message}\nlog: {self.log}" + (f", which ends:\n{tail}" if tail else ""))
 
     def lost(self, cause: object) -> HostError:
         """The error for a connection that broke."""
         if self.process is not None:
             with suppress(subprocess.TimeoutExpired):
-                return self.failed(_fate(self.process.wait(EXIT_SECONDS)))
+                return self.failed(*_fate(self.process.wait(EXIT_SECONDS)))
         return self.failed(f"dropped the connection ({cause})")
 
     def note(self, text: str) -> None:
         with self.log.open("a", encoding="utf-8", errors="replace") as stream:
-            print(f"[sweepgate] {text}", file=stream)
+            print(f"[sweepgate] {redact(text)}", file=stream)
 
-    def _tail(self) -> str:
-        if self.process is None:
+    def _tail_before(self, message: str) -> str:
+        """The message follows the process's output, so once it is in the log, all of that is."""
+        if self.output is None or self.output.closed:
+            self.note(message)
             return ""
+        line = f"[sweepgate] {message}\n".encode(errors="replace")
+        start = max(self.log_start, self.log.stat().st_size - TAIL_BYTES)
+        os.write(self.output.fileno(), line)
+        deadline = time.monotonic() + FILTER_SECONDS
         with self.log.open("rb") as stream:
-            stream.seek(max(self.log_start, stream.seek(0, os.SEEK_END) - TAIL_BYTES))
-            lines = stream.read().decode(errors="replace").splitlines()
-        return "\n".join(lines[-TAIL_LINES:])
+            stream.seek(start)
+            text = stream.read()
+            while line not in text and time.monotonic() < deadline:
+                time.sleep(0.01)
+                text += stream.read()
+        lines = (text.rpartition(line)[0] if line in text else text)[-TAIL_BYTES:].splitlines()
+        return b"\n".join(lines[-TAIL_LINES:]).decode(errors="replace")
 
 
-def _fate(status: int) -> str:
+def _fate(status: int) -> tuple[str, type[HostError]]:
     number = abs(status) if status < 0 else status - 128
     if number not in set(signal.Signals):
-        return f"exited with status {status}"
-    hint = ", as happens when memory runs out" if number == signal.SIGKILL else ""
-    return f"was killed by {signal.Signals(number).name}{hint}"
+        return f"exited with status {status}", HostError
+    if number == signal.SIGKILL:
+        return "was killed by SIGKILL, as happens when memory runs out", HostKilled
+    return f"was killed by {signal.Signals(number).name}", HostError
 
 
 def find_program(word: str, key: str) -> str:
@@ -88,22 +108,24 @@ def start(
     command: Sequence[str],
     log: Path,
     stdin: socket.socket | None = None,
-    unset: Sequence[str] = (),
+    variables: Mapping[str, str | None] | None = None,
 ) -> Iterator[Peer]:
-    """Run `command` until the block or this process ends. Its output is appended to `log`."""
-    log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("ab") as stream:
-        log_start = stream.tell()
+    """Run `command` until the block or this process ends. Its output is appended to `log`.
+
+    `variables` are set for it, or unset where they are None.
+    """
+    with open_log(log) as stream:
+        log_start = log.stat().st_size
         keeper = subprocess.Popen(
-            [sys.executable, "-P", KEEPER, str(os.getpid()), ",".join(unset), *command],
+            [sys.executable, "-P", KEEPER, str(os.getpid()), json.dumps(variables or {}), *command],
             stdin=stdin.fileno() if stdin else subprocess.DEVNULL,
             stdout=stream,
             stderr=stream,
             env={**os.environ, "PYTHONUNBUFFERED": "1"},  # or a crash loses the last lines
             start_new_session=True,  # it has to outlive a kill of our process group
         )
-    try:
-        yield Peer(name, log, log_start, keeper)
-    finally:
-        keeper.terminate()
-        keeper.wait()
+        try:
+            yield Peer(name, log, log_start, keeper, stream)
+        finally:
+            keeper.terminate()
+            keeper.wait()

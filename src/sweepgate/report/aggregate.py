@@ -2,89 +2,64 @@
 
 import logging
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sweepgate.analysis.calibration import calibrate
 from sweepgate.analysis.comparisons import compare
 from sweepgate.analysis.diagnosis import diagnose
 from sweepgate.analysis.summary import summarize
-from sweepgate.analysis.trials import draw_sheet
 from sweepgate.base import tables
-from sweepgate.base.errors import SweepgateError
-from sweepgate.base.files import locate, write_text
-from sweepgate.base.manifest import MANIFEST, Manifest, write_manifest
+from sweepgate.base.files import write_text
+from sweepgate.base.manifest import OUT_OF_DATE, Manifest, write_manifest
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks.base import Benchmark
-from sweepgate.campaign.model import Calibration
 from sweepgate.gates import verdicts
-from sweepgate.gates.running import review_sweep
+from sweepgate.report.notes import Notes, notes_of, with_notes
+from sweepgate.report.outdated import PAGE, set_aside
 from sweepgate.report.paper import paper_tables
 from sweepgate.report.provenance import describe_campaign
+from sweepgate.report.real_trials import write_calibration
+from sweepgate.report.standings import Standings, gather
 from sweepgate.report.videos import failure_videos
+from sweepgate.run.roster import Roster
 from sweepgate.run.run import Run
-from sweepgate.sweep import breaker, store
-from sweepgate.sweep.episodes import NOMINAL, planned_episodes
+from sweepgate.sweep.attempts import error_files
+from sweepgate.sweep.episodes import NOMINAL
 
 logger = logging.getLogger(__name__)
-
-TABLES = ("rollouts", "summary", "comparisons", "calibration", "diagnoses")
-SHEET = "real-trials.csv"
-PAGE = "report.html"
 
 
 def aggregate(run: Run) -> None:
     """Write the tables, the report and, last, the manifest; for a blocked campaign too."""
     folder, benchmark = run.results, load_benchmark(run.campaign.benchmark)
-    planned = planned_episodes(run.campaign, benchmark)
-    findings = verdicts.findings_so_far(run)
-    swept, scored = {}, []
-    for name in verdicts.cleared_checkpoints(run):
-        swept[name] = collected = store.collect(store.shard_files(run, name), planned)
-        if tripped := breaker.finding_of(run, name):
-            findings.append(tripped)
-        if len(collected.episodes) == len(planned):
-            scored.append(name)
-            findings += review_sweep(run, name, collected.rollouts)
-        elif not (tripped and tripped.blocks):
-            missing = [episode for episode in planned if episode not in collected.episodes]
-            raise SweepgateError(
-                f"{name} lacks {len(missing)} of its {len(planned)} episodes, first {missing[0]}: "
-                "a shard's file is missing or damaged. Run the same command again"
-            )
-    for name in run.campaign.checkpoints:
-        if name not in swept and not any(
-            f.blocks and f.checkpoint in (None, name) for f in findings
-        ):
-            raise SweepgateError(
-                f"the verdict of a gate for {name} is missing or damaged. "
-                "Run the same command again"
-            )
+    standings = gather(run, benchmark)
+    findings, swept, problems = standings.findings, standings.swept, list(standings.problems)
+    notes = notes_of(run, benchmark, findings, swept)
 
-    # Tables of an earlier run must not pass for this one's.
-    for stale in (MANIFEST, PAGE, *(f"{table}.parquet" for table in TABLES)):
-        (folder / stale).unlink(missing_ok=True)
-    shutil.rmtree(folder / "tables", ignore_errors=True)
+    set_aside(folder)
     files = [verdicts.write_gates_table(run, findings)]
-    files += [path for collected in swept.values() for path in collected.origins]
+    files += [path for name in swept for path in (*swept[name].origins, *error_files(run, name))]
     if swept:
         rollouts = pa.concat_tables(collected.rollouts for collected in swept.values())
-        files += _write_results(run, benchmark, rollouts, scored)
-    problems = []
-    if run.campaign.calibration and scored:
-        try:
-            files += _calibrate(run, run.campaign.calibration, scored_rollouts(rollouts, scored))
-        except SweepgateError as error:  # a slip in the sheet of trials must not cost the rest
-            problems.append(str(error))
-    manifest = describe_campaign(run, benchmark, findings, swept, scored, len(planned))
+        files += _write_results(run, benchmark, rollouts, standings, notes)
+    if run.campaign.calibration and standings.compared:
+        compared = rollouts_of(rollouts, standings.compared)
+        written, faults = write_calibration(run, run.campaign.calibration, compared, notes)
+        files, problems = files + written, problems + faults
+    manifest = describe_campaign(run, benchmark, standings, notes)
     manifest |= {"problems": problems, "ok": manifest["ok"] and not problems}
     smoke_videos = [
-        video for videos in verdicts.evidence_of(findings, "videos") for video in videos
+        video | {"checkpoint": finding.checkpoint}
+        for finding in findings
+        for video in finding.evidence.get("videos", ())
     ]
-    videos = failure_videos(run, benchmark, swept) + smoke_videos
+    filmed = {
+        name: swept[name] for name in swept if name not in run.gone or name in standings.compared
+    }
+    videos = failure_videos(run, benchmark, filmed) + smoke_videos
     manifest["videos"] = list(
         {v["path"]: v for v in videos if (folder / v["path"]).exists()}.values()
     )
@@ -95,40 +70,41 @@ def aggregate(run: Run) -> None:
         logger.exception("%s could not be drawn", PAGE)
         problems.append(f"{PAGE} could not be drawn, though the tables are whole: {error!r}")
         manifest |= {"problems": problems, "ok": False}
+    Roster.load(folder).with_scores(standings.scored).save(folder)
     write_manifest(folder, manifest, files)
+    shutil.rmtree(folder / OUT_OF_DATE, ignore_errors=True)
 
 
-def scored_rollouts(rollouts: pa.Table, scored: list[str]) -> pa.Table:
-    """Without the checkpoints that the breaker stopped: a part of a sweep is no score."""
-    return rollouts.filter(pc.is_in(rollouts["checkpoint"], pa.array(scored, pa.string())))
+def rollouts_of(rollouts: pa.Table, checkpoints: list[str]) -> pa.Table:
+    return rollouts.filter(pc.is_in(rollouts["checkpoint"], pa.array(checkpoints, pa.string())))
+
+
+def figures_of(
+    scored: pa.Table, compared: list[str], diagnostics: Sequence[str]
+) -> dict[str, pa.Table]:
+    """The tables that follow from the rollouts of the scored checkpoints."""
+    summary = summarize(scored, "stages" in diagnostics)
+    figures = {"summary": summary, "comparisons": compare(rollouts_of(scored, compared))}
+    return figures | ({"diagnoses": diagnose(scored, summary)} if diagnostics else {})
 
 
 def _write_results(
-    run: Run, benchmark: Benchmark, everything: pa.Table, scored: list[str]
+    run: Run, benchmark: Benchmark, rollouts: pa.Table, standings: Standings, notes: Notes
 ) -> Iterator[Path]:
-    rollouts = scored_rollouts(everything, scored)
-    summary = summarize(rollouts, "stages" in run.campaign.diagnostics)
-    results = {"rollouts": everything, "summary": summary, "comparisons": compare(rollouts)}
-    if run.campaign.diagnostics:
-        results["diagnoses"] = diagnose(rollouts, summary)
-    texts = {f"tables/{name}": text for name, text in paper_tables(summary).items()}
-    texts |= benchmark.official_results(rollouts.filter(pc.field("variant") == NOMINAL))
+    scored, diagnostics = rollouts_of(rollouts, standings.scored), run.campaign.diagnostics
+    figures = figures_of(scored, standings.compared, diagnostics)
+    results = {"rollouts": rollouts} | {name: with_notes(t, notes) for name, t in figures.items()}
+    if len(errors := pa.concat_tables(standings.errors.values())):
+        results["errors"] = errors
+    texts = {f"tables/{name}": text for name, text in paper_tables(results["summary"]).items()}
+    nominal = rollouts_of(scored, standings.compared).filter(pc.field("variant") == NOMINAL)
+    texts |= benchmark.official_results(nominal)
     for name, table in results.items():
         tables.write_table(run.results / f"{name}.parquet", table)
         yield run.results / f"{name}.parquet"
     for name, text in texts.items():
         write_text(run.results / name, text)
         yield run.results / name
-
-
-def _calibrate(run: Run, calibration: Calibration, rollouts: pa.Table) -> Iterator[Path]:
-    # Not in the manifest, and never written over: the user may fill it in where it lies.
-    if not (run.results / SHEET).exists():
-        write_text(run.results / SHEET, draw_sheet(rollouts, calibration.draw))
-    if calibration.trials:
-        trials = locate(calibration.trials, "calibration.trials")
-        tables.write_table(run.results / "calibration.parquet", calibrate(rollouts, trials))
-        yield run.results / "calibration.parquet"
 
 
 def _write_page(folder: Path, manifest: Manifest) -> Path:

@@ -1,9 +1,13 @@
 """The last words of a run, and its exit status."""
 
+from pathlib import Path
+
+from rich.console import Console
+
 from sweepgate.analysis.scores import TRACE_COLUMNS
 from sweepgate.base import tables
 from sweepgate.base.errors import SweepgateError
-from sweepgate.base.manifest import read_manifest
+from sweepgate.base.manifest import OUT_OF_DATE, Manifest, read_manifest
 from sweepgate.gates import verdicts
 from sweepgate.report import terminal
 from sweepgate.run.run import Run
@@ -33,30 +37,41 @@ def conclude(run: Run, jobs_failed: bool) -> int:
     out.print()
     terminal.show_gates(out, findings)
     if aggregated:
-        if "summary.parquet" in manifest["files"]:
-            terminal.show_scores(out, tables.read_table(run.results / "summary.parquet"))
-            traces = tables.read_table(run.results / "rollouts.parquet", TRACE_COLUMNS)
-            terminal.show_repeats(out, traces)
-        if "diagnoses.parquet" in manifest["files"]:
-            terminal.show_diagnoses(out, tables.read_table(run.results / "diagnoses.parquet"))
-        terminal.show_cost(out, manifest["cost"])
-        if (report := run.results / "report.html").exists():
-            out.print(f"The report is {report}")
-        terminal.show_errors(out, manifest["checkpoints"])
-        for problem in manifest["problems"]:
-            out.print(problem, style="bold red")
+        show_results(out, run.results, manifest)
+    elif (run.results / OUT_OF_DATE).is_dir():
+        out.print(f"There are no current tables; the last ones are in {run.results / OUT_OF_DATE}.")
     if jobs_failed:
         _show_failures(run)
     blocking = [finding for finding in findings if finding.blocks]
     terminal.show_findings(out, blocking)
-    return int(jobs_failed or bool(blocking) or (aggregated and not manifest["ok"]))
+    stopped = {name: cause for name in run.on_disk if (cause := run.why_stopped(name))}
+    for name, cause in () if aggregated else stopped.items():
+        out.print(f"{name} was stopped: during the run, {cause}.", style="bold red")
+    return int(
+        jobs_failed or bool(stopped) or bool(blocking) or (aggregated and not manifest["ok"])
+    )
+
+
+def show_results(out: Console, folder: Path, manifest: Manifest) -> None:
+    if "summary.parquet" in manifest["files"]:
+        terminal.show_scores(out, tables.read_table(folder / "summary.parquet"))
+        terminal.show_repeats(out, tables.read_table(folder / "rollouts.parquet", TRACE_COLUMNS))
+    if "diagnoses.parquet" in manifest["files"]:
+        terminal.show_diagnoses(out, tables.read_table(folder / "diagnoses.parquet"))
+    terminal.show_cost(out, manifest["cost"])
+    if (report := folder / "report.html").exists():
+        out.print(f"The report is {report}")
+    terminal.show_absent(out, manifest)
+    terminal.show_errors(out, manifest["checkpoints"])
+    for problem in manifest["problems"]:
+        out.print(problem, style="bold red")
 
 
 def _show_failures(run: Run) -> None:
     out = terminal.console(stderr=True)
     for path in sorted(run.folder.glob("*.failure")):
         out.print(path.read_text())
-    failed = [a for name in run.campaign.checkpoints for a in attempts(run, name) if a.failure]
+    failed = [a for name in run.on_disk for a in attempts(run, name) if a.failure]
     for attempt in failed[:FAILED_SHARDS_SHOWN]:
         out.print(f"A shard of {attempt.checkpoint} failed: {attempt.failure} (see {attempt.log})")
     out.print(

@@ -5,12 +5,15 @@ import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import pyarrow as pa
 
-from sweepgate.analysis.summary import ERRORS, ERRORS_FAILED, ERRORS_SUCCEEDED
+from sweepgate.analysis.summary import EARLIER_ERRORS, ERRORS, ERRORS_FAILED, ERRORS_SUCCEEDED
 from sweepgate.base.sheets import as_text
+from sweepgate.base.tables import NOTES
+from sweepgate.report.notes import lettered, letters_of
 
 Figure = dict[str, Any]  # a row of the summary
 
@@ -28,6 +31,8 @@ class Grid:
     header: list[str]
     rows: list[list[str]]
     labels: int  # the leading columns that hold names
+    marks: list[list[str]]  # for each cell of `rows`, the letters of its notes
+    letters: dict[str, str]  # by note
 
 
 def paper_tables(summary: pa.Table) -> dict[str, str]:
@@ -54,13 +59,20 @@ def _grid(figures: Sequence[Figure], labels: list[str], across: str) -> Grid:
         for label in labels
         if label not in ("suite", "variant") or len({row[label] for row in figures}) > 1
     ]
-    cells: dict[tuple[str, ...], dict[str, str]] = {}
+    cells: dict[tuple[str, ...], dict[str, Figure]] = {}
     for figure in figures:
         named = figure | {"metric": _title(figure["metric"])}
-        cells.setdefault(tuple(named[label] for label in labels), {})[named[across]] = _cell(figure)
+        cells.setdefault(tuple(named[label] for label in labels), {})[named[across]] = figure
     columns = list(dict.fromkeys(column for row in cells.values() for column in row))
-    rows = [[*key, *(row.get(column, "") for column in columns)] for key, row in cells.items()]
-    return Grid([*labels, *columns], rows, len(labels))
+    letters = lettered([figure[NOTES] for figure in figures])
+    rows, marks = [], []
+    for key, row in cells.items():
+        own = [row.get(column) for column in columns]
+        rows.append([*key, *(_cell(figure) if figure else "" for figure in own)])
+        marks.append(
+            [""] * len(key) + [letters_of((figure or {}).get(NOTES), letters) for figure in own]
+        )
+    return Grid([*labels, *columns], rows, len(labels), marks, letters)
 
 
 def _title(metric: str) -> str:
@@ -71,12 +83,13 @@ def _title(metric: str) -> str:
 def _cell(figure: Figure) -> str:
     if figure["value"] is None:
         return MISSING
-    if figure["metric"] == ERRORS:
+    if figure["metric"] in (ERRORS, EARLIER_ERRORS):
         return f"{figure['value']:.0f} of {figure['n']}"
     scale, style = (100, ".1f") if RATE.fullmatch(figure["metric"]) else (1, "#.3g")
     known = [figure[key] for key in ("value", "low", "high") if figure[key] is not None]
     value, *ends = (format(scale * number, style) for number in known)
-    return f"{value} [{', '.join(ends)}]" if ends else value
+    interval = f" [{', '.join(ends)}]" if ends else ""
+    return f"{value}{interval}, n={figure['n']}"
 
 
 def _markdown(grid: Grid) -> str:
@@ -84,25 +97,45 @@ def _markdown(grid: Grid) -> str:
         return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(name.split()))
 
     rule = ["---"] * grid.labels + ["---:"] * (len(grid.header) - grid.labels)
-    rows = [[*map(escaped, row[: grid.labels]), *row[grid.labels :]] for row in grid.rows]
+    rows = [
+        [
+            escaped(cell) if column < grid.labels else cell + (f" ({mark})" if mark else "")
+            for column, (cell, mark) in enumerate(zip(row, marks, strict=True))
+        ]
+        for row, marks in zip(grid.rows, grid.marks, strict=True)
+    ]
     lines = [list(map(escaped, grid.header)), rule, *rows]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    notes = "".join(f"\n({letter}) {escaped(note)}\n" for note, letter in grid.letters.items())
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines) + notes
 
 
 def _latex(grid: Grid) -> str:
-    def line(row: list[str]) -> str:
-        text = " & ".join(" ".join(cell.split()).translate(LATEX) for cell in row)
+    def escaped(text: str) -> str:
+        return " ".join(text.split()).translate(LATEX)
+
+    def raised(letters: str) -> str:
+        return rf"\textsuperscript{{{letters}}}" if letters else ""
+
+    def line(row: list[str], marks: Sequence[str] = ()) -> str:
+        text = " & ".join(
+            escaped(c) + raised(mark) for c, mark in zip_longest(row, marks, fillvalue="")
+        )
         # The row break before this line would take a leading [ or * as its own.
         return ("{}" if text.startswith(("[", "*")) else "") + text + r" \\"
 
+    across = rf"\multicolumn{{{len(grid.header)}}}{{l}}"
     lines = [
         r"% Needs \usepackage{booktabs}. Brackets hold 95% intervals.",
         rf"\begin{{tabular}}{{{'l' * grid.labels}{'r' * (len(grid.header) - grid.labels)}}}",
         r"\toprule",
         line(grid.header),
         r"\midrule",
-        *map(line, grid.rows),
+        *map(line, grid.rows, grid.marks),
         r"\bottomrule",
+        *(
+            rf"{across}{{\footnotesize {raised(letter)}{escaped(note)}}} \\"
+            for note, letter in grid.letters.items()
+        ),
         r"\end{tabular}",
     ]
     return "\n".join(lines) + "\n"

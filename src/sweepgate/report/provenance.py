@@ -1,6 +1,6 @@
 """The manifest's account of a campaign."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -9,10 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweepgate.base.manifest import Manifest
+from sweepgate.base.tables import ROLLOUTS
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.contracts.resolve import resolve
 from sweepgate.gates import FIDELITY_GATES
 from sweepgate.gates.finding import Finding
+from sweepgate.report.notes import Notes
+from sweepgate.report.real_trials import own_digest
+from sweepgate.report.standings import Standings
 from sweepgate.run.run import Run
 from sweepgate.sweep.progress import error_counts
 from sweepgate.sweep.store import Collected
@@ -24,17 +28,13 @@ ERROR_CAUSES = 5  # kept for each checkpoint
 
 
 def describe_campaign(
-    run: Run,
-    benchmark: Benchmark,
-    findings: list[Finding],
-    swept: Mapping[str, Collected],
-    scored: list[str],
-    planned: int,
+    run: Run, benchmark: Benchmark, standings: Standings, notes: Notes
 ) -> Manifest:
-    """`swept` has the checkpoints that the gates cleared; `scored`, those that ran to the end."""
+    findings, swept = standings.findings, standings.swept
     nodes = _nodes(swept.values())
     blocking = [finding for finding in findings if finding.blocks]
-    errors = any(stored.error for c in swept.values() for stored in c.episodes.values())
+    present = (swept[name] for name in swept if name not in run.gone)  # the others cannot be mended
+    errors = any(stored.error for each in present for stored in each.episodes.values())
     return {
         "sweepgate": version("sweepgate"),
         "versions": {package: version(package) for package in PACKAGES},
@@ -50,12 +50,16 @@ def describe_campaign(
         "checkpoints": {
             name: {
                 **_checkpoint(run, benchmark, name, swept.get(name)),
-                "planned": planned,
-                "scored": name in scored,
+                "planned": standings.planned,
+                "scored": name in standings.scored,
+                "compared": name in standings.compared,
+                "gone": name in run.gone,
+                "notes": notes.get(name, {}),
                 "blocked": any(finding.checkpoint in (None, name) for finding in blocking),
             }
             for name in run.campaign.checkpoints
         },
+        "waiting": {name: waiting.reason for name, waiting in run.waiting.items()},
         "hardware": nodes,
         "verdicts": gate_verdicts(findings),
         "waivers": [
@@ -83,10 +87,12 @@ def _checkpoint(run: Run, benchmark: Benchmark, name: str, swept: Collected | No
     keys, contract = run.keys.checkpoints[name], run.campaign.checkpoints[name].contract
     resolution = resolve(contract, benchmark.conventions, benchmark.settings.cameras)
     errors = error_counts(swept.rollouts) if swept else {}
+    firsts = (swept.rollouts if swept else ROLLOUTS.empty_table()).filter(pc.field("subtask") == 0)
     return {
         "key": keys.episodes,
+        "filed_as": keys.filed_as,
         "weights_digest": keys.weights,
-        "policy_digest": keys.policy,
+        "policy_digest": own_digest(run, name),
         "anchor_digest": keys.anchor,
         "contract": {
             "status": resolution.status,
@@ -95,6 +101,7 @@ def _checkpoint(run: Run, benchmark: Benchmark, name: str, swept: Collected | No
         },
         "finished": len(swept.episodes) - sum(errors.values()) if swept else 0,
         "errors": sum(errors.values()),
+        "earlier_errors": pc.sum(firsts["earlier_errors"]).as_py() or 0,
         "error_causes": dict(list(errors.items())[:ERROR_CAUSES]),
     }
 

@@ -1,6 +1,7 @@
 """A campaign's standing, on the terminal."""
 
 from datetime import timedelta
+from pathlib import Path
 
 import pyarrow as pa
 from rich import box
@@ -9,13 +10,39 @@ from rich.table import Table
 
 from sweepgate.analysis.summary import summarize
 from sweepgate.base import tables
+from sweepgate.base.manifest import Manifest
+from sweepgate.benchmarks import load_benchmark
 from sweepgate.gates import verdicts
 from sweepgate.report import terminal
+from sweepgate.report.conclusion import show_results
+from sweepgate.report.notes import notes_of, with_notes
 from sweepgate.run.run import Run
 from sweepgate.sweep import breaker
 from sweepgate.sweep.progress import CheckpointProgress, progress, seconds_left
+from sweepgate.sweep.store import Collected
 
 CAUSES_SHOWN = 3
+
+
+def show_finished(folder: Path, manifest: Manifest) -> None:
+    """From the tables alone, so that it works on any copy of them."""
+    out = terminal.console()
+    out.print(
+        f"Campaign {manifest['campaign']['campaign']}, as written at {manifest['written']}",
+        style="bold",
+    )
+    findings = verdicts.read_findings(folder / "gates.parquet")
+    terminal.show_gates(out, findings)
+    entries = manifest["checkpoints"]
+    checkpoints = {
+        name: CheckpointProgress(
+            each["planned"], Collected.empty(), each["finished"], {"": each["errors"]}
+        )
+        for name, each in entries.items()
+    }
+    _show_episodes(out, checkpoints, {name for name in entries if entries[name]["blocked"]})
+    show_results(out, folder, manifest)
+    terminal.show_findings(out, [finding for finding in findings if finding.blocks])
 
 
 def show_status(run: Run) -> None:
@@ -37,10 +64,12 @@ def show_status(run: Run) -> None:
     going = {name: c for name, c in checkpoints.items() if name not in blocked}
     partial = any(c.done < c.planned for c in going.values())
     rollouts = pa.concat_tables(
-        [tables.ROLLOUTS.empty_table(), *(c.rollouts for c in going.values())]
+        [tables.ROLLOUTS.empty_table(), *(c.collected.rollouts for c in going.values())]
     )
     title = "PARTIAL scores, of the episodes done so far" if partial else None
-    terminal.show_scores(out, summarize(rollouts), title)
+    swept = {name: checkpoint.collected for name, checkpoint in going.items()}
+    notes = notes_of(run, load_benchmark(run.campaign.benchmark), findings, swept)
+    terminal.show_scores(out, with_notes(summarize(rollouts), notes), title)
     terminal.show_repeats(out, rollouts)
     for name, checkpoint in checkpoints.items():
         for cause, count in list(checkpoint.errors.items())[:CAUSES_SHOWN]:

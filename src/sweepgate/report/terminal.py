@@ -10,7 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from sweepgate.analysis.scores import repeated_seeds
+from sweepgate.base.tables import NOTES
 from sweepgate.gates.finding import Finding
+from sweepgate.report.notes import lettered, letters_of
 from sweepgate.report.provenance import gate_verdicts
 
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "skipped": "dim"}
@@ -57,21 +59,33 @@ def show_scores(out: Console, summary: pa.Table, title: str | None = None) -> No
         return
     varied = len({row["variant"] for row in rows}) > 1
     keys = ["checkpoint", "suite", *(["variant"] if varied else []), "metric"]
-    table = Table(*keys, "value", "95% interval", "n", title=title, box=box.SIMPLE_HEAD)
+    letters = lettered([row.get(NOTES) for row in rows])  # format 1 has none
+    table = Table(
+        *keys,
+        "value",
+        "95% interval",
+        "n",
+        *[NOTES] * bool(letters),
+        title=title,
+        box=box.SIMPLE_HEAD,
+    )
     for column in table.columns:
         column.overflow = "fold"
     for row in sorted(rows, key=lambda row: (row["suite"], HEADLINES.index(row["metric"]))):
         known = row["value"] is not None
         value = f"{row['value']:.3f}" if known else "none"
         interval = f"{row['low']:.3f} to {row['high']:.3f}" if known else ""
-        table.add_row(*(Text(row[key]) for key in keys), value, interval, str(row["n"]))
+        marks = [letters_of(row[NOTES], letters)] if letters else []
+        table.add_row(*(Text(row[key]) for key in keys), value, interval, str(row["n"]), *marks)
     out.print(table)
+    for note, letter in letters.items():
+        out.print(f"  {letter}: {note}")
 
 
 def show_repeats(out: Console, rollouts: pa.Table) -> None:
-    """Why `n` is less than the number of episodes."""
+    """Why more seeds have not narrowed an interval."""
     if names := dict.fromkeys(repeated_seeds(rollouts)["checkpoint"].to_pylist()):
-        out.print(f"Seeds that gave the same traces count once in n: {', '.join(names)}.")
+        out.print(f"Some seeds gave the same traces, and narrow no interval: {', '.join(names)}.")
 
 
 def show_diagnoses(out: Console, diagnoses: pa.Table) -> None:
@@ -98,9 +112,22 @@ def show_cost(out: Console, cost: Mapping[str, Mapping[str, float]]) -> None:
         )
 
 
+def show_absent(out: Console, manifest: Mapping[str, Any]) -> None:
+    """The checkpoints that have no row, and no gate to say why."""
+    for name, reason in manifest.get("waiting", {}).items():
+        if not any(reason in problem for problem in manifest["problems"]):
+            out.print(f"{name} waits for the next run: {reason}.")
+    for name, checkpoint in manifest["checkpoints"].items():
+        if checkpoint.get("gone") and not (checkpoint["scored"] or checkpoint["blocked"]):
+            done = f"{checkpoint['finished']:,} of {checkpoint['planned']:,}"
+            out.print(f"{name} has no score: its weights were deleted after {done} episodes.")
+
+
 def show_errors(out: Console, checkpoints: Mapping[str, Mapping[str, Any]]) -> None:
     for name, checkpoint in checkpoints.items():
-        if checkpoint["errors"]:
+        if earlier := checkpoint.get("earlier_errors"):
+            out.print(f"{name}: {earlier} errors were played again; see errors.parquet.")
+        if checkpoint["errors"] and not checkpoint.get("gone"):
             cause = next(iter(checkpoint["error_causes"]))
             head = f"{checkpoint['errors']} episodes of {name} ended in an error"
             tail = ", which no score counts; the same command tries them again. The commonest: "

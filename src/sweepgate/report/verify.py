@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from sweepgate.analysis.comparisons import compare
-from sweepgate.analysis.diagnosis import diagnose
-from sweepgate.analysis.summary import summarize
+from sweepgate.analysis.scores import repeated_seeds, without_seeds
+from sweepgate.analysis.summary import ERRORS
 from sweepgate.base import tables
 from sweepgate.base.manifest import Manifest
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.campaign.model import BenchmarkSettings
-from sweepgate.report.aggregate import scored_rollouts
+from sweepgate.report.aggregate import figures_of, rollouts_of
 from sweepgate.rollout.actors import Playback
 from sweepgate.rollout.record import unpack_chunks
 from sweepgate.rollout.runner import Runner
@@ -29,27 +29,34 @@ def check_tables(folder: Path, manifest: Manifest) -> Iterator[str]:
     if "rollouts.parquet" not in manifest["files"]:
         return
     path = folder / "rollouts.parquet"
-    rollouts = tables.read_table(path)
+    rollouts = tables.read_table(path, tables.ROLLOUTS.names)
     swept = _collect(folder, manifest, rollouts)
     from_shards = [tables.ROLLOUTS.empty_table(), *(c.rollouts for c in swept.values())]
     if not pa.concat_tables(from_shards).equals(rollouts):
         yield f"{path} does not hold the rollouts of the shards"
     for name, checkpoint in manifest["checkpoints"].items():
         found = len(swept[name].episodes) if name in swept else 0
-        if checkpoint["scored"] and found != checkpoint["planned"]:
+        if checkpoint["scored"] and not checkpoint.get("gone") and found != checkpoint["planned"]:
             yield f"{path} has {found} of the {checkpoint['planned']} episodes planned for {name}"
     scored = [name for name, checkpoint in manifest["checkpoints"].items() if checkpoint["scored"]]
-    rollouts = scored_rollouts(rollouts, scored)
-    diagnostics = manifest["campaign"].get("diagnostics", [])
-    summary = summarize(rollouts, "stages" in diagnostics)
-    computed = {"summary": summary, "comparisons": compare(rollouts)}
-    if diagnostics:  # their evidence is text, whose last digits another build may round otherwise
-        computed["diagnoses"] = diagnose(rollouts, summary).drop_columns("evidence")
-    for name, table in computed.items():
+    compared = [name for name in scored if manifest["checkpoints"][name].get("compared", True)]
+    rollouts, diagnostics = rollouts_of(rollouts, scored), manifest["campaign"]["diagnostics"]
+    first_format = (
+        manifest["format_version"] == 1
+    )  # which left repeated seeds out of all but errors
+    counted = without_seeds(rollouts, repeated_seeds(rollouts)) if first_format else rollouts
+    for name, table in figures_of(counted, compared, diagnostics).items():
         path = folder / f"{name}.parquet"
-        stored = tables.read_table(path, table.column_names if name == "diagnoses" else None)
+        # The evidence is text, whose last digits another build may round otherwise.
+        columns = [column for column in table.column_names if column != "evidence"]
+        stored, table = tables.read_table(path, columns), table.select(columns)
+        if first_format and name == "summary":
+            stored, table = (each.filter(pc.field("metric") != ERRORS) for each in (stored, table))
         if not _agree(stored, table):
-            yield f"{path} does not follow from the rollouts"
+            yield (
+                f"{path} does not follow from the rollouts. If sweepgate has been upgraded since, "
+                "run the campaign again: that writes the tables anew, and plays no episode"
+            )
 
 
 def check_replays(
@@ -64,6 +71,10 @@ def check_replays(
         for name, collected in swept.items()
         for episode, stored in collected.episodes.items()
         if not stored.error
+        and (
+            not manifest["checkpoints"][name].get("gone")
+            or manifest["checkpoints"][name]["compared"]
+        )
     ]
     settings = BenchmarkSettings.model_validate(manifest["campaign"]["benchmark"])
     benchmark = load_benchmark(settings.model_copy(update={"root": root or settings.root}))
@@ -86,13 +97,13 @@ def _collect(folder: Path, manifest: Manifest, rollouts: pa.Table) -> dict[str, 
     columns = (rollouts[column].to_pylist() for column in ("checkpoint", *Episode._fields))
     for name, *key in zip(*columns, strict=True):
         wanted.setdefault(name, {})[Episode(*key)] = None
-    return {
-        name: store.collect(
-            [folder / file for file in manifest["files"] if file.startswith(f"shards/{name}/")],
-            episodes,
-        )
-        for name, episodes in wanted.items()
-    }
+    collected = {}
+    for name, episodes in wanted.items():
+        entry = manifest["checkpoints"][name]
+        shards = Path("shards", entry.get("filed_as", name), entry["key"])
+        files = [folder / file for file in manifest["files"] if Path(file).parent == shards]
+        collected[name] = store.collect(files, episodes, name)
+    return collected
 
 
 def _agree(stored: pa.Table, computed: pa.Table) -> bool:

@@ -15,7 +15,7 @@ from sweepgate.campaign.model import Campaign
 from sweepgate.contracts.resolve import Resolution, resolve
 from sweepgate.rollout.record import Rollout, unpack_chunks
 from sweepgate.rollout.runner import Runner
-from sweepgate.rollout.video import Take, entry_of, publish
+from sweepgate.rollout.video import Take, can_film, entry_of, publish
 from sweepgate.rollout.workers import Workers
 from sweepgate.run.run import Run
 from sweepgate.sweep.episodes import NOMINAL, Episode, Sequences, sequences_by_key
@@ -36,6 +36,8 @@ def failure_videos(
 
     A child process draws them, so that a renderer that crashes or hangs costs only videos.
     """
+    if not can_film(benchmark):
+        return []
     try:
         sequences = sequences_by_key(benchmark)
         takes = [

@@ -16,7 +16,7 @@ from functools import cached_property, partial
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
-from sweepgate.base.errors import SweepgateError, describe
+from sweepgate.base.errors import Killed, SweepgateError, describe
 from sweepgate.contracts.native import Observation
 from sweepgate.policies.base import Policy
 from sweepgate.rollout.queries import Answer, Key, Raised, Slot, Wanted, answer
@@ -163,7 +163,8 @@ class _Client:
                 self._pipe.send_bytes(b".")
             reply = self._receive()
             if isinstance(reply, Lost):
-                raise SweepgateError(f"the job's shared model failed: {reply.cause}")
+                kind = Killed if reply.killed else SweepgateError
+                raise reply.changed or kind(f"the job's shared model failed: {reply.cause}")
             if isinstance(reply, Answer):
                 self._seed = None
                 return reply.output

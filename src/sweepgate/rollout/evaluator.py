@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from sweepgate.base.errors import describe
+from sweepgate.base.errors import Killed, describe
 from sweepgate.benchmarks.base import Sequence
 from sweepgate.campaign.model import Checkpoint
 from sweepgate.contracts.resolve import Resolution, resolve
@@ -20,17 +20,18 @@ class Evaluator:
     """Loads the policy when it is first needed, and again after an error, which may poison it."""
 
     def __init__(
-        self, runner: Runner, checkpoint: Checkpoint, log: Path, shared: PolicyOpener | None = None
+        self, runner: Runner, checkpoint: Checkpoint, log: Path, opener: PolicyOpener | None = None
     ) -> None:
-        """`shared` opens the job's one model, in place of a policy of this evaluator's own."""
+        """`opener` takes the place of a plain load: a job checks its model, and may share it."""
         benchmark = runner.benchmark
         self.resolution = resolve(
             checkpoint.contract, benchmark.conventions, benchmark.settings.cameras
         )
         self._runner = runner
-        self._open = shared or partial(open_policy, checkpoint, benchmark, log)
+        self._open = opener or partial(open_policy, checkpoint, benchmark, log)
         self._stack = ExitStack()
         self._policy: Policy | None = None
+        self.killed = False  # a process of the policy has been
 
     @property
     def policy(self) -> Policy:
@@ -53,9 +54,14 @@ class Evaluator:
         except (Exception, SystemExit) as error:
             logger.exception("the policy did not load")
             cause = f"the policy did not load: {describe(error)}"
-            return [Rollout(sequence.subtasks[0], "error", error=cause)]
-        resolution = resolution or self.resolution
-        rollouts = self._runner.evaluate(policy, resolution, sequence, seed, watch)
+            killed = isinstance(error, Killed)
+            rollouts = [
+                Rollout(sequence.subtasks[0], "error", error=cause, killed=killed, began=False)
+            ]
+        else:
+            resolution = resolution or self.resolution
+            rollouts = self._runner.evaluate(policy, resolution, sequence, seed, watch)
+        self.killed |= rollouts[-1].killed
         if rollouts[-1].outcome == "error":
             self.close()
         return rollouts

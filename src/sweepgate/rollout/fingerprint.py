@@ -3,13 +3,11 @@
 import os
 import platform
 from dataclasses import dataclass
-from importlib.metadata import distributions
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from sweepgate.base.digests import digest_of
 from sweepgate.contracts.native import View
 from sweepgate.rollout.replay import probe_actions, replay
 from sweepgate.rollout.runner import Runner
@@ -97,14 +95,19 @@ def compare(found: Fingerprint, reference: Fingerprint) -> Difference:
     return Difference(state, frames, refusals)
 
 
-def _hardware() -> dict[str, str | None]:
+def processors() -> dict[str, str | None]:
     gpus = sorted(Path("/proc/driver/nvidia/gpus").glob("*/information"))
     return {
         "cpu": _field(Path("/proc/cpuinfo"), "model name") or platform.machine(),
         "gpu": _field(gpus[0], "Model") if gpus else None,
+    }
+
+
+def _hardware() -> dict[str, str | None]:
+    return {
+        **processors(),
         "python": platform.python_version(),
         "numpy": np.__version__,
-        "packages": digest_of(sorted(f"{each.name} {each.version}" for each in distributions())),
     }
 
 

@@ -23,6 +23,8 @@ class Rollout:
     start_digest: str | None = None
     trace_digest: str | None = None
     error: str | None = None
+    killed: bool = False  # the error is that a process got SIGKILL
+    began: bool = True  # or the error came first, as from a load, and says nothing of the outcome
     seconds: float = 0.0
     progress: Progress = field(default_factory=Progress)  # at its end
     smoothness: float | None = None

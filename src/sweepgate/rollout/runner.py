@@ -8,7 +8,7 @@ from dataclasses import replace
 from types import TracebackType
 
 from sweepgate.base.digests import KEY_LENGTH, digest_arrays
-from sweepgate.base.errors import describe
+from sweepgate.base.errors import Killed, describe
 from sweepgate.benchmarks.base import Benchmark, Progress, Sequence, Simulator, Snapshot, Subtask
 from sweepgate.contracts.native import Chunk, View
 from sweepgate.contracts.resolve import Resolution
@@ -16,7 +16,7 @@ from sweepgate.policies.base import Policy
 from sweepgate.rollout.actors import Actor, PolicyActor
 from sweepgate.rollout.behaviour import completed, smoothness
 from sweepgate.rollout.record import Outcome, Rollout
-from sweepgate.rollout.workers import RESET_GRACE, heartbeat
+from sweepgate.rollout.workers import RESET_GRACE, heartbeat, playing
 
 logger = logging.getLogger(__name__)
 
@@ -114,12 +114,13 @@ class Runner:
         """One rollout from the present state. Whatever goes wrong in it makes it an `error`."""
         began = time.perf_counter()
         self.rollouts += 1
+        playing()
         simulator = self.simulator
         start = simulator.state().flat
         trace = hashlib.sha256(start.tobytes())
         executed: list[Chunk] = []
         steps, completion, error = 0, None, None
-        progress = Progress()
+        progress, killed = Progress(), False
 
         def over() -> bool:
             return steps >= limit or (completion is not None and not past_success)
@@ -149,7 +150,7 @@ class Runner:
                 executed.append(Chunk(chunk.actions[: steps - first].copy(), chunk.absolute))
         except (Exception, SystemExit) as raised:
             logger.exception("%s, step %d", subtask.task, steps)
-            error = f"step {steps}: {describe(raised)}"
+            error, killed = f"step {steps}: {describe(raised)}", isinstance(raised, Killed)
         outcome: Outcome = "error" if error else "failure" if completion is None else "success"
         smooth, jerk = smoothness(executed, self.benchmark.conventions.actions)
         return Rollout(
@@ -161,6 +162,7 @@ class Runner:
             start_digest=digest_arrays(start),
             trace_digest=trace.hexdigest()[:KEY_LENGTH],
             error=error,
+            killed=killed,
             seconds=time.perf_counter() - began,
             progress=completed(progress) if outcome == "success" else progress,
             smoothness=smooth,

@@ -10,7 +10,7 @@ import numpy as np
 from sweepgate.base.digests import digest_of
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import atomic
-from sweepgate.benchmarks.base import Sequence, Simulator, Subtask
+from sweepgate.benchmarks.base import Benchmark, Sequence, Simulator, Subtask
 from sweepgate.contracts.images import Turn
 from sweepgate.contracts.native import Array, Chunk, Conventions
 from sweepgate.contracts.resolve import Resolution
@@ -52,7 +52,7 @@ class _Filming(Playback):
     ) -> None:
         super().__init__(rollout.chunks for rollout in take.rollouts)
         self._resolution, self._conventions = resolution, conventions
-        self.camera = conventions.default_cameras[0]
+        self.camera = next(iter([*conventions.default_cameras, *conventions.cameras]))
         self._queries = sum(len(rollout.chunks) for rollout in take.rollouts)
         self._chosen = set(np.linspace(0, self._queries - 1, frames - 1).round().astype(int))
         self._query = self._subtask = self._step = 0
@@ -87,6 +87,8 @@ def film(
     """Write the video, and tell whether the replay gave the stored trace."""
     import imageio_ffmpeg
 
+    if not runner.benchmark.conventions.cameras:
+        raise SweepgateError(f"{runner.benchmark.settings.name} has no camera to make a video with")
     actor = _Filming(take, resolution, runner.benchmark.conventions, frames)
     # A camera draws one size. Where the policy reads the scene's camera, its size stands.
     cameras = {actor.camera: PANEL, **resolution.view.cameras}
@@ -146,11 +148,16 @@ def entry_of(resolution: Resolution, take: Take, kind: str) -> dict[str, Any]:
     }
 
 
+def can_film(benchmark: Benchmark) -> bool:
+    """It has a camera, and the campaign does not ask that nothing be rendered."""
+    return bool(benchmark.conventions.cameras) and benchmark.settings.cameras != []
+
+
 def publish(
     runner: Runner, resolution: Resolution, take: Take, results: Path, kind: str
 ) -> dict[str, Any] | None:
     """The entry of a video under `results`, made unless it is there; None if it cannot be made."""
-    if runner.benchmark.settings.cameras == []:  # the campaign asks that nothing be rendered
+    if not can_film(runner.benchmark):
         return None
     entry = entry_of(resolution, take, kind)
     if not (results / entry["path"]).exists():

@@ -6,11 +6,11 @@ import signal
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection, wait
 from typing import Any, Generic, TypeVar
 
-from sweepgate.base.errors import describe
+from sweepgate.base.errors import Changed, Killed, describe
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +26,7 @@ EXIT_SECONDS = 10  # for a worker to close its policy and simulator
 # Forking skips the imports in each worker. It is safe here: the parent holds no GL or CUDA context.
 FORK = multiprocessing.get_context("fork")
 _last_beat: Any = None  # in a worker: the clock that its parent watches
+_playing: Any = None  # and whether its job has begun a rollout
 
 
 def heartbeat(grace: float = 0) -> None:
@@ -34,37 +35,50 @@ def heartbeat(grace: float = 0) -> None:
         _last_beat.value = time.monotonic() + grace
 
 
+def playing() -> None:
+    """From here on, how the job ends may depend on how its episode goes."""
+    if _playing is not None:
+        _playing.value = True
+
+
 @dataclass(frozen=True)
 class Lost:
     """A job that gave no result: its worker raised, died or hung."""
 
     cause: str
     killed: bool = False  # from outside, as by the kernel when memory runs out
+    playing: bool = False  # it had begun a rollout
+    changed: Changed | None = None
 
 
 class _Worker(Generic[Job, Result]):
     def __init__(self, opener: Opener[Job, Result]) -> None:
         self.pipe, theirs = FORK.Pipe()
         self.beat = FORK.RawValue("d", time.monotonic() + RESET_GRACE)
+        self.playing = FORK.RawValue("b", False)
         self.process = FORK.Process(target=self._serve, args=(opener, theirs))
         self.process.start()
         theirs.close()
 
     def _serve(self, opener: Opener[Job, Result], pipe: Connection) -> None:
-        global _last_beat
-        _last_beat = self.beat
+        global _last_beat, _playing
+        _last_beat, _playing = self.beat, self.playing
         self.pipe.close()  # so that the parent's death reads as the end of the jobs
         try:
             with opener() as handle:
                 while (job := _receive(pipe)) is not None:
                     pipe.send(handle(job))
+        except Changed as error:
+            with suppress(OSError):
+                pipe.send(Lost(error.cause, changed=error))
         except (Exception, SystemExit) as error:
             logger.exception("the worker stops")
             with suppress(OSError):
-                pipe.send(Lost(describe(error)))
+                pipe.send(Lost(describe(error), killed=isinstance(error, Killed)))
 
     def give(self, job: Job) -> None:
         self.beat.value = max(self.beat.value, time.monotonic())
+        self.playing.value = False
         with suppress(OSError):  # a dead worker is noticed by `poll`
             self.pipe.send(job)
 
@@ -126,6 +140,7 @@ class Workers(Generic[Job, Result]):
                     done = self._busy.pop(worker)
                     if isinstance(result, Lost):
                         worker.stop()
+                        result = replace(result, playing=bool(worker.playing.value))
                     else:
                         self._idle.append(worker)
                     yield done, result

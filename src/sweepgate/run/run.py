@@ -1,52 +1,76 @@
 """A run, and where its files are."""
 
-import secrets
-from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from sweepgate.base.digests import digest_of
-from sweepgate.base.errors import SweepgateError
+from sweepgate.base.errors import Changed, SweepgateError
 from sweepgate.base.files import write_text
 from sweepgate.base.model import Strict
-from sweepgate.benchmarks import load_benchmark
-from sweepgate.benchmarks.base import Benchmark
 from sweepgate.campaign.model import Campaign
-from sweepgate.campaign.weights import resolve_weights
-from sweepgate.rollout.variants import check_diagnostics
-from sweepgate.run.keys import Keys, benchmark_key, campaign_keys, checkpoint_keys
+from sweepgate.run.answers import answers_path
+from sweepgate.run.histories import INPUTS, PLUGIN, History
+from sweepgate.run.keys import Keys
+from sweepgate.run.roster import Entry, Roster, entry_of
+from sweepgate.run.surroundings import Surroundings
 
 RESULTS = Path("results")
 RUNS = ".runs"
-DIGEST_CACHE = ".digests"
+
+
+class Gone(Strict):
+    """A checkpoint whose weights are no longer on disk, and whose episodes are."""
+
+    entry: Entry
+    changes: list[str]  # since it was scored, to what it would be scored with now
+
+
+class Waiting(Strict):
+    """Weights that are still being written."""
+
+    reason: str
+    asked_for: bool  # by an entry of its own, not by a glob
 
 
 class Run(Strict):
-    """The campaign as it stood when the workflow started.
+    """The campaign as it stood when the workflow started. `run.planning.new_run` makes one.
 
     Jobs read this and not the campaign file, which the user may edit while they wait in the queue.
     """
 
     id: str  # later runs sort after earlier ones
-    campaign: Campaign
+    campaign: Campaign  # with those that are gone, and without those that wait
     keys: Keys
     results: Path
-
-    @classmethod
-    def new(cls, campaign: Campaign, root: Path = RESULTS) -> "Run":
-        results, benchmark = root / campaign.campaign, load_benchmark(campaign.benchmark)
-        check_diagnostics(campaign, benchmark)
-        campaign = resolve_weights(campaign)
-        keys = campaign_keys(campaign, benchmark, results / DIGEST_CACHE)
-        name = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + secrets.token_hex(2)
-        return cls(id=name, campaign=campaign, keys=keys, results=results)
+    gone: dict[str, Gone]
+    waiting: dict[str, Waiting]
+    reruns: dict[str, str]  # for a checkpoint that has stored work, why that no longer holds
+    variables: dict[str, str]  # digests of the head process's environment
+    analysis: str  # the digest of the installed sweepgate
 
     @classmethod
     def load(cls, folder: Path) -> "Run":
         """From its own folder, `<results>/.runs/<id>`."""
-        run = cls.model_validate_json((folder / "run.json").read_bytes())
+        try:
+            run = cls.model_validate_json((folder / "run.json").read_bytes())
+        except ValidationError as error:
+            raise SweepgateError(
+                f"the run in {folder} was begun by another sweepgate; run the campaign again"
+            ) from error
         return run.model_copy(update={"results": folder.parents[1]})
 
-    def save(self) -> None:
+    def save(self, owner: str | None = None) -> None:
+        """`owner` is the campaign's file."""
+        roster = Roster.load(self.results)
+        entries = dict(roster.checkpoints)
+        scored = {entry.keys.episodes for entry in entries.values() if entry.scored}
+        for name in self.on_disk:
+            keys = self.keys.checkpoints[name]
+            entries[name] = entry_of(self.campaign, name, keys, keys.episodes in scored)
+        entries |= {name: gone.entry for name, gone in self.gone.items()}
+        roster.model_copy(update={"checkpoints": entries, "owner": owner}).save(self.results)
         write_text(self.folder / "run.json", self.model_dump_json())
 
     @property
@@ -61,20 +85,38 @@ class Run(Strict):
     @property
     def identity(self) -> str:
         """Equal for two runs that would write the same tables."""
-        return digest_of(self.campaign.model_dump(mode="json"), self.keys.model_dump())
+        return digest_of(
+            self.model_dump(mode="json", exclude={"id", "results", "reruns", "variables"})
+        )
 
-    def check_unchanged(self, checkpoint: str, benchmark: Benchmark) -> None:
-        """Refuse to file results under the key of weights or code that have since changed."""
-        planned = self.keys.checkpoints[checkpoint]
-        if benchmark_key(benchmark) != self.keys.benchmark:
-            raise SweepgateError(
-                f"the simulator here ({dict(benchmark.identity())}) is not the one that the run "
-                "was planned with; install the same versions on every node"
-            )
-        cache = self.results / DIGEST_CACHE
-        found = checkpoint_keys(self.campaign, checkpoint, benchmark, self.keys.benchmark, cache)
-        if found.episodes != planned.episodes:
-            raise SweepgateError(
-                f"the weights or the policy source of {checkpoint} changed after the run began; "
-                "run the same command again"
-            )
+    @property
+    def on_disk(self) -> list[str]:
+        """The checkpoints that jobs can load."""
+        return [name for name in self.campaign.checkpoints if name not in self.gone]
+
+    @cached_property
+    def surroundings(self) -> Surroundings:
+        return Surroundings(self.id, self.results, self.variables)
+
+    def history(self, checkpoint: str) -> History:
+        keys = self.keys.checkpoints[checkpoint]
+        return History(self.results / INPUTS / keys.filed_as / keys.history)
+
+    @property
+    def plugin_history(self) -> History:
+        return History(self.results / INPUTS / PLUGIN / self.keys.benchmark)
+
+    def answers_path(self, checkpoint: str) -> Path:
+        return answers_path(
+            self.history(checkpoint).folder, self.keys.checkpoints[checkpoint].episodes
+        )
+
+    def stop(self, checkpoint: str, change: Changed) -> None:
+        """Its other jobs end at once, and it gets no score from this run."""
+        if change.unexplained:
+            self.history(checkpoint).retire(change.cause)
+        write_text(self.folder / "stopped" / checkpoint, change.cause)
+
+    def why_stopped(self, checkpoint: str) -> str | None:
+        path = self.folder / "stopped" / checkpoint
+        return path.read_text() if path.exists() else None

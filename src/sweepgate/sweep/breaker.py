@@ -43,7 +43,7 @@ def tripped(run: Run, checkpoint: str) -> Finding | None:
 
 
 def finding_of(run: Run, checkpoint: str) -> Finding | None:
-    findings = verdicts.stored(run, _path(run, checkpoint))
+    findings = verdicts.stored(run, _path(run, checkpoint), checkpoint)
     return findings[0] if findings else None
 
 
@@ -69,7 +69,7 @@ def judge_zeros(shards: list[pa.Table], floors: Mapping[str, float]) -> str | No
     return (
         f"the first shards failed on all {len(failed)} sequences, which has a chance of "
         f"{chance:.0e} after what the gates saw, so the other shards were not run. Look for what "
-        "differs on the sweep's nodes, then delete this checkpoint's folder under shards/"
+        "differs on the sweep's nodes, then play them again with `sweepgate redo`"
     )
 
 

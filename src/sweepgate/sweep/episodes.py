@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from sweepgate.base.errors import SweepgateError
+from sweepgate.base.secrets import redact
 from sweepgate.benchmarks.base import Benchmark, Sequence
 from sweepgate.campaign.model import Campaign
 from sweepgate.rollout import variants
@@ -75,7 +76,7 @@ def to_rows(
             "queries": len(rollout.chunks),
             "start_digest": rollout.start_digest,
             "trace_digest": rollout.trace_digest,
-            "error": rollout.error,
+            "error": rollout.error and redact(rollout.error),
             "seconds": rollout.seconds,
             "stages": list(rollout.progress.stages),
             "reached": [bool(reached) for reached in rollout.progress.stages.values()],
@@ -86,6 +87,8 @@ def to_rows(
             "old_task": _flag(rollout.progress.old_task),
             "smoothness": rollout.smoothness,
             "jerk": rollout.jerk,
+            "earlier_errors": 0,
+            "uncertain": rollout.outcome == "error" and rollout.began,
             "actions": pack_chunks(rollout.chunks),
         }
         for index, rollout in enumerate(rollouts)

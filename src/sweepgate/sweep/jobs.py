@@ -1,6 +1,6 @@
 """What became of a job: the ways in which it fails, and what SLURM says when it could not."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import psutil
@@ -11,7 +11,6 @@ from sweepgate.rollout.fingerprint import node_name
 
 ACTIVE = ("RUNNING", "COMPLETING", "CONFIGURING", "SUSPENDED")
 UNFINISHED = (*ACTIVE, "PENDING", "REQUEUED", "REQUEUE_HOLD")
-KILLED = "by SIGKILL"  # in the error of a worker, or of a policy's own process
 
 
 class NodeFailed(SweepgateError):
@@ -20,16 +19,6 @@ class NodeFailed(SweepgateError):
 
 class NodeRefused(NodeFailed):
     """The node does not match the fingerprint."""
-
-
-class Killed(SweepgateError):
-    """A process of the job was killed, which is all that a job sees of running out of memory."""
-
-
-def raise_if_killed(errors: Iterable[str]) -> None:
-    for error in errors:
-        if KILLED in error:
-            raise Killed(f"the job seems to lack memory: {error}")
 
 
 def job_state(attempt: Mapping[str, Any]) -> str | None:

@@ -94,7 +94,7 @@ def _unless_removed() -> Iterator[None]:
 
 
 def journal_folder(run: Run, checkpoint: str) -> Path:
-    return run.results / ".journals" / checkpoint / shard_folder(run, checkpoint).name
+    return run.results.joinpath(".journals", *shard_folder(run, checkpoint).parts[-2:])
 
 
 def journals(run: Run, checkpoint: str) -> list[Journal]:

@@ -1,7 +1,7 @@
 """How far a run has come, from its files alone."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -30,7 +30,7 @@ class Attempt:
 @dataclass(frozen=True)
 class CheckpointProgress:
     planned: int
-    rollouts: pa.Table  # from finished shards and from journals
+    collected: store.Collected  # its rollouts are those of journals too
     done: int
     errors: dict[str, int] = field(default_factory=dict)  # episodes, by cause
     attempts: list[Attempt] = field(default_factory=list)
@@ -40,9 +40,9 @@ def progress(run: Run) -> dict[str, CheckpointProgress]:
     planned = planned_episodes(run.campaign, load_benchmark(run.campaign.benchmark))
     wanted = set(planned)
     result = {}
-    for name in run.campaign.checkpoints:
+    for name in run.on_disk:
         open_journals = journals(run, name)
-        filed = store.collect(store.shard_files(run, name), planned)
+        filed = store.collect(store.shard_files(run, name), planned, name)
         journaled = {
             episode: rows
             for journal in open_journals
@@ -50,13 +50,19 @@ def progress(run: Run) -> dict[str, CheckpointProgress]:
             if (episode := episode_of(rows)) in wanted
             and (episode not in filed.episodes or filed.episodes[episode].error)
         }
-        kept = store.collect(filed.origins, (e for e in planned if e not in journaled))
+        kept = store.collect(filed.origins, (e for e in planned if e not in journaled), name)
         rows = [row for rows in journaled.values() for row in rows]
-        rollouts = pa.concat_tables([kept.rollouts, pa.Table.from_pylist(rows, tables.ROLLOUTS)])
+        rollouts = pa.concat_tables(
+            [kept.rollouts, store.renamed(pa.Table.from_pylist(rows, tables.ROLLOUTS), name)]
+        )
         done = sum(not stored.error for stored in kept.episodes.values())
         done += sum(not errored(rows) for rows in journaled.values())
         result[name] = CheckpointProgress(
-            len(planned), rollouts, done, error_counts(rollouts), attempts(run, name)
+            len(planned),
+            replace(kept, rollouts=rollouts),
+            done,
+            error_counts(rollouts),
+            attempts(run, name),
         )
     return result
 

@@ -9,16 +9,18 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from sweepgate.base.errors import SweepgateError, describe
+from sweepgate.base.errors import Changed, Killed, SweepgateError, describe
 from sweepgate.benchmarks import load_benchmark
+from sweepgate.benchmarks.base import Sequence
 from sweepgate.gates import verdicts
 from sweepgate.rollout.fingerprint import node_name
 from sweepgate.rollout.record import Rollout
 from sweepgate.rollout.workers import Lost, Workers
 from sweepgate.run.run import Run
 from sweepgate.sweep import breaker, store
+from sweepgate.sweep.attempts import Attempts
 from sweepgate.sweep.episodes import Episode, Row, episode_of, errored, sequences_by_key, to_rows
-from sweepgate.sweep.jobs import KILLED, NodeFailed, NodeRefused, raise_if_killed
+from sweepgate.sweep.jobs import NodeFailed, NodeRefused
 from sweepgate.sweep.journal import Journal, journals
 from sweepgate.sweep.plan import CheckpointPlan
 from sweepgate.sweep.worker import CHECK_NODE, Job, open_workers
@@ -31,7 +33,7 @@ LOG_TAIL_BYTES = 1000
 def run_shard(
     run: Run, checkpoint: str, shard: str, cores: int = 1, last_try: bool = True
 ) -> list[str]:
-    """Run what the shard still lacks, write its file, and return its episodes' errors.
+    """Run what the shard still lacks, write its file, and return the errors that are kills.
 
     Unless this is the last try, a second killed process ends it, to be tried with more memory.
     """
@@ -39,6 +41,9 @@ def run_shard(
         raise SweepgateError(f"the gates have not cleared {checkpoint}")
     if (finding := breaker.tripped(run, checkpoint)) and finding.blocks:
         logger.warning("Not run: %s", finding.message)
+        return []
+    if cause := run.why_stopped(checkpoint):
+        logger.warning("Not run: %s", cause)
         return []
     attempt = {
         "run": run.id,
@@ -50,7 +55,17 @@ def run_shard(
     }
     journal = Journal.start(run, checkpoint, shard, attempt)
     try:
-        return _Shard(run, checkpoint, journal).complete(attempt, cores, last_try)
+        try:
+            return _Shard(run, checkpoint, journal).complete(attempt, cores, last_try)
+        except Changed as change:
+            if change.of_node and not last_try:
+                raise NodeRefused(
+                    f"the node {node_name()} is refused, since the model is not the gates' there: "
+                    f"{change.cause}. Look for another version of the model's libraries"
+                ) from None
+            run.stop(checkpoint, change)
+            journal.append({"failure": change.cause})
+            return []
     except Exception as error:
         with suppress(OSError):
             journal.append({"failure": describe(error)})
@@ -66,12 +81,13 @@ class _Shard:
         self.benchmark = load_benchmark(run.campaign.benchmark)
         self.sequences = sequences_by_key(self.benchmark)
         self.done = self._recover()
+        self.attempts = Attempts(run, checkpoint)
+        self.kills: list[str] = []  # that stand as errors
 
     def complete(self, origin: dict[str, Any], cores: int, last_try: bool) -> list[str]:
         missing = [episode for episode in self.episodes if episode not in self.done]
         logger.info("%d of %d episodes to run on %s", len(missing), len(self.episodes), node_name())
         if missing and not self._taken_over():
-            self.run.check_unchanged(self.name, self.benchmark)
             with open_workers(self.run, self.name, self.benchmark, self.log, cores) as workers:
                 origin = {**origin, **self._check_node(workers, last_try)}
                 self._play(workers, missing, last_try)
@@ -86,7 +102,7 @@ class _Shard:
         for journal in journals(self.run, self.name):
             if journal.shard == self.journal.shard and journal.run <= self.run.id:
                 journal.path.unlink(missing_ok=True)
-        return [rows[-1]["error"] for rows in self.done.values() if errored(rows)]
+        return self.kills
 
     def _recover(self) -> dict[Episode, list[Row]]:
         """Earlier attempts' results. Journals first: a copy deletes its own only once it is filed.
@@ -132,8 +148,10 @@ class _Shard:
     def _check_node(self, workers: Workers[Job, Any], last_try: bool) -> dict[str, Any]:
         [(_, node)] = workers.run([CHECK_NODE])
         if isinstance(node, Lost):
-            if not last_try:
-                raise_if_killed([node.cause])
+            if node.changed:
+                raise node.changed
+            if node.killed and not last_try:
+                raise Killed(f"the job seems to lack memory: {node.cause}")
             raise NodeFailed(f"the node {node_name()} cannot run the simulator: {node.cause}")
         refusals = node.get("difference", {}).get("refusals")
         if refusals and not verdicts.waiver(self.run.campaign, "fingerprint", self.name):
@@ -154,22 +172,28 @@ class _Shard:
                 takewhile(lambda _: not self._taken_over(), episodes)
             ):
                 assert isinstance(episode, Episode)
-                rows = self._lost(episode, result) if isinstance(result, Lost) else result
-                error = rows[-1]["error"]
-                logger.info("%s: %s", episode, error or rows[-1]["outcome"])
-                if error and killed and not last_try:
-                    raise_if_killed([error])
-                if error and KILLED in error and episodes is missing:
-                    killed.append(episode)  # the episode is seldom the cause of a kill
-                    continue
+                sequence = self.sequences.of(episode)
+                rollouts = self._lost(sequence, result) if isinstance(result, Lost) else result
+                rows = self.attempts.account(
+                    episode, to_rows(self.name, episode, sequence, rollouts)
+                )
+                logger.info("%s: %s", episode, rows[-1]["error"] or rows[-1]["outcome"])
+                if rollouts[-1].killed:
+                    if killed and not last_try:
+                        raise Killed(f"the job seems to lack memory: {rows[-1]['error']}")
+                    if episodes is missing:
+                        killed.append(episode)  # the episode is seldom the cause of a kill
+                        continue
+                    self.kills.append(rows[-1]["error"])
                 self.done[episode] = rows
                 self.journal.append(rows)
 
-    def _lost(self, episode: Episode, lost: Lost) -> list[Row]:
+    def _lost(self, sequence: Sequence, lost: Lost) -> list[Rollout]:
+        if lost.changed:
+            raise lost.changed
         cause = lost.cause
         if self.log.exists():
             tail = self.log.read_bytes()[-LOG_TAIL_BYTES:].decode(errors="replace")
             cause += f"; the policy's log, {self.log}, ends: {tail}"
-        sequence = self.sequences.of(episode)
-        rollout = Rollout(sequence.subtasks[0], "error", error=cause)
-        return to_rows(self.name, episode, sequence, [rollout])
+        first = sequence.subtasks[0]
+        return [Rollout(first, "error", error=cause, killed=lost.killed, began=lost.playing)]

@@ -38,9 +38,14 @@ class Collected:
     episodes: dict[Episode, Stored]
     origins: dict[Path, dict[str, Any]]  # of the files that were used
 
+    @classmethod
+    def empty(cls) -> "Collected":
+        return cls(tables.ROLLOUTS.empty_table(), {}, {})
+
 
 def shard_folder(run: Run, checkpoint: str) -> Path:
-    return run.results / "shards" / checkpoint / run.keys.checkpoints[checkpoint].episodes
+    keys = run.keys.checkpoints[checkpoint]
+    return run.results / "shards" / keys.filed_as / keys.episodes
 
 
 def shard_files(run: Run, checkpoint: str) -> list[Path]:
@@ -92,8 +97,12 @@ def finished_episodes(paths: Iterable[Path]) -> set[Episode]:
     }
 
 
-def collect(paths: Iterable[Path], wanted: Iterable[Episode]) -> Collected:
-    """The wanted episodes, in their order.
+def renamed(table: pa.Table, checkpoint: str) -> pa.Table:
+    return table.set_column(0, "checkpoint", pa.repeat(pa.scalar(checkpoint), len(table)))
+
+
+def collect(paths: Iterable[Path], wanted: Iterable[Episode], checkpoint: str) -> Collected:
+    """The wanted episodes, in their order, under the name that their checkpoint has now.
 
     Two files hold one episode when an error was tried again, or when a job outlived the run that
     started it. The first result stands, whatever its outcome; failing that, the latest error.
@@ -110,8 +119,9 @@ def collect(paths: Iterable[Path], wanted: Iterable[Episode]) -> Collected:
     rows = [offsets[stored.path] + row for stored in episodes.values() for row in stored.rows]
     everything = pa.concat_tables([tables.ROLLOUTS.empty_table(), *(shard for _, shard in shards)])
     used = {stored.path for stored in episodes.values()}
+    taken = everything.take(pa.array(rows, pa.int64()))
     return Collected(
-        everything.take(pa.array(rows, pa.int64())),
+        renamed(taken, checkpoint),
         episodes,
         {path: origin_of(shard) for path, shard in shards if path in used},
     )

@@ -9,16 +9,16 @@ from typing import Any
 
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.gates import verdicts
-from sweepgate.policies.hosting import instance_limit, open_policy
+from sweepgate.policies.hosting import instance_limit
 from sweepgate.rollout.batching import PolicyOpener, share
 from sweepgate.rollout.evaluator import Evaluator
 from sweepgate.rollout.fingerprint import Fingerprint, compare, frozen_cameras, take_fingerprint
 from sweepgate.rollout.record import Rollout
-from sweepgate.rollout.reference_answer import answer_refusals, take_answer, worth_asking
 from sweepgate.rollout.runner import Runner
 from sweepgate.rollout.workers import Workers
+from sweepgate.run.guard import BenchmarkGuard, ModelGuard
 from sweepgate.run.run import Run
-from sweepgate.sweep.episodes import Episode, sequences_by_key, to_rows
+from sweepgate.sweep.episodes import Episode, sequences_by_key
 
 CHECK_NODE = "check-node"  # the job that comes before any episode
 Job = Episode | str
@@ -33,8 +33,8 @@ def open_workers(
     count = min(cores, instance_limit(checkpoint) or cores)
     with ExitStack() as stack:
         shared = None
-        if count > 1 and verdicts.evidence_of(verdicts.checkpoint_findings(run, name), "batch"):
-            load = partial(open_policy, checkpoint, benchmark, log)
+        if count > 1 and verdicts.established(verdicts.checkpoint_findings(run, name), "batch"):
+            load = ModelGuard(run, name, benchmark, log).open
             shared = stack.enter_context(share(load, count, patience))
         opener = partial(open_worker, run, name, benchmark, log, shared)
         yield stack.enter_context(closing(Workers(opener, count, patience)))
@@ -45,12 +45,16 @@ def open_worker(
     run: Run, name: str, benchmark: Benchmark, log: Path, shared: PolicyOpener | None
 ) -> Iterator[Callable[[Job], Any]]:
     findings = verdicts.checkpoint_findings(run, name)
-    fast = run.campaign.sweep.fast and all(verdicts.evidence_of(findings, "fast"))
+    fast = run.campaign.sweep.fast and verdicts.established(findings, "fast")
     sequences = sequences_by_key(benchmark)
     references = [Fingerprint(**each) for each in verdicts.evidence_of(findings, "fingerprint")]
+    guard, opener = (
+        BenchmarkGuard(run, benchmark),
+        shared or ModelGuard(run, name, benchmark, log).open,
+    )
     with (
         Runner(benchmark, fast=fast) as runner,
-        closing(Evaluator(runner, run.campaign.checkpoints[name], log, shared)) as evaluator,
+        closing(Evaluator(runner, run.campaign.checkpoints[name], log, opener)) as evaluator,
     ):
         view = evaluator.resolution.view
 
@@ -58,12 +62,7 @@ def open_worker(
             found = take_fingerprint(runner, view)
             node: dict[str, Any] = {**found.hardware, "renderer": found.renderer, "fast": fast}
             for reference in references:
-                difference = compare(found, reference)
-                answers = verdicts.evidence_of(findings, "answer")
-                for expected in answers if worth_asking(found, reference) else ():
-                    if answer := take_answer(runner, evaluator, reference):
-                        difference.refusals.extend(answer_refusals(answer, expected))
-                node["difference"] = asdict(difference)
+                node["difference"] = asdict(compare(found, reference))
             return node
 
         def handle(job: Job) -> Any:
@@ -76,6 +75,7 @@ def open_worker(
                 runner.close()
                 cause = f"the frames of {', '.join(frozen)} froze"
                 rollouts = [Rollout(sequence.subtasks[0], "error", error=cause)]
-            return to_rows(name, job, sequence, rollouts)
+            guard.check()
+            return rollouts
 
         yield handle

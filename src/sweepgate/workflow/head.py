@@ -7,23 +7,29 @@ of a killed run are in nobody's way, and Snakemake never deletes a result when a
 
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.manifest import damaged_files, read_manifest
+from sweepgate.base.words import listed
 from sweepgate.gates import verdicts
 from sweepgate.gates.running import validate_campaign
 from sweepgate.policies.hosting import instance_limit
 from sweepgate.report.conclusion import conclude
+from sweepgate.report.outdated import set_aside
+from sweepgate.run.planning import new_run
+from sweepgate.run.roster import Roster
 from sweepgate.run.run import Run
 from sweepgate.sweep.journal import journals
 from sweepgate.sweep.plan import CheckpointPlan, describe_plan, plan_sweep
 from sweepgate.workflow import cluster, hooks
 from sweepgate.workflow.config import campaign_of
 from sweepgate.workflow.job import RECEIPTS, kind_of
+from sweepgate.workflow.ownership import campaign_file, check_owner, claim
 from sweepgate.workflow.paths import check_python
 from sweepgate.workflow.retries import Ledger
 from sweepgate.workflow.ticker import Ticker
@@ -31,24 +37,39 @@ from sweepgate.workflow.ticker import Ticker
 _HEADS: dict[str, "Head"] = {}  # Snakemake reads a module again for each `use rule` statement
 
 
-def open_head(workflow: Any, config: Mapping[str, Any]) -> "Head":
+def open_head(workflow: Any, config: dict[str, Any]) -> "Head":
     """Validate the campaign; if it is at fault, say why and exit, with no traceback."""
     if (key := repr(config)) in _HEADS:
         return _HEADS[key]
     try:
         check_python()
-        run = Run.new(campaign_of(config, workflow.config_settings))
+        run = new_run(campaign_of(config, workflow.config_settings))
         validate_campaign(run.campaign)
-        head = _HEADS[key] = Head(run, alone=workflow.modifier.is_main_snakefile())
+        file = campaign_file(run.campaign.campaign, workflow.configfiles)
+        check_owner(run, file)
+        head = _HEADS[key] = Head(run, file, alone=workflow.modifier.is_main_snakefile())
     except SweepgateError as error:
         sys.exit(f"sweepgate: {error}")
+    if head.alone:  # Snakemake writes `config` into each job's script, and into its own report
+        config |= run.campaign.model_dump(mode="json", include={"benchmark", "checkpoints"})
+    for line in describe_reruns(run.reruns):
+        print(line, file=sys.stderr)
     hooks.attach(workflow, partial(head.start, workflow), head.finish)
     return head
 
 
+def describe_reruns(reruns: dict[str, str]) -> list[str]:
+    alike: dict[str, list[str]] = {}
+    for name, reason in reruns.items():
+        alike.setdefault(reason, []).append(name)
+    return [f"To be run again, {listed(names)}: {reason}." for reason, names in alike.items()]
+
+
 class Head:
-    def __init__(self, run: Run, alone: bool = True) -> None:
+    def __init__(self, run: Run, file: str | None = None, alone: bool = True) -> None:
         self.run = run
+        self._file = file  # the campaign's
+        self._held = ExitStack()
         self.alone = alone  # not a module of another workflow
         self.wildcards = {"campaign": run.campaign.campaign, "run": run.id}
         self.unpassed = verdicts.unpassed_gates(run)
@@ -68,7 +89,7 @@ class Head:
         if not verdicts.fidelity_passed(self.run):
             return []
         cleared = verdicts.cleared_checkpoints(self.run)
-        return [name for name in self.run.campaign.checkpoints if name not in cleared]
+        return [name for name in self.run.on_disk if name not in cleared]
 
     @cached_property
     def needs_gates(self) -> bool:
@@ -99,6 +120,7 @@ class Head:
 
     def start(self, workflow: Any) -> None:
         """Jobs are about to run. Until now, as in a dry run, nothing has been written."""
+        self._refuse_force(workflow.dag_settings)
         if not self.alone and not any(
             kind_of(self.run, job) for job in workflow.dag.needrun_jobs()
         ):
@@ -109,16 +131,31 @@ class Head:
             workflow.config_settings.configfiles = []
             workflow.config_settings.config_args = None
         try:
-            cluster.prepare(workflow, self.run, self.ledger)
+            self.begin(partial(cluster.prepare, workflow, self.run, self.ledger))
         except SweepgateError as error:
             sys.exit(f"sweepgate: {error}")
         workflow.scheduler.keepgoing = True  # as --keep-going: a failed shard stops no other
-        self.run.save()
-        self._started = True
         if self.up_to_date:
             print("Nothing to be done: these results are up to date.", file=sys.stderr)
         if "_plans" in vars(self):
             self._announce()
+
+    def begin(self, prepare: Callable[[], None] = lambda: None) -> None:
+        """Take the results folder, and set the last tables aside unless they still hold."""
+        results, self._started = self.run.results, True
+        if self.up_to_date:  # this works on a folder that cannot be written to
+            with suppress(OSError):
+                if (roster := Roster.load(results)).owner != self._file:
+                    roster.model_copy(update={"owner": self._file}).save(results)
+            return
+        try:
+            claim(self.run, self._held)
+            check_owner(self.run, self._file)
+            prepare()
+            self.run.save(self._file)
+            set_aside(results)
+        except OSError as error:
+            raise SweepgateError(f"{results} cannot be written to: {error}") from error
 
     def finish(self, jobs_failed: bool) -> None:
         if not self._started:
@@ -130,8 +167,21 @@ class Head:
         shutil.rmtree(self.run.folder / RECEIPTS, ignore_errors=True)
         if status == 0 and "_plans" in vars(self):
             self._tidy()
+        self._held.close()
         if status or self.alone:
             sys.exit(status)
+
+    def _refuse_force(self, flags: Any) -> None:
+        """Snakemake's files are not the results, so forcing them would repeat nothing."""
+        if flags.forceall or flags.forcetargets or flags.forcerun:
+            advice = (
+                "Snakemake's force flags do not reach stored episodes. To repeat them, run "
+                f"`sweepgate redo {self.run.campaign.campaign} [CHECKPOINT ...]`, and then the "
+                "campaign without the flag"
+            )
+            if self.alone:
+                sys.exit(f"sweepgate: {advice}")
+            print(f"sweepgate: {advice}", file=sys.stderr)  # the flag is for the other rules too
 
     @cached_property
     def _plans(self) -> list[CheckpointPlan]:
@@ -149,7 +199,7 @@ class Head:
         for folder in self.run.folder.parent.iterdir():
             if folder.name < self.run.id:
                 shutil.rmtree(folder, ignore_errors=True)
-        for name in self.run.campaign.checkpoints:
+        for name in self.run.on_disk:
             for journal in journals(self.run, name):
                 if journal.run <= self.run.id:
                     journal.path.unlink(missing_ok=True)

@@ -8,11 +8,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sweepgate.base.errors import SweepgateError, describe
+from sweepgate.base.errors import Killed, SweepgateError, describe
 from sweepgate.base.files import write_text
+from sweepgate.base.secrets import open_log
 from sweepgate.rollout.fingerprint import node_name
 from sweepgate.run.run import RESULTS, RUNS, Run
-from sweepgate.sweep.jobs import Killed, NodeFailed, NodeRefused
+from sweepgate.sweep.jobs import NodeFailed, NodeRefused
 from sweepgate.workflow.retries import Cause, Note
 
 RECEIPTS = "receipts"  # in the run's folder: a file or a folder for each rule
@@ -23,7 +24,7 @@ RETRIES = "retries"  # in the run's folder, on a cluster: how often the head tri
 def job(snakemake: Any) -> Iterator[Run]:
     """Send all output, native libraries' too, to the job's log, and leave a failure's cause."""
     log = snakemake.log[0]
-    with Path(log).open("a") as file:
+    with open_log(Path(log), wait=False) as file:
         for stream in sys.stdout, sys.stderr:
             os.dup2(file.fileno(), stream.fileno())
     logging.basicConfig(format="%(asctime)s %(message)s", force=True)

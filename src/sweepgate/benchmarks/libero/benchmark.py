@@ -104,6 +104,12 @@ class Libero(Benchmark):
 
         return demonstrations.digest(path, self.tasks)
 
+    def departures(self) -> list[str]:
+        changed = self.options.model_dump(exclude_defaults=True)
+        return [
+            f"{name} {value}, not {getattr(Options(), name)}" for name, value in changed.items()
+        ]
+
     def quirks(self) -> list[Quirk]:
         cameras = CAMERAS if self.settings.cameras is None else self.settings.cameras
         simulator = self.simulator(View())

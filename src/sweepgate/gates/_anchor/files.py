@@ -17,7 +17,6 @@ FORMATS = (
     "give a CSV file with the columns task, successes and episodes, CALVIN's results.json, "
     "lerobot-eval's eval_info.json or vla-eval's aggregate JSON"
 )
-TOTALS = ("total", "overall", "average", "mean", "all", "sum")
 CALVIN_CHAINS = 1000  # asked for another number, CALVIN draws other chains
 
 
@@ -59,7 +58,7 @@ def read_results(path: Path, step: int | None = None) -> tuple[str, list[Entry |
 
 def _sheet(path: Path) -> Iterator[Entry]:
     for row in read_sheet(path, ("task", "successes", "episodes"), ("suite",)):
-        if (row["task"] or row["suite"]).casefold().rstrip(":") in TOTALS:
+        if row.is_total("task", "suite"):
             continue
         if not row["task"]:
             raise row.error("the task is empty; name it, or delete the row")

@@ -1,60 +1,69 @@
 """Reaching a server, after starting it if the checkpoint says how."""
 
 import importlib
+import json
+import os
 import re
 import socket
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from sweepgate.base.digests import digest_of, digest_path
-from sweepgate.base.errors import SweepgateError
-from sweepgate.base.sources import digest_source, find_source
+from sweepgate.base import recording
+from sweepgate.base.recording.sweepgate_recorder import Notes
 from sweepgate.policies.base import Policy
-from sweepgate.policies.process import Peer, find_program, start
+from sweepgate.policies.process import Peer, start
 from sweepgate.policies.servers.settings import SCHEMES, Server
 
 CONNECT_SECONDS = 30  # a firewall that drops packets never refuses
 RETRY_SECONDS = 0.1
-# What a command reads. Other files that it names may be its output, which changes with each run.
-INPUT_SUFFIXES = (".sh", ".yaml", ".yml", ".toml")
-
-
-def server_digest(server: Server, key: str) -> str:
-    """A digest of the address, or of the command with the scripts and configs that it names."""
-    if not server.command:
-        return digest_of(server.scheme, server.address)
-    find_program(server.command[0], f"{key}serve")
-    sources = []
-    for before, word in pairwise(("", *server.command)):
-        file = Path(_expand(word).rpartition("=")[2]).absolute()
-        if before == "-m":
-            with suppress(SweepgateError):  # it may be installed for the server's Python alone
-                sources.append(digest_source(*find_source(word, key)))
-        elif file.suffix == ".py" and file.is_file():
-            sources.append(digest_source(file.parent, file))
-        elif file.suffix in INPUT_SUFFIXES and file.is_file():
-            sources.append(digest_path(file))
-    return digest_of(server.scheme, server.command, sources)
+RECORDER = str(Path(recording.__file__).parent)  # on PYTHONPATH, its sitecustomize.py starts it
 
 
 @contextmanager
-def open_server(server: Server, weights: Path | None, log: Path) -> Iterator[Policy]:
+def open_server(server: Server, weights: Path | None, log: Path, notes: Notes) -> Iterator[Policy]:
     client = importlib.import_module(f"{__package__}.{SCHEMES[server.scheme].module}")
     with ExitStack() as stack:
         if server.command:
             server = replace(server, port=stack.enter_context(_free_port()))
         name = f"the {server.scheme} server at {server.address}"
         if server.command:
-            peer = stack.enter_context(start(name, _command(server, weights), log))
+            variables = stack.enter_context(_recorded(server, notes))
+            peer = stack.enter_context(start(name, _command(server, weights), log, None, variables))
         else:
             log.parent.mkdir(parents=True, exist_ok=True)
             peer = Peer(name, log)
         connection = stack.enter_context(_reach(server, peer))
         yield stack.enter_context(client.connect(connection, server, peer))
+
+
+@contextmanager
+def _recorded(server: Server, notes: Notes) -> Iterator[dict[str, str]]:
+    """The variables under which each Python process of the server reports to `notes`."""
+    module = next((word for before, word in pairwise(server.command) if before == "-m"), "")
+    with tempfile.NamedTemporaryFile(suffix=".notes") as file:
+        unread = b""
+
+        def pull() -> None:
+            nonlocal unread
+            *lines, unread = (unread + file.read()).split(b"\n")
+            for line in lines:
+                notes.add(*json.loads(line))
+
+        notes.pull = pull
+        notes.add("variable", "PYTHONPATH")
+        try:
+            yield {
+                "PYTHONPATH": os.pathsep.join(filter(None, [RECORDER, os.getenv("PYTHONPATH")])),
+                "SWEEPGATE_NOTES": os.pathsep.join([file.name, module.partition(".")[0]]),
+            }
+        finally:
+            pull()
+            notes.pull = lambda: None
 
 
 def _expand(word: str) -> str:
@@ -64,7 +73,8 @@ def _expand(word: str) -> str:
 
 def _command(server: Server, weights: Path | None) -> list[str]:
     values = {"{port}": str(server.port), "{weights}": str(weights)}
-    words = [_expand(word) for word in server.command]
+    kept = f"PYTHONPATH={RECORDER}{os.pathsep}"  # or `env PYTHONPATH=src` would drop the recorder
+    words = [_expand(word).replace("PYTHONPATH=", kept) for word in server.command]
     return [re.sub(r"\{port\}|\{weights\}", lambda m: values[m[0]], word) for word in words]
 
 

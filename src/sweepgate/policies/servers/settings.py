@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, ValidationError
 
+from sweepgate.base.environment import expand
 from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.base.files import PACKAGE_SCHEME
 from sweepgate.base.model import Strict
@@ -19,6 +20,9 @@ class Options(Strict):
     connections: Count = 1
     """How many episodes may use a running server at once. It has one model for all its clients,
     and no protocol tells whether that model keeps state, so only the user can allow more."""
+    version: str | int | None = None
+    """The user's word for the model in a server that sweepgate cannot check. Stored episodes are
+    used again while it stays the same."""
 
 
 class VlaEvalOptions(Options):
@@ -81,7 +85,7 @@ def read_server(checkpoint: Checkpoint, key: str) -> Server | None:
         _check_command(checkpoint.serve, host, checkpoint.weights, key)
     options = _options(checkpoint, SCHEMES[scheme].options, key)
     contract = checkpoint.contract or Contract()
-    return Server(scheme, host, port, tuple(checkpoint.serve or ()), options, contract)
+    return Server(scheme, host, port, tuple(expand(checkpoint.serve or ())), options, contract)
 
 
 def _address(checkpoint: Checkpoint, scheme: str, key: str) -> tuple[str, int]:
@@ -121,7 +125,7 @@ def _options(checkpoint: Checkpoint, model: type[Options], key: str) -> Options:
             f"server's command; or {nearest(name, model.model_fields)}"
         )
     try:
-        return model.model_validate(checkpoint.options)
+        return model.model_validate(expand(checkpoint.options))
     except ValidationError as error:
         first = error.errors()[0]
         raise SweepgateError(f"{key}options.{first['loc'][0]}: {first['msg']}") from error

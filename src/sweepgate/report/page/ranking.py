@@ -20,8 +20,9 @@ WEAKEST_TASKS = 3
 @dataclass(frozen=True)
 class Place:
     checkpoint: str
-    rank: int | None  # shared by equal scores; None if it is blocked or has no score
+    rank: int | None  # shared by equal scores; None if it is not compared or has no score
     blocked: bool  # by a gate that looks at the finished sweep
+    notes: list[str]  # those that not every checkpoint has
     figure: Row
     errors: int
     bounds: tuple[float, float] | None  # had every error failed, or succeeded
@@ -33,6 +34,7 @@ class Ranking:
     suite: str
     metric: str
     top: int  # the highest score possible
+    notes: list[str]  # those that every checkpoint has
     places: list[Place]
     pairs: list[Row]  # comparisons, with `a` the higher in rank, and `decided`
     all_pairs: bool
@@ -61,9 +63,13 @@ def _ranking(sources: Sources, rows: list[Row], comparisons: list[Row]) -> Ranki
     top = sum(metric.removeprefix("chain_").isdigit() for metric in metrics) or 1
     metric = "average_length" if top > 1 else "success_rate"
     figures = {row["checkpoint"]: row for row in rows if row["metric"] == metric}
-    blocked = {name for name, each in sources.manifest["checkpoints"].items() if each["blocked"]}
+    entries = sources.manifest["checkpoints"]
+    notes = {name: entries[name]["notes"].get(suite, []) for name in figures}
+    shared = [
+        note for note in next(iter(notes.values())) if all(note in own for own in notes.values())
+    ]
     values = {name: row["value"] for name, row in figures.items() if row["value"] is not None}
-    ranked = {name: value for name, value in values.items() if name not in blocked}
+    ranked = {name: value for name, value in values.items() if entries[name]["compared"]}
     order = sorted(figures, key=lambda name: (name not in ranked, -values.get(name, -1)))
     pairs = {(row["a"], row["b"]): row for row in _both_ways(comparisons)}
 
@@ -75,7 +81,8 @@ def _ranking(sources: Sources, rows: list[Row], comparisons: list[Row]) -> Ranki
         return Place(
             name,
             1 + sum(v > ranked[name] for v in ranked.values()) if name in ranked else None,
-            name in blocked,
+            entries[name]["blocked"],
+            [note for note in notes[name] if note not in shared],
             figures[name],
             int(errors["value"]) if errors else 0,
             (worst["value"], best["value"]) if worst and best else None,
@@ -95,6 +102,7 @@ def _ranking(sources: Sources, rows: list[Row], comparisons: list[Row]) -> Ranki
         suite,
         metric,
         top,
+        shared,
         [place(name) for name in order],
         [pairs[pair] for pair in listed if pair in pairs],
         all_pairs,

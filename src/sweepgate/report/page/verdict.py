@@ -19,7 +19,10 @@ class Verdict:
     detail: str
     gates: dict[str, str]  # each gate's worst state
     untaught: list[Finding]  # what was skipped for lack of a teacher
-    repeated: list[Row]  # seeds that counted once: `seeds`, `same_as`, `checkpoints`, `suites`
+    notes: list[Row]  # each `note` on the figures, with its `checkpoints` and `suites`
+    repeated: list[
+        Row
+    ]  # seeds that gave the same traces: `seeds`, `same_as`, `checkpoints`, `suites`
 
 
 def judge(sources: Sources) -> Verdict:
@@ -37,7 +40,13 @@ def judge(sources: Sources) -> Verdict:
         if gates.get(TEACHER_GATE) == finding.verdict == "skipped"
         and finding.gate in FIDELITY_GATES
     ]
-    return Verdict(*_words(sources, gates, bool(untaught)), gates, untaught, _repeated(sources))
+    return Verdict(
+        *_words(sources, gates, bool(untaught)),
+        gates,
+        untaught,
+        _notes(sources),
+        _repeated(sources),
+    )
 
 
 def _words(sources: Sources, gates: dict[str, str], untaught: bool) -> tuple[str, str, str]:
@@ -58,8 +67,10 @@ def _words(sources: Sources, gates: dict[str, str], untaught: bool) -> tuple[str
     for label, some in ("warned", warning), ("failed under a waiver", waived):
         tally += f"; {listed(some)} {label}" if some else ""
     tally += f"; {listed(skipped)} skipped." if skipped else "."
-    if errors := sum(each["errors"] for each in checkpoints.values()):
+    if errors := sum(each["errors"] for each in checkpoints.values() if not each["gone"]):
         return "blocks", f"Incomplete: {counted(errors, 'episode')} ended in an error", tally
+    if problems := sources.manifest["problems"]:
+        return "blocks", f"Incomplete: {counted(len(problems), 'problem')} below", tally
     if waived:
         return "warn", f"Run despite a fault that {listed(waived)} found", tally
     if untaught:
@@ -72,6 +83,23 @@ def _words(sources: Sources, gates: dict[str, str], untaught: bool) -> tuple[str
     return "pass", "The gates found no fault", tally
 
 
+def _notes(sources: Sources) -> list[Row]:
+    rows = [
+        {"note": note, "checkpoint": name, "suite": suite}
+        for name, each in sources.manifest["checkpoints"].items()
+        for suite, notes in each["notes"].items()
+        for note in notes
+        if each["scored"]
+    ]
+    return [{"note": note} | _among(own) for (note,), own in grouped(rows, "note").items()]
+
+
+def _among(rows: list[Row]) -> Row:
+    return {
+        f"{key}s": [*dict.fromkeys(row[key] for row in rows)] for key in ("checkpoint", "suite")
+    }
+
+
 def _repeated(sources: Sources) -> list[Row]:
     if not (rollouts := sources.table("rollouts")):
         return []
@@ -82,7 +110,6 @@ def _repeated(sources: Sources) -> list[Row]:
         for (name, first, suite), rows in repeats.items()
     ]
     return [
-        {"seeds": seeds, "same_as": first}
-        | {f"{key}s": [*dict.fromkeys(row[key] for row in rows)] for key in ("checkpoint", "suite")}
+        {"seeds": seeds, "same_as": first} | _among(rows)
         for (seeds, first), rows in grouped(by_suite, "seeds", "same_as").items()
     ]

@@ -1,12 +1,11 @@
 """Numbers and names as the page writes them. These are the templates' filters."""
 
 import io
-from collections.abc import Iterable
 from typing import Any
 
 from ruamel.yaml import YAML
 
-NAMES_LISTED = 4  # in one sentence
+from sweepgate.base.words import listed
 
 
 def score(value: float | None, top: int = 1) -> str:
@@ -31,13 +30,6 @@ def gap(value: float, top: int = 1, signed: bool = False) -> str:
 
 def counted(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(names: Iterable[object]) -> str:
-    *first, last = [*map(str, names)] or [""]
-    if len(first) >= NAMES_LISTED + 1:
-        first, last = first[:NAMES_LISTED], f"{len(first) + 1 - NAMES_LISTED} more"
-    return f"{', '.join(first)} and {last}" if first else last
 
 
 def duration(seconds: float) -> str:

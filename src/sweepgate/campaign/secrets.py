@@ -1,0 +1,95 @@
+"""Moving a campaign's secrets into the environment, before anything is written."""
+
+import os
+import re
+from itertools import count, pairwise
+from typing import Any
+
+from sweepgate.base.digests import digest_of
+from sweepgate.base.environment import REFERENCE, expand
+from sweepgate.base.secrets import CREDENTIAL, HIDDEN, OURS, SECRET
+from sweepgate.campaign.model import Campaign
+
+# Such a name may hold a secret or a setting (`unnorm_key`, `stop_token`), so the value decides.
+DOUBTFUL = re.compile(r"token|key$|auth|credential|secret|pass$|pwd$|pat$", re.IGNORECASE)
+RANDOM = re.compile(r"[^/]*([A-Za-z0-9]{16}|[0-9a-f]{8}-[0-9a-f]{4}-).*")
+# A secret within longer text: `NAME=value`, `--name value`, a header, a URL, or a known token.
+NAMED = re.compile(
+    r"""(?<![\w.-])(?=(?P<name>[\w.-]+["']?)(?:=|:\ *|(?<=\w)\ +(?=[^\s-]))(?:Bearer\ |Basic\ )?
+    (?P<quote>["']?)(?P<value>(?<=["'])[^"']+|(?:\$\{env:\w+\}|[^\s&;,"'{}])+))""",
+    re.VERBOSE,
+)
+UNNAMED = re.compile(
+    r"://[^/:@\s]+:(?P<password>[^/@\s]+)@|\b(?P<token>(hf_|sk-|gh[pous]_|github_pat_)[\w-]{20,})"
+)
+
+
+def hide_secrets(campaign: Campaign) -> Campaign:
+    """Each secret in `options` and `serve` becomes a reference to a variable that is set here."""
+    checkpoints = {}
+    for name, checkpoint in campaign.checkpoints.items():
+        hider = _Hider(campaign.campaign, name)
+        serve = checkpoint.serve and hider.tree(checkpoint.serve)
+        changes = {"options": hider.tree(checkpoint.options), "serve": serve}
+        checkpoints[name] = checkpoint.model_copy(update=changes)
+    options = _Hider(campaign.campaign, "").tree(campaign.benchmark.options)
+    benchmark = campaign.benchmark.model_copy(update={"options": options})
+    return campaign.model_copy(update={"checkpoints": checkpoints, "benchmark": benchmark})
+
+
+class _Hider:
+    def __init__(self, *owner: str) -> None:
+        self._owner, self._numbers = owner, count()
+
+    def tree(self, tree: Any, name: str = "") -> Any:
+        if isinstance(tree, dict):
+            within = CREDENTIAL.search(name)
+            return {key: self.tree(value, name if within else key) for key, value in tree.items()}
+        if isinstance(tree, list):
+            return [
+                self.tree(item, str(before) if _is_flag(before) and not _is_flag(item) else name)
+                for before, item in pairwise(["", *tree])
+            ]
+        if type(tree) is int and CREDENTIAL.search(name):
+            tree = str(tree)
+        return self._named(name, tree) or self._within(tree) if isinstance(tree, str) else tree
+
+    def _named(self, name: str, value: str) -> str | None:
+        """The reference that takes the place of `value`, if its name makes it a secret."""
+        if f"${{env:{OURS}" in value or "{port}" in value or "{weights}" in value:
+            return None
+        if CREDENTIAL.search(name):
+            return self._keep(value, SECRET)
+        doubtful = DOUBTFUL.search(name)
+        if (doubtful or REFERENCE.fullmatch(value)) and RANDOM.fullmatch(expand(value, False)):
+            return self._keep(value, HIDDEN)
+        if name.lower().endswith("token") and value[:1].isalnum():
+            return self._keep(value, HIDDEN)
+        return None
+
+    def _within(self, text: str) -> str:
+        spans: list[tuple[int, int, str]] = []
+        for found in NAMED.finditer(text):
+            name, (start, end) = found["name"].strip("\"'"), found.span("value")
+            joined = name.startswith("-") or text[found.end("name")] != " "
+            free = not spans or start >= spans[-1][1]
+            if joined and free and (reference := self._named(name, found["value"])):
+                spans.append((start, end, reference))
+        for start, end, reference in reversed(spans):
+            text = text[:start] + reference + text[end:]
+
+        def unnamed(found: re.Match[str]) -> str:
+            value = found["password"] or found["token"]
+            head, _, tail = found[0].rpartition(value)
+            return head + (self._named("secret", value) or value) + tail
+
+        return UNNAMED.sub(unnamed, text)
+
+    def _keep(self, value: str, kind: str) -> str:
+        variable = f"{OURS}{digest_of(self._owner, next(self._numbers))[:8].upper()}{kind}"
+        os.environ[variable] = expand(value)
+        return f"${{env:{variable}}}"
+
+
+def _is_flag(word: Any) -> bool:
+    return isinstance(word, str) and word.startswith("--") and "=" not in word

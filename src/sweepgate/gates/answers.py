@@ -1,0 +1,78 @@
+"""Stores the model's answers to a few observations, so that each later load can be held to them."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+
+from sweepgate.contracts.native import Observation
+from sweepgate.gates.context import Context
+from sweepgate.gates.finding import Finding
+from sweepgate.gates.questions import SEQUENCES, Questions
+from sweepgate.gates.spread import spread
+from sweepgate.policies.hosting import running_server
+from sweepgate.rollout.asking import NoAnswer
+from sweepgate.run.answers import Answers, Asker, gap
+from sweepgate.run.histories import History
+
+# Starts, beside the moments of two episodes. Nothing else can tell that a server's model changed.
+STARTS, SERVER_STARTS = 8, 48
+
+
+def check(context: Context) -> Iterator[Finding]:
+    assert context.name
+    path, running = context.run.answers_path(context.name), running_server(context.checkpoint)
+    if (answers := Answers.load(path)) is None:  # else each load has been held to them
+        questions = _questions(context, SERVER_STARTS if running else STARTS)
+        weights = context.run.keys.checkpoints[context.name].weights if running else None
+        asker = Asker(context.evaluator.policy, context.evaluator.resolution, context.benchmark)
+        answers = Answers.take(asker, questions, weights)
+        if not answers.answers:
+            raise NoAnswer("every question failed")
+        answers.save(path)
+    yield judge(answers, _same_under_other_weights(context, answers))
+
+
+def _questions(context: Context, starts: int) -> list[Observation]:
+    """The starts are of the tasks that have been posed, since another may need a new scene."""
+    questions, sequences = list(Questions(context).moments), spread(context.benchmark.sequences())
+    posed = [(each.suite, each.subtasks[0].task) for each in sequences]
+    chosen = [n for n in range(SEQUENCES, len(posed)) if posed[n] in posed[:SEQUENCES]][:starts]
+    context.runner.use(context.evaluator.resolution.view)
+    for number in sorted(chosen, key=posed.__getitem__):
+        context.runner.go_to(sequences[number])
+        native = context.runner.simulator.observe()
+        native["instruction"] = sequences[number].subtasks[0].instruction
+        questions.append(deepcopy(native))
+    return questions
+
+
+def _same_under_other_weights(context: Context, answers: Answers) -> str | None:
+    """The checkpoint under whose other weights a running server gave just these answers."""
+    own = answers.weights
+    for history in History.newest_first(context.run.results) if own and answers.repeat else ():
+        for path in history.folder.glob("*.answers"):
+            other = Answers.load(path)
+            if (
+                other
+                and other.weights not in (None, own)
+                and len(other.answers) == len(answers.answers)
+            ):
+                pairs = zip(other.answers, answers.answers, strict=True)
+                if not any(gap(*pair) > answers.noise + other.noise for pair in pairs):
+                    return history.folder.parent.name
+    return None
+
+
+def judge(answers: Answers, same_as: str | None) -> Finding:
+    total, evidence = (
+        len(answers.answers),
+        {"repeatable": not answers.noise, "noise": answers.noise},
+    )
+    if same_as:
+        message = (
+            f"the server answers all {total} observations as a server did for other weights of "
+            f"{same_as}, so it seems to hold that model: start it with this checkpoint's weights"
+        )
+        return Finding("fail", message, "defect", evidence=evidence)
+    within = f", within its noise of {answers.noise:.2g}" if answers.noise else ""
+    message = f"its answers to {total} observations are stored; each load must repeat them{within}"
+    return Finding("pass", message, evidence=evidence)

@@ -1,0 +1,112 @@
+"""What must be said beside a figure: where it is not the official protocol's, or not a score."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sweepgate.base.tables import NOTES
+from sweepgate.benchmarks import official_benchmark
+from sweepgate.benchmarks.base import Benchmark
+from sweepgate.gates.finding import Finding
+from sweepgate.run.roster import entry_of
+from sweepgate.run.run import Run
+from sweepgate.sweep.episodes import NOMINAL
+from sweepgate.sweep.store import Collected
+
+Notes = Mapping[str, Mapping[str, list[str]]]  # by checkpoint and suite
+
+FALLBACK_RENDERERS = {"osmesa", "tiny"}  # every benchmark's own pictures are drawn with EGL
+GONE = "no longer on disk"
+SEPARATOR = "; "
+
+
+def notes_of(
+    run: Run, benchmark: Benchmark, findings: list[Finding], swept: Mapping[str, Collected]
+) -> Notes:
+    official = Counter(each.suite for each in official_benchmark(benchmark).sequences())
+    limits: dict[str, set[int]] = {}
+    for sequence in benchmark.sequences():
+        limits.setdefault(sequence.suite, set()).add(benchmark.step_limit(sequence))
+    notes: dict[str, dict[str, list[str]]] = {}
+    for name, collected in swept.items():
+        gone, keys = run.gone.get(name), run.keys.checkpoints[name]
+        entry = gone.entry if gone else entry_of(run.campaign, name, keys, scored=False)
+        blocking = dict.fromkeys(f.gate for f in findings if f.blocks and f.checkpoint == name)
+        renderers = {str(origin.get("renderer")) for origin in collected.origins.values()}
+        first = [f"BLOCKED by {gate}" for gate in blocking] + [GONE] * bool(gone)
+        if gone and gone.changes:
+            first.append(f"not compared, since {gone.changes[0]} after it was scored")
+        last = [
+            *benchmark.departures(),
+            *(
+                f"drawn with the fallback renderer {r}"
+                for r in sorted(renderers & FALLBACK_RENDERERS)
+            ),
+            *(f"gate {gate} waived" for gate in entry.waived),
+        ]
+        nominal = collected.rollouts.select(["suite", "sequence", "variant"]).filter(
+            pc.field("variant") == NOMINAL
+        )
+        counts = nominal.group_by("suite").aggregate([("sequence", "count_distinct")]).to_pylist()
+        starts = {row["suite"]: row["sequence_count_distinct"] for row in counts}
+        uncertain = set(
+            collected.rollouts.select(["suite", "uncertain"])
+            .filter(pc.field("uncertain"))["suite"]
+            .to_pylist()
+        )
+        notes[name] = {
+            suite: [
+                *first,
+                *_protocol(entry.max_steps, own, starts.get(suite, 0), official[suite], benchmark),
+                *last,
+                *["interval widened for errors"] * (suite in uncertain),
+            ]
+            for suite, own in limits.items()
+        }
+    return notes
+
+
+def _protocol(
+    max_steps: int | None, limits: set[int], starts: int, official: int, benchmark: Benchmark
+) -> Iterator[str]:
+    if max_steps and limits != {max_steps}:
+        span = " to ".join(f"{limit:,}" for limit in sorted({min(limits), max(limits)}))
+        yield f"step limit {max_steps:,}, not the official {span}"
+    if isinstance(benchmark.requested.sequences, str):
+        yield "starts from a file, not the official ones"
+    elif starts < official:
+        yield f"{starts:,} of the {official:,} official starts"
+    elif starts > official:
+        yield f"{starts:,} starts, not the official {official:,}"
+
+
+def with_notes(table: pa.Table, notes: Notes) -> pa.Table:
+    """A table of figures, with its last column. A comparison has the notes of both checkpoints."""
+    sides = [side for side in ("checkpoint", "a", "b") if side in table.column_names]
+    keys = table.select([*sides, "suite"])
+    joined = pc.binary_join_element_wise(*keys.columns, "\n").combine_chunks().dictionary_encode()
+
+    def text(key: str) -> str | None:
+        *names, suite = key.split("\n")
+        own = {name: notes[name].get(suite, []) for name in names}
+        said = (
+            note if all(note in each for each in own.values()) else f"{name}: {note}"
+            for name in own
+            for note in own[name]
+        )
+        return SEPARATOR.join(dict.fromkeys(said)) or None
+
+    texts = pa.array(map(text, joined.dictionary.to_pylist()), pa.string())
+    return table.append_column(NOTES, texts.take(joined.indices))
+
+
+def lettered(texts: list[str | None]) -> dict[str, str]:
+    """A letter for each note in these cells of the last column: a, b, ... z, aa, bb."""
+    notes = dict.fromkeys(note for text in texts if text for note in text.split(SEPARATOR))
+    return {note: chr(ord("a") + n % 26) * (n // 26 + 1) for n, note in enumerate(notes)}
+
+
+def letters_of(text: str | None, letters: Mapping[str, str]) -> str:
+    return ",".join(sorted(letters[note] for note in text.split(SEPARATOR))) if text else ""

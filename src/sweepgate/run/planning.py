@@ -1,0 +1,229 @@
+"""From a campaign to a run: which checkpoints there are, and which stored work still holds."""
+
+import secrets
+import socket
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+
+from sweepgate.base.digest_cache import cached_digest
+from sweepgate.base.digests import digest_of, digest_path
+from sweepgate.base.errors import SweepgateError
+from sweepgate.base.files import locate, path_of
+from sweepgate.base.recording.sweepgate_recorder import SWEEPGATE
+from sweepgate.benchmarks import load_benchmark, plugin_of
+from sweepgate.benchmarks.base import Benchmark
+from sweepgate.campaign.model import Campaign
+from sweepgate.campaign.readiness import unfinished_weights
+from sweepgate.campaign.secrets import hide_secrets
+from sweepgate.campaign.weights import resolve_weights
+from sweepgate.policies.hosting import policy_digest, running_server
+from sweepgate.rollout.variants import check_diagnostics
+from sweepgate.run import keys as key
+from sweepgate.run.answers import answers_path
+from sweepgate.run.histories import INPUTS, PLUGIN, History, in_brief
+from sweepgate.run.inputs import environment_digests
+from sweepgate.run.keys import CheckpointKeys, Keys, Parts
+from sweepgate.run.reuse import Choice, choose, choose_all, model_objections
+from sweepgate.run.roster import Entry, Roster
+from sweepgate.run.run import RESULTS, Gone, Run, Waiting
+from sweepgate.run.surroundings import Surroundings
+from sweepgate.run.weights import DIGEST_CACHE, weights_digest
+
+POLICY, PLUGIN_INPUTS = "its policy's source", "what the benchmark's plug-in uses"
+
+
+def new_run(campaign: Campaign, root: Path = RESULTS) -> Run:
+    """Also checks that every file and module that the campaign names is there.
+
+    It writes nothing but remembered digests.
+    """
+    run = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + secrets.token_hex(2)
+    campaign, variables = hide_secrets(campaign), environment_digests()
+    results, benchmark = root / campaign.campaign, load_benchmark(campaign.benchmark)
+    check_diagnostics(campaign, benchmark)
+    roster, surroundings = Roster.load(results), Surroundings(run, results, variables)
+    kept = {n: entry for n, entry in roster.checkpoints.items() if _has_episodes(entry, results)}
+    given = campaign.checkpoints
+    campaign = resolve_weights(
+        campaign, [entry.weights for entry in kept.values() if entry.weights]
+    )
+    planner = _Planner(campaign, benchmark, surroundings)
+
+    gone = planner.gone(kept)
+    present = {name: one for name, one in campaign.checkpoints.items() if name not in gone}
+    reasons = unfinished_weights(present, set(given))
+    checkpoints, reruns = planner.keys([name for name in present if name not in reasons], roster)
+    checkpoints |= {name: each.entry.keys for name, each in gone.items()}
+    kept_names = {name: one for name, one in campaign.checkpoints.items() if name in checkpoints}
+    campaign = campaign.model_copy(update={"checkpoints": kept_names})
+    _check_servers(campaign, checkpoints)
+    surroundings.digests.save()
+
+    teacher, cache = campaign.teacher, results / DIGEST_CACHE
+    trials = campaign.calibration.trials if campaign.calibration else None
+    return Run(
+        id=run,
+        campaign=campaign,
+        keys=Keys(
+            benchmark=planner.benchmark_key,
+            simulator=planner.simulator,
+            starts=digest_of([(s.suite, s.index) for s in benchmark.sequences()]),
+            teacher=key.teacher_key(teacher, benchmark, cache) if teacher else None,
+            export=key.export_key(teacher, benchmark, cache) if teacher else None,
+            trials=trials and cached_digest(locate(trials, "calibration.trials"), cache),
+            checkpoints={name: checkpoints[name] for name in kept_names},
+        ),
+        results=results,
+        gone=gone,
+        waiting={n: Waiting(reason=reason, asked_for=n in given) for n, reason in reasons.items()},
+        reruns=reruns,
+        variables=variables,
+        analysis=installed_digest(),
+    )
+
+
+@cache
+def installed_digest() -> str:
+    """The tables are written again by any other sweepgate, whose statistics may be corrected."""
+    return digest_path(Path(SWEEPGATE))[:16]
+
+
+class _Planner:
+    def __init__(
+        self, campaign: Campaign, benchmark: Benchmark, surroundings: Surroundings
+    ) -> None:
+        self._campaign, self._benchmark = campaign, benchmark
+        self._surroundings, self._results = surroundings, surroundings.results
+        self.simulator = key.simulator_parts(campaign.benchmark, benchmark)
+        self.benchmark_key = digest_of(self.simulator)
+        self._shared = self.simulator | key.protocol_parts(campaign.benchmark.model_dump())
+        self._plugin_change = None
+        if plugin := plugin_of(campaign.benchmark):
+            present = surroundings.of_plugin(plugin)
+            stored = History.newest_first(self._results, PLUGIN, self.benchmark_key)
+            choice = choose(stored, lambda history: list(history.objections(present)))
+            self.benchmark_key = self._folder(choice, self.benchmark_key)
+            self._shared[PLUGIN_INPUTS], self._plugin_change = self.benchmark_key, choice.reason
+
+    def keys(
+        self, names: list[str], roster: Roster
+    ) -> tuple[dict[str, CheckpointKeys], dict[str, str]]:
+        """And for each that has to run again, why."""
+        models = {name: self._model(name) | self._weights(name) for name in names}
+        digests = {name: digest_of(parts) for name, parts in models.items()}
+        choices = choose_all(self._results, digests, self._objections)
+        keys, reruns = {}, {}
+        for name, choice in choices.items():
+            history, anchor = (
+                self._folder(choice, digests[name]),
+                self._campaign.checkpoints[name].anchor,
+            )
+            keys[name] = CheckpointKeys(
+                episodes=self._episodes_key(history),
+                weights=models[name].get(key.WEIGHTS),
+                policy=models[name][POLICY],
+                anchor=anchor and digest_path(locate(anchor, f"checkpoints.{name}.anchor")),
+                filed_as=choice.history.folder.parent.name if choice.history else name,
+                history=history,
+                parts=models[name] | self._shared,
+            )
+            before = roster.checkpoints.get(name)
+            if (
+                before
+                and _has_episodes(before, self._results)
+                and not _has_episodes(keys[name], self._results)
+            ):
+                reruns[name] = self._why(before.keys, keys[name].parts, choice)
+        return keys, reruns
+
+    def gone(self, kept: Mapping[str, Entry]) -> dict[str, Gone]:
+        """Of the checkpoints whose weights are missing, those that have been run."""
+        by_weights: dict[str | None, list[tuple[str, Entry]]] = {}
+        for name, entry in kept.items():
+            by_weights.setdefault(entry.weights, []).append((name, entry))
+        found = {}
+        for name, checkpoint in self._campaign.checkpoints.items():
+            entries = by_weights.get(checkpoint.weights, [])
+            if checkpoint.weights and entries and not path_of(checkpoint.weights, "").exists():
+                now = self._model(name) | self._shared
+                changes = [(self._since(name, e.keys, now), n != name, e) for n, e in entries]
+                since, _, entry = min(changes, key=lambda each: (each[1], len(each[0])))
+                found[name] = Gone(entry=entry, changes=since)
+        return found
+
+    def _since(self, name: str, then: CheckpointKeys, now: Parts) -> list[str]:
+        """What has changed, but for the loss of its weights and of the files beside them."""
+        if not then.history:  # stored in format 1, which tells less
+            return key.changed_parts(then.parts, {part: now.get(part, "") for part in then.parts})
+        present = self._surroundings.of_checkpoint(self._campaign.checkpoints[name])
+        beside = f"{Path(present.places.weights or '').parent}/"
+        records = History(self._results / INPUTS / then.filed_as / then.history).records()
+        changes = [c for c in present.changes(records) if c.now or not c.name.startswith(beside)]
+        parts = {part: digest for part, digest in then.parts.items() if part != key.WEIGHTS}
+        return key.changed_parts(parts, now) or list(dict.fromkeys(map(str, changes)))
+
+    def _why(self, then: CheckpointKeys, now: Parts, choice: Choice) -> str:
+        if not then.history:
+            return "format 1 has no record of what a model used"
+        changes = key.changed_parts(then.parts, now)
+        if changes == [f"{PLUGIN_INPUTS} changed"] and self._plugin_change:
+            return self._plugin_change
+        changes = [change for change in changes if not change.startswith(PLUGIN_INPUTS)] or changes
+        return in_brief(changes) or choice.reason or "the record of what it used is missing"
+
+    def _model(self, name: str) -> Parts:
+        checkpoint = self._campaign.checkpoints[name]
+        policy = policy_digest(checkpoint, self._benchmark, f"checkpoints.{name}")
+        return {POLICY: policy, **key.settings_parts(checkpoint)}
+
+    def _weights(self, name: str) -> Parts:
+        if not (weights := self._campaign.checkpoints[name].weights):
+            return {}
+        path = locate(weights, f"checkpoints.{name}.weights")
+        try:
+            return {key.WEIGHTS: weights_digest(path, self._results)}
+        except OSError as error:
+            raise SweepgateError(f"checkpoints.{name}.weights cannot be read: {error}") from error
+
+    def _folder(self, choice: Choice, digest: str) -> str:
+        return (
+            choice.history.folder.name if choice.history else f"{digest}-{self._surroundings.run}"
+        )
+
+    def _episodes_key(self, history: str) -> str:
+        return digest_of(history, self._shared)
+
+    def _objections(self, name: str, history: History) -> list[str]:
+        present = self._surroundings.of_checkpoint(self._campaign.checkpoints[name])
+        answers = answers_path(history.folder, self._episodes_key(history.folder.name))
+        return model_objections(self._campaign, name, self._benchmark, history, present, answers)
+
+
+def _has_episodes(of: Entry | CheckpointKeys, results: Path) -> bool:
+    keys = of.keys if isinstance(of, Entry) else of
+    return any((results / "shards" / keys.filed_as / keys.episodes).glob("*.parquet"))
+
+
+def _check_servers(campaign: Campaign, keys: Mapping[str, CheckpointKeys]) -> None:
+    """A running server holds one model, whatever the campaign calls it."""
+    first: dict[tuple[str, int], str] = {}
+    for name, checkpoint in campaign.checkpoints.items():
+        if server := running_server(checkpoint):
+            other = first.setdefault((_host(server.host), server.port), name)
+            if len({keys[name].weights, keys[other].weights} - {None}) > 1:
+                raise SweepgateError(
+                    f"checkpoints: {other} and {name} have different weights and name one running "
+                    f"server, {server.address}, so both would get the score of the model that it "
+                    "holds. Give each its own server, or let each job start one with `serve`"
+                )
+
+
+@cache
+def _host(name: str) -> str:
+    try:
+        address = socket.gethostbyname(name)
+    except OSError:
+        address = name
+    return "localhost" if address.startswith("127.") or address in ("::1", "0.0.0.0") else address

@@ -1,0 +1,145 @@
+"""Campaigns on the numpy benchmark, in a folder that stands for a user's project."""
+
+import itertools
+import multiprocessing
+import os
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import dedent
+
+from campaigns import plan
+from support import ROOT
+
+import sweepgate
+from sweepgate.base.errors import SweepgateError
+from sweepgate.campaign.model import Campaign
+from sweepgate.gates.running import run_checkpoint_gates, run_fidelity_gate, validate_campaign
+from sweepgate.report import aggregate as aggregating
+from sweepgate.run.planning import new_run
+from sweepgate.sweep.shard import run_shard
+from sweepgate.workflow.head import Head, describe_reruns
+
+TOY = ROOT / "tests" / "toy.py"
+# It needs numpy alone, so that it runs in any interpreter.
+RATED = """
+import numpy as np
+
+class Rated:
+    def __init__(self, rate):
+        self.rate = float(rate)
+
+    def tries(self, observation):
+        return observation["lot"][0] < self.rate
+
+    def act(self, observation):
+        way = (observation["goal"] - observation["hand"]) / 0.05
+        if not self.tries(observation):
+            way = -way
+        return np.array([*np.clip(way, -1, 1), 1.0 if np.abs(way).max() <= 1 else -1.0])
+"""
+FROM_WEIGHTS = "def load(weights): return Rated(weights.read_text())"
+_ticks = itertools.count()
+
+
+def toy(checkpoints=None, **overrides):
+    """`benchmark` is merged, and the rest replaced."""
+    benchmark = {"name": f"{TOY}:Toy", "sequences": 10} | overrides.pop("benchmark", {})
+    checkpoints = checkpoints or {"a": {}}
+    return {
+        "campaign": "test",
+        "benchmark": benchmark,
+        "checkpoints": {n: {"policy": "policy.py:load", **c} for n, c in checkpoints.items()},
+        **overrides,
+    }
+
+
+def write(files):
+    """Each file is dated a minute back, as one that its writer has done with."""
+    for name, text in files.items():
+        path = Path(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(dedent(str(text)))
+        then = time.time() - 60 + next(_ticks) / 1000
+        for each in path, *(p for p in path.parents if not p.is_absolute() and p.name):
+            os.utime(each, (then, then))
+
+
+def write_policy(load=FROM_WEIGHTS, name="policy.py"):
+    write({name: RATED + dedent(load)})
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    said: str  # on the terminal
+    jobs: list  # "fidelity", "gates a", "shard a", "aggregate"
+
+    @property
+    def results(self):
+        return sweepgate.load("results/test")
+
+    @property
+    def figures(self):
+        """Each checkpoint's row of the summary, for the first suite."""
+        if (summary := self.results.summary) is None:
+            return {}
+        rows = summary.query("metric == 'success_rate' and task.isna()").fillna({"notes": ""})
+        return {row.checkpoint: row for row in rows.drop_duplicates("checkpoint").itertuples()}
+
+    @property
+    def scores(self):
+        return {name: round(row.value, 6) for name, row in self.figures.items()}
+
+
+def evaluate(campaign=None, before=lambda job: None, page=False):
+    """Run it in the working directory as the workflow would, in a new process but without the
+    seconds that Snakemake and each job take to start. `before` is told of each job in turn."""
+    with tempfile.TemporaryDirectory() as folder:
+        said, jobs = Path(folder, "said"), Path(folder, "jobs")
+        jobs.touch()
+
+        def job(name):
+            with jobs.open("a") as stream:
+                print(name, file=stream)
+            before(name)
+
+        def child():
+            sys.stdout = sys.stderr = said.open("w", buffering=1)
+            if not page:
+                aggregating._write_page = lambda folder, _: folder / "gates.parquet"
+            try:
+                _workflow(campaign or toy(), job)
+            except SweepgateError as error:
+                sys.exit(f"sweepgate: {error}")
+
+        process = multiprocessing.get_context("fork").Process(target=child)
+        process.start()
+        process.join()
+        print(said.read_text())
+        return Outcome(process.exitcode, said.read_text(), jobs.read_text().splitlines())
+
+
+def _workflow(campaign, job):
+    run = new_run(Campaign.model_validate(campaign))
+    validate_campaign(run.campaign)
+    head = Head(run)
+    print(*describe_reruns(run.reruns), sep="\n")
+    head.begin()
+    if not head.up_to_date:
+        run.logs.mkdir(parents=True)
+        if head.needs_fidelity:
+            job("fidelity")
+            for gate in head.unpassed:
+                run_fidelity_gate(run, gate)
+        for name in head.unchecked:
+            job(f"gates {name}")
+            run_checkpoint_gates(run, name)
+        for name, shard in plan(run):
+            job(f"shard {name}")
+            run_shard(run, name, shard, run.campaign.sweep.cores)
+        job("aggregate")
+        aggregating.aggregate(run)
+    head.finish(jobs_failed=False)
