@@ -6,6 +6,8 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from calvin_support import FIRST_FRAME, write_dataset
 
@@ -132,6 +134,36 @@ def test_a_lerobot_set_that_cannot_be_used_says_why(tmp_path, change, words):
     info.write_text(json.dumps(json.loads(info.read_text()) | change))
     with pytest.raises(SweepgateError, match=words):
         read_all(tmp_path / "set")
+
+
+@pytest.fixture
+def split_v3(tmp_path):
+    """The second episode is in a file of its own, and the index still names the first."""
+    copy = shutil.copytree(SAMPLES / LEROBOT[1], tmp_path / "set")
+    table = pq.read_table(copy / "data/chunk-000/file-000.parquet")
+    for number in 0, 1:
+        rows = table.filter(table["episode_index"].to_numpy() == number)
+        pq.write_table(rows, copy / f"data/chunk-000/file-00{number}.parquet")
+    return copy
+
+
+@pytest.mark.parametrize("stated", [[0, 0], [1, 0], [7, 8]])
+def test_lerobot_episodes_are_found_despite_a_stale_file_index(written, split_v3, stated):
+    index = pq.read_table(file := split_v3 / "meta/episodes/chunk-000/file-000.parquet")
+    column = index.schema.get_field_index("data/file_index")
+    pq.write_table(index.set_column(column, "data/file_index", pa.array(stated)), file)
+    for episode, given in zip(episodes_at(split_v3), written, strict=True):
+        assert episode.actions(ALL) == pytest.approx(given["actions"], abs=1e-6)
+        seen = episode.observations()
+        assert len(seen.readings["observation.state"]) == len(given["actions"])
+        frame = seen.films["observation.images.still"].frame(9)
+        assert np.array_equal(frame, given["agentview_image"][9, ::2, ::2])
+
+
+def test_a_lerobot_episode_that_no_file_holds_is_named(split_v3):
+    (split_v3 / "data/chunk-000/file-001.parquet").unlink()
+    with pytest.raises(SweepgateError, match=r"a row of episode 1.*incomplete"):
+        read_all(split_v3)
 
 
 def test_an_unknown_folder_lists_the_formats(tmp_path):

@@ -4,7 +4,7 @@ import json
 import subprocess
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -44,9 +44,10 @@ def read(root: Path) -> Iterator[Episode]:
     if not version.startswith(("v2.", "v3.")):
         raise SweepgateError(f"{root} is in LeRobot's format {version}: convert it to v2.1 or v3")
     table = lru_cache(maxsize=2)(_table)  # in v3, the next episode is in the same file
+    joined = _JoinedFiles(root) if version.startswith("v3.") else None
     with reading(root / "meta", EXPECTED):
-        for entry in _index_v3(root) if version.startswith("v3.") else _index_v2(root):
-            stored = _Stored(root, info, entry)
+        for entry in _index_v3(root) if joined else _index_v2(root):
+            stored = _Stored(root, info, entry, joined)
             yield Episode(
                 f"episode {entry['episode_index']}",
                 tuple(map(str, entry["tasks"])),
@@ -70,19 +71,50 @@ def _index_v3(root: Path) -> Iterator[dict[str, Any]]:
         yield from pq.read_table(file, columns=columns).to_pylist()
 
 
+class _JoinedFiles:
+    """v3's Parquet files. LeRobot reads them all and never follows the index's `data/file_index`,
+    so published data sets get away with a wrong one."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._episodes: dict[Path, set[int]] = {}
+
+    def holding(self, episode: int, stated: Path) -> Path:
+        if stated.is_file() and episode in self._episodes_in(stated):
+            return stated
+        if (file := self._by_episode.get(episode)) is None:
+            raise SweepgateError(
+                f"no file in {self._root / 'data'} has a row of episode {episode}, which the index "
+                f"puts in {stated.name}; the data set is incomplete: copy or download it again"
+            )
+        return file
+
+    @cached_property
+    def _by_episode(self) -> dict[int, Path]:
+        files = sorted((self._root / "data").glob("*/[!.]*.parquet"), reverse=True)
+        return {episode: file for file in files for episode in self._episodes_in(file)}
+
+    def _episodes_in(self, file: Path) -> set[int]:
+        if file not in self._episodes:
+            with reading(file, EXPECTED):
+                self._episodes[file] = set(_table(file)["episode_index"].unique().to_pylist())
+        return self._episodes[file]
+
+
 @dataclass(frozen=True)
 class _Stored:
     root: Path
     info: Mapping[str, Any]
     entry: Mapping[str, Any]  # the episode's row of the index
+    joined: _JoinedFiles | None  # None in v2
 
     def actions(self, table: Any, key: str, steps: slice) -> Array:
-        with reading(file := self._file("data_path", "data"), EXPECTED):
+        with reading(file := self._data_file(), EXPECTED):
             return as_actions(_numbers(self._own(table(file, key))[key]))[steps]
 
     def observations(self) -> Observations:
         readings, films = {}, {}
-        with reading(file := self._file("data_path", "data"), EXPECTED):
+        with reading(file := self._data_file(), EXPECTED):
             steps = len(self._own(_table(file)))
             for key, feature in self.info["features"].items():
                 kind, shape = feature["dtype"], tuple(feature["shape"])
@@ -95,6 +127,10 @@ class _Stored:
                 elif kind == "video" and is_frame(shape):
                     films[key] = self._video(key, steps)
         return Observations(readings, films)
+
+    def _data_file(self) -> Path:
+        stated = self._file("data_path", "data")
+        return self.joined.holding(self.entry["episode_index"], stated) if self.joined else stated
 
     def _file(self, template: str, prefix: str, **fields: str) -> Path:
         with reading(self.root / INFO, EXPECTED):
