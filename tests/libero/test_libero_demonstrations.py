@@ -10,7 +10,7 @@ import pytest
 
 from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks._mujoco.stack import import_robosuite, seeded
-from sweepgate.benchmarks.libero import package, tasks
+from sweepgate.benchmarks.libero import demonstrations, package, tasks
 from sweepgate.rollout.replay import replay
 from sweepgate.rollout.runner import Runner
 
@@ -141,3 +141,39 @@ def test_a_stored_model_that_needs_another_file_names_it(spatial, copy):
         attributes["model_file"] = attributes["model_file"].replace("plate/texture", "plate/gone")
     with pytest.raises(SweepgateError, match=r"plate/gone\.png"):
         spatial.replay_bare(next(spatial.demonstrations(path)))
+
+
+def test_an_object_is_found_under_its_name_of_the_time(spatial, recorded, copy, monkeypatch):
+    """The plate stands in for the salad dressing, whose assets the tests lack."""
+    with h5py.File(path := copy("older.hdf5"), "r+") as file:
+        attributes = file["data/demo_0"].attrs
+        attributes["model_file"] = attributes["model_file"].replace('"plate_1_', '"dish_1_')
+    with pytest.raises(SweepgateError, match="has no 'plate_1', which the task"):
+        next(spatial.demonstrations(path))
+    monkeypatch.setitem(demonstrations.RENAMED, "plate_1", "dish_1")
+    episode = next(spatial.demonstrations(path))
+    expected = spatial.replay_bare(next(spatial.demonstrations(recorded)))
+    with Runner(spatial) as runner:
+        ours = replay(runner, episode.start, episode.subtask, episode.actions)
+    for played in ours, spatial.replay_bare(episode):
+        assert played.success
+        np.testing.assert_array_equal(played.states, expected.states)
+
+
+def test_the_salad_dressing_is_renamed_in_its_five_tasks_alone(copy):
+    def names_read(task):
+        things = [name.removeprefix("new_") for name in task.things()]
+        bodies = "".join(f'<body name="{name}_main"/>' for name in things)
+        mesh = '<mesh name="salad_dressing_1_vis" file="salad_dressing_1_vis.msh"/>'
+        model = f"<mujoco><asset>{mesh}</asset><worldbody>{bodies}</worldbody></mujoco>"
+        with h5py.File(path := copy("old.hdf5", bddl_file_name=task.bddl.name), "r+") as file:
+            file["data/demo_0"].attrs["model_file"] = model
+        xml = str(next(demonstrations.read(path, [task])).start["xml"])
+        assert 'file="salad_dressing_1_vis.msh"' in xml
+        return set(re.findall(r'name="(\w*salad_dressing_1)_', xml))
+
+    having = [task for task in tasks.by_name().values() if "salad_dressing" in str(task.things())]
+    renamed = [task for task in having if task.suite == "libero_90"]
+    assert len(renamed) == 5 < len(having)
+    for task in having:
+        assert names_read(task) == {"new_" * (task in renamed) + "salad_dressing_1"}

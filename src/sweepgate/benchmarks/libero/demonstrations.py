@@ -7,8 +7,10 @@ stores `states[t]` from before `actions[t]`, but `obs[t]` from after it.
 import hashlib
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path, PurePosixPath
+from xml.etree import ElementTree
 
 import h5py
 import numpy as np
@@ -21,6 +23,8 @@ from sweepgate.benchmarks.libero.tasks import Task, by_name
 
 CAMERAS = {"agentview_rgb": "agentview", "eye_in_hand_rgb": "robot0_eye_in_hand"}
 SETTINGS = ("env_args", "env_info", "macros_image_convention")  # the attributes that are read
+# The present name of an object, and the one in demonstrations from before it was renamed.
+RENAMED = {"new_salad_dressing_1": "salad_dressing_1"}  # five tasks of LIBERO-90
 
 
 def read(path: Path, tasks: list[Task]) -> Iterator[Demonstration]:
@@ -86,7 +90,8 @@ def _of_file(file: Path, task: Task, source: Path) -> Iterator[Demonstration]:
     with hdf5.open_data(file) as data:
         rows = -1 if _text(data.attrs.get("macros_image_convention", "")) == "opencv" else 1
     prefix = f"{file.relative_to(source)}:" if source.is_dir() else ""
-    for recording in hdf5.recordings(file):
+    for stored in hdf5.recordings(file):
+        recording = replace(stored, xml=_with_present_names(stored, task))
         yield Demonstration(
             name=prefix + recording.name,
             suite=task.suite,
@@ -100,6 +105,25 @@ def _of_file(file: Path, task: Task, source: Path) -> Iterator[Demonstration]:
                 if key in recording.frames
             },
         )
+
+
+def _with_present_names(recording: hdf5.Recording, task: Task) -> str:
+    """The stored model, whose objects the task will look up by name. Only names are changed."""
+    model = ElementTree.fromstring(recording.xml)
+    bodies = {body.get("name") for body in model.iter("body")}
+    absent = [name for name in task.things() if f"{name}_main" not in bodies]
+    for name in absent:
+        if (old := RENAMED.get(name)) is None or f"{old}_main" not in bodies:
+            raise SweepgateError(
+                f"teacher.source: the model of {recording.name} has no '{name}', which the task "
+                f"{task.name} has in the installed hf-libero; it is of another task than its file "
+                "says, or was recorded with other task files"
+            )
+        for element in model.iter():
+            for key, value in element.items():
+                if key != "file" and value.startswith(f"{old}_"):
+                    element.set(key, name + value.removeprefix(old))
+    return ElementTree.tostring(model, encoding="unicode") if absent else recording.xml
 
 
 def _text(attribute: object) -> str:
