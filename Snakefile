@@ -5,6 +5,7 @@ include: "workflow/rules/common.smk"
 include: "workflow/rules/gates.smk"
 include: "workflow/rules/sweep.smk"
 include: "workflow/rules/aggregate.smk"
+include: "workflow/rules/handlers.smk"
 
 
 rule all:

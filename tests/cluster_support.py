@@ -35,7 +35,7 @@ def slurm(*command):
 
 def jobs(after=0):
     """All that the cluster has seen, in the order submitted."""
-    fields = "JobID ArrayJobID State TimeLimit MinMemory NumCPUs tres-per-job RestartCnt NodeList"
+    fields = "JobID ArrayJobID State TimeLimit MinMemory NumCPUs tres-per-node RestartCnt NodeList"
     columns = ",".join(f"{field}:|" for field in [*fields.split(), "Partition"])
     found = []
     for line in slurm("squeue", "-hr", "--states=all", "--noconvert", "-O", columns).splitlines():

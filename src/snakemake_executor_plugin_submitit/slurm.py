@@ -8,15 +8,14 @@ from typing import Any
 from snakemake_interface_common.exceptions import WorkflowError
 
 from sweepgate.base.slurm import ask
+from sweepgate.workflow.slurm.requests import minutes
 
 # Snakemake's resource, and sbatch's option.
 OPTIONS = {
     "slurm_account": "account",
     "slurm_partition": "partition",
-    "runtime": "time",
     "constraint": "constraint",
     "qos": "qos",
-    "gres": "gres",
 }
 # To sbatch, a variable SBATCH_<name> outranks a script's directives, which are all that submitit
 # gives it. So these become defaults for the option named, and those with None are dropped.
@@ -26,8 +25,6 @@ VARIABLES = {
     "TIMELIMIT": "time",
     "CONSTRAINT": "constraint",
     "QOS": "qos",
-    "GRES": "gres",
-    "GPUS": "gpus",
     "MEM_PER_NODE": "mem",
     "MEM_PER_CPU": "mem-per-cpu",
     **dict.fromkeys(("JOB_NAME", "ARRAY_INX", "OUTPUT", "ERROR", "EXPORT", "SIGNAL", "WAIT")),
@@ -55,7 +52,7 @@ def take_defaults() -> dict[str, str]:
 
 
 def directives(
-    resources: Mapping[str, Any], threads: int, defaults: Mapping[str, str]
+    resources: Mapping[str, Any], threads: int, gpus: Mapping[str, str], defaults: Mapping[str, str]
 ) -> tuple[str, ...]:
     """Jobs with equal directives can share an array."""
     if any(resources.get(name) for name in ("cluster", "clusters", "slurm_cluster")):
@@ -66,8 +63,7 @@ def directives(
         options["mem-per-cpu"] = per_cpu
     else:
         options["mem"] = resources.get("mem_mb")
-    if gpus := resources.get("gpu"):
-        options["gpus"] = ":".join(str(part) for part in (resources.get("gpu_model"), gpus) if part)
+    options |= {"time": minutes(resources), **gpus}
     given = {option: value for option, value in options.items() if value}
     if any(option.startswith("mem") for option in given):  # sbatch takes one kind only
         defaults = {o: value for o, value in defaults.items() if not o.startswith("mem")}

@@ -14,12 +14,8 @@ STAGES = {
     "aggregate": "Writing the tables and the report",
 }
 SILENT_RULES = ("all", "gates", "fidelity", "verdict", "shard")  # the head counts the episodes
-NOISE = (
-    # The last words of a run name a failed job's cause and its log.
-    *("RuleException", "Exiting because a job execution failed", "At least one job did not"),
-    # Where an account is needed, sbatch says so.
-    *("No account was given", "Unable to guess SLURM account"),
-)
+# The last words of a run name a failed job's cause and its log.
+NOISE = ("RuleException", "Exiting because a job execution failed", "At least one job did not")
 
 
 class LogHandler(LogHandlerBase):

@@ -62,7 +62,6 @@ def test_a_failed_shard_stops_no_other_and_all_text_stays_text(tmp_path, monkeyp
     assert not list(tmp_path.rglob("marker"))
 
 
-@pytest.mark.full
 @pytest.mark.slurm("--no-accounting")
 def test_a_blocked_campaign_gets_no_gpu(tmp_path):
     campaign = campaigns.lift(
@@ -88,9 +87,8 @@ def test_a_working_directory_that_a_shell_would_read_is_refused(tmp_path, execut
     assert not list(tmp_path.rglob("marker"))
 
 
-@pytest.mark.full
 @pytest.mark.slurm("--no-accounting", "--gpus", "0")
-@pytest.mark.parametrize("executor", EXECUTORS)
+@pytest.mark.parametrize("executor", [pytest.param("slurm", marks=pytest.mark.full), "submitit"])
 def test_a_killed_worker_gets_more_memory_now_and_in_later_runs(tmp_path, monkeypatch, executor):
     monkeypatch.chdir(tmp_path)
     campaign = cued_campaign(tmp_path, seeds=1, sequences=2, gpus=0, mem_mb=1000)
@@ -105,14 +103,13 @@ def test_a_killed_worker_gets_more_memory_now_and_in_later_runs(tmp_path, monkey
 
     hungry.write_text("4000")
     assert on_cluster(tmp_path, campaign, executor).returncode == 0
-    *shards, _ = jobs(after=2)
+    _, _, *shards, _ = jobs()
     assert [(job.state, job.mem_mb) for job in shards] == [("FAILED", 2000), ("COMPLETED", 4000)]
     assert not any(job.gpus for job in jobs())
 
 
-@pytest.mark.full
 @pytest.mark.slurm("--cpus", "2")
-@pytest.mark.parametrize("executor", EXECUTORS)
+@pytest.mark.parametrize("executor", ["slurm", pytest.param("submitit", marks=pytest.mark.full)])
 def test_a_refused_node_gets_no_second_try(tmp_path, monkeypatch, executor):
     monkeypatch.chdir(tmp_path)
     campaign = cued_campaign(tmp_path, seeds=1, sequences=1)

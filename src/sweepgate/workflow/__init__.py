@@ -1,1 +1,1 @@
-"""What the Snakemake rules call. Nothing here imports Snakemake."""
+"""What the Snakemake rules call, and the executors that run them on a cluster."""

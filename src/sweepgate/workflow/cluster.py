@@ -1,15 +1,11 @@
-"""The head process on a cluster: what Snakemake and its SLURM executors leave undone.
+"""The head process on a cluster: the checks before the first job, and what a retry gets.
 
-Snakemake retries a job without asking why it failed, and has no hook for that. So this takes the
-place of a few of the executor's methods. tests/cluster runs each on a real SLURM.
+Snakemake retries a job without asking why it failed. The executors in `slurm/` ask the supervisor.
 """
 
-import asyncio
-import os
 import shutil
 import sys
-import time
-from collections.abc import AsyncIterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,102 +15,63 @@ from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import write_text
 from sweepgate.run.run import Run
 from sweepgate.sweep import jobs
+from sweepgate.workflow import upstream
 from sweepgate.workflow.job import RETRIES, failure_path, kind_of, leave_failure
 from sweepgate.workflow.paths import check_for_cluster
 from sweepgate.workflow.retries import Cause, Ledger, Note, cause_of
+from sweepgate.workflow.slurm.executor import QueueingExecutor
+from sweepgate.workflow.slurm.official import OfficialExecutor
+from sweepgate.workflow.slurm.requests import minutes
+from sweepgate.workflow.slurm.trials import check_jobs
 
-EXECUTORS = ("slurm", "submitit")
-# One query covers all jobs. The pause is a share of the age of the youngest, so that waiting adds
-# at most that share to a job, and long jobs cost the controller two queries a minute.
-PAUSE_SHARE = 0.1
-PAUSE_SECONDS = (2, 30)
-LOST_SECONDS = 60  # between looks for jobs that SLURM has dropped
-REPLACED = (
-    "run_jobs",
-    "sleep",
-    "check_active_jobs",
-    "report_job_success",
-    "report_job_error",
-    "cancel",
-)
 GROWS = {Cause.TIME: ("runtime", "minutes"), Cause.MEMORY: ("mem_mb", "MB")}
+
+
+def choose_executor() -> None:
+    """While the Snakefile is read, since Snakemake makes its executor before `onstart`."""
+    upstream.use_subclass("slurm", OfficialExecutor)
 
 
 def prepare(workflow: Any, run: Run, ledger: Ledger) -> None:
     """Before the first job. Refuse what cannot be submitted."""
     if workflow.local_exec:
         return
-    check_for_cluster(Path.cwd(), Path(workflow.main_snakefile), workflow.sourcecache.cache_path)
-    if workflow.executor_plugin.name in EXECUTORS:
+    check_for_cluster(Path.cwd(), *upstream.paths_in_job_scripts(workflow))
+    if isinstance(executor := upstream.executor_of(workflow), QueueingExecutor):
         if not shutil.which("sbatch"):
             raise SweepgateError(
                 "there is no `sbatch` on PATH: run this on a SLURM cluster's login node, "
                 "or use `--cores N` in place of the profile to run it on this machine"
             )
-        for name in [name for name in os.environ if name.startswith(slurm.FILTERS)]:
-            del os.environ[name]  # for the official plugin's own queries
+        executor.supervisor = supervisor = Supervisor(run, ledger, executor.excluded_nodes)
+        check_jobs(executor, _kinds_of_job(workflow, run, supervisor))
         write_text(run.folder / RETRIES, str(workflow.execution_settings.retries))
-        Supervisor(workflow.scheduler._executor, run, ledger)
+
+
+def _kinds_of_job(workflow: Any, run: Run, supervisor: "Supervisor") -> Iterator[Any]:
+    """The GPU jobs too, which do not exist until the gates before them have passed."""
+    yield from upstream.planned_jobs(workflow, supervisor.owns)
+    if any(map(supervisor.owns, workflow.dag.checkpoint_jobs)):
+        for name in run.campaign.checkpoints:
+            wildcards = {"campaign": run.campaign.campaign, "run": run.id, "name": name}
+            yield from upstream.later_jobs(workflow, "gpu", wildcards)
 
 
 class Supervisor:
-    def __init__(self, executor: Any, run: Run, ledger: Ledger) -> None:
-        self._executor, self._run, self._ledger = executor, run, ledger
-        self._submitted = self._looked = time.monotonic()
-        self._lost: set[str] = set()
-        self._own: dict[str, Any] = {}
-        for name in REPLACED:
-            self._own[name] = getattr(executor, name)
-            setattr(executor, name, getattr(self, name))
+    def __init__(self, run: Run, ledger: Ledger, excluded_nodes: set[str]) -> None:
+        self._run, self._ledger, self._excluded_nodes = run, ledger, excluded_nodes
 
-    def run_jobs(self, ready: list[Any]) -> None:
-        self._submitted = time.monotonic()
-        self._own["run_jobs"](ready)
+    def owns(self, job: Any) -> bool:
+        return isinstance(job, upstream.ExampleJob) or kind_of(self._run, job) is not None
 
-    async def sleep(self) -> None:
-        """The official plugin's pauses grow by 10 s each time, and nothing can cut one short."""
-        began, (least, most) = time.monotonic(), PAUSE_SECONDS
-        while self._executor.wait:
-            now = time.monotonic()
-            if now - began >= min(max(least, PAUSE_SHARE * (now - self._submitted)), most):
-                return
-            await asyncio.sleep(0.2)
-
-    def cancel(self) -> None:
-        """The official plugin misses the jobs that it is just submitting, or asking about."""
-        try:
-            self._own["cancel"]()
-        finally:
-            slurm.ask("scancel", f"--name={self._executor.run_uuid}")
-
-    async def check_active_jobs(self, active: list[Any]) -> AsyncIterator[Any]:
-        """The official plugin waits for ever for a job that is preempted for good, or forgotten."""
-        active = [info async for info in self._own["check_active_jobs"](active)]
-        lost: set[str] = set()
-        if active and time.monotonic() - self._looked > LOST_SECONDS:
-            self._looked = time.monotonic()
-            if (states := slurm.queue_states(self._executor.run_uuid)) is not None:
-                ids = {info.external_jobid for info in active} - {None}
-                ended = {job for job in ids if states.get(job) in (None, "PREEMPTED", "NODE_FAIL")}
-                lost, self._lost = ended & self._lost, ended  # twice, since a requeue takes a while
-        for info in active:
-            if info.external_jobid not in lost:
-                yield info
-            elif all(Path(receipt).exists() for receipt in info.job.output):
-                self.report_job_success(info)
-            else:
-                self.report_job_error(info, f"SLURM has dropped job {info.external_jobid}. ")
-
-    def report_job_success(self, info: Any) -> None:
+    def succeeded(self, info: Any) -> None:
         kind = kind_of(self._run, info.job)
         if kind and (note := self._note(info.job)) and note.cause == Cause.MEMORY:
             self._grow(info, kind, Cause.MEMORY)
-        self._own["report_job_success"](info)
 
-    def report_job_error(self, info: Any, msg: str | None = None, **details: Any) -> None:
+    def failed(self, info: Any, message: str | None) -> None:
         if kind := kind_of(self._run, info.job):
-            self._prepare_retry(info, kind, msg)
-        self._own["report_job_error"](info, msg=msg, **details)
+            self._prepare_retry(info, kind, message)
 
     def _prepare_retry(self, info: Any, kind: tuple[str, str | None], msg: str | None) -> None:
         job, note = info.job, self._note(info.job)
@@ -128,11 +85,11 @@ class Supervisor:
         if cause in GROWS:
             what += f", for lack of {cause}; the next try gets {self._grow(info, kind, cause)}"
         elif cause == Cause.NODE and note:
-            self._executor._failed_nodes.add(note.node)
+            self._excluded_nodes.add(note.node)
             what += f"; its node, {note.node}, gets no more jobs"
         elif cause == Cause.FAULT:
-            job.attempt = job.restart_times + 1
-        if job.attempt <= job.restart_times:
+            upstream.use_up_tries(job)
+        if upstream.has_tries_left(job):
             print(f"sweepgate: trying {kind[0]} again: {what}", file=sys.stderr)
             for log in map(Path, job.log):  # Snakemake deletes it when the next try starts
                 with suppress(OSError):
@@ -146,8 +103,10 @@ class Supervisor:
 
     def _grow(self, info: Any, kind: tuple[str, str | None], cause: Cause) -> str:
         resource, unit = GROWS[cause]
-        limit = jobs.partition_limits(info.external_jobid).get(resource)
-        job = info.job
+        job, limit = info.job, jobs.partition_limits(info.external_jobid).get(resource)
+        if cause == Cause.TIME and (most := job.resources.get("max_runtime")):
+            limit = min(int(most), limit or int(most))
         self._ledger.grow(*kind, resource, job.resources[resource], limit)
-        job.attempt = job.attempt  # this has Snakemake ask for the resources anew
-        return f"{job.resources[resource]:,} {unit}"
+        upstream.renew_resources(job)
+        amount = minutes(job.resources) if cause == Cause.TIME else job.resources[resource]
+        return f"{amount:,} {unit}"

@@ -26,7 +26,7 @@ from sweepgate.run.roster import Roster
 from sweepgate.run.run import Run
 from sweepgate.sweep.journal import journals
 from sweepgate.sweep.plan import CheckpointPlan, describe_plan, plan_sweep
-from sweepgate.workflow import cluster, hooks
+from sweepgate.workflow import cluster, upstream
 from sweepgate.workflow.config import campaign_of
 from sweepgate.workflow.job import RECEIPTS, kind_of
 from sweepgate.workflow.ownership import campaign_file, check_owner, claim
@@ -47,14 +47,16 @@ def open_head(workflow: Any, config: dict[str, Any]) -> "Head":
         validate_campaign(run.campaign)
         file = campaign_file(run.campaign.campaign, workflow.configfiles)
         check_owner(run, file)
-        head = _HEADS[key] = Head(run, file, alone=workflow.modifier.is_main_snakefile())
+        head = _HEADS[key] = Head(run, file, alone=not upstream.is_module(workflow))
     except SweepgateError as error:
         sys.exit(f"sweepgate: {error}")
     if head.alone:  # Snakemake writes `config` into each job's script, and into its own report
         config |= run.campaign.model_dump(mode="json", include={"benchmark", "checkpoints"})
     for line in describe_reruns(run.reruns):
         print(line, file=sys.stderr)
-    hooks.attach(workflow, partial(head.start, workflow), head.finish)
+    cluster.choose_executor()
+    if not head.alone:
+        upstream.add_handlers(workflow, partial(head.start, workflow), head.finish)
     return head
 
 
@@ -128,13 +130,12 @@ class Head:
         if self.alone and not workflow.local_exec:
             # Jobs read the saved run. So the campaign's path stays out of their command lines, and
             # the file may be edited or moved while they wait.
-            workflow.config_settings.configfiles = []
-            workflow.config_settings.config_args = None
+            upstream.keep_config_from_jobs(workflow)
         try:
             self.begin(partial(cluster.prepare, workflow, self.run, self.ledger))
         except SweepgateError as error:
             sys.exit(f"sweepgate: {error}")
-        workflow.scheduler.keepgoing = True  # as --keep-going: a failed shard stops no other
+        upstream.keep_going(workflow)  # a failed shard stops no other
         if self.up_to_date:
             print("Nothing to be done: these results are up to date.", file=sys.stderr)
         if "_plans" in vars(self):

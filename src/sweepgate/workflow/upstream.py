@@ -1,0 +1,150 @@
+"""All that sweepgate uses of Snakemake and its SLURM plugin that is not their public interface.
+
+pyproject.toml pins both to one minor release, and tests/cluster/test_upstream.py fails when the
+code that this file relies on changes.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from snakemake_executor_plugin_slurm.submit_string import get_submit_command
+from snakemake_executor_plugin_slurm.utils import get_job_wildcards
+from snakemake_executor_plugin_slurm.validation import (
+    validate_or_get_slurm_job_id,
+    validate_slurm_extra,
+)
+from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
+
+from sweepgate.base.slurm import Accepted
+
+
+def is_module(workflow: Any) -> bool:
+    """Ask while the Snakefile is being read."""
+    return not workflow.modifier.is_main_snakefile()
+
+
+def add_handlers(workflow: Any, start: Callable[[], None], finish: Callable[[bool], None]) -> None:
+    """For a module, whose `onstart`, `onsuccess` and `onerror` Snakemake ignores.
+
+    They join those of the main Snakefile once that has been read. `finish` learns whether a job
+    failed. It comes last, since it may end the process.
+    """
+    execute = workflow.execute
+
+    def before(theirs: Callable[[Any], None], log: Any) -> None:
+        start()
+        theirs(log)
+
+    def after(theirs: Callable[[Any], None], failed: bool, log: Any) -> None:
+        try:
+            theirs(log)
+        finally:
+            finish(failed)
+
+    def execute_with_handlers(*arguments: Any, **keywords: Any) -> Any:
+        workflow._onstart = partial(before, workflow._onstart)
+        workflow._onsuccess = partial(after, workflow._onsuccess, False)
+        workflow._onerror = partial(after, workflow._onerror, True)
+        return execute(*arguments, **keywords)
+
+    workflow.execute = execute_with_handlers
+
+
+def use_subclass(plugin: str, executor: type) -> None:
+    """A plugin of another name would have other keys, and users' profiles name this one."""
+    ExecutorPluginRegistry().get_plugin(plugin).executor = executor
+
+
+def executor_of(workflow: Any) -> Any:
+    return workflow.scheduler._executor
+
+
+def keep_going(workflow: Any) -> None:
+    """As `--keep-going`, which a Snakefile cannot set."""
+    workflow.scheduler.keepgoing = True
+
+
+def keep_config_from_jobs(workflow: Any) -> None:
+    workflow.config_settings.configfiles = []
+    workflow.config_settings.config_args = None
+
+
+def paths_in_job_scripts(workflow: Any) -> tuple[Path, Path]:
+    """The Snakefile, and Snakemake's cache."""
+    return Path(workflow.main_snakefile), workflow.sourcecache.cache_path
+
+
+def has_tries_left(job: Any) -> bool:
+    return bool(job.attempt <= job.restart_times)
+
+
+def use_up_tries(job: Any) -> None:
+    job.attempt = job.restart_times + 1
+
+
+def renew_resources(job: Any) -> None:
+    job.attempt = job.attempt  # setting it has Snakemake ask the rule again
+
+
+@dataclass(frozen=True)
+class ExampleJob:
+    """As much of a job as is needed to ask SLURM about it."""
+
+    name: str
+    resources: Any
+
+    @property
+    def threads(self) -> int:
+        return int(self.resources["_cores"])
+
+
+def planned_jobs(workflow: Any, wanted: Callable[[Any], bool]) -> Iterator[ExampleJob]:
+    """One of each rule or group in the DAG, among the `wanted` jobs that go to the cluster."""
+    jobs = (job for job in workflow.dag.needrun_jobs() if not job.is_local and wanted(job))
+    for job in {job.rule.name: job for job in jobs}.values():
+        group = workflow.dag.get_job_group(job)
+        yield ExampleJob(group.groupid if group else job.name, (group or job).resources)
+
+
+def later_jobs(workflow: Any, resource: str, wildcards: Mapping[str, str]) -> Iterator[ExampleJob]:
+    """One of each rule with these wildcards and this resource, though a checkpoint hides it."""
+    for rule in workflow.rules:
+        fits = resource in rule.resources and wildcards.keys() <= set(rule.wildcard_names)
+        if fits and not workflow.is_local(rule):
+            values = dict.fromkeys(rule.wildcard_names, "0") | dict(wildcards)
+            no_input = type(rule.input)()
+            yield ExampleJob(rule.name, rule.expand_resources(values, no_input, attempt=1))
+
+
+def sbatch_command(executor: Any, job: Any, log: Path, comment: str) -> str:
+    """The plugin's call, for a shell, without the GPUs and the script."""
+    validate_slurm_extra(job)
+    for name in "cluster", "clusters", "slurm_cluster":
+        if job.resources.get(name):  # so that the plugin cancels jobs there too
+            executor._submitted_job_clusters.add(job.resources.get(name))
+    parts = {
+        "run_uuid": executor.run_uuid,
+        "slurm_logfile": log,
+        "comment_str": comment,
+        "account": next(executor.get_account_arg(job)),
+        "partition": executor.get_partition_arg(job),
+        "workdir": executor.workflow.workdir_init,
+    }
+    excluded = sorted(executor._failed_nodes | executor.excluded_nodes)
+    return str(get_submit_command(job, parts, executor.workflow.executor_settings, excluded))
+
+
+def log_and_comment(executor: Any, job: Any) -> tuple[Path, str]:
+    """As the plugin names them; its efficiency report reads the comment."""
+    wildcards = get_job_wildcards(job)
+    folder = executor.slurm_logdir / f"{'group' if job.is_group() else 'rule'}_{job.name}"
+    comment = f"rule_{job.name}" + (f"_wildcards_{wildcards}" if wildcards else "")
+    return folder / wildcards / "%j.log", comment
+
+
+def job_id(answer: Accepted) -> str:
+    """Some sites print more than the number."""
+    return str(validate_or_get_slurm_job_id(answer.stdout.strip().split(";")[0], answer.stdout))
