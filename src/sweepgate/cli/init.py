@@ -1,7 +1,8 @@
-"""`sweepgate init`: a campaign file to start from."""
+"""`sweepgate init`: a campaign file to start from, and a profile for this cluster."""
 
 import argparse
 import re
+import shlex
 from pathlib import Path
 
 from sweepgate.base.errors import SweepgateError
@@ -11,6 +12,7 @@ HELP = (
     "Write a commented campaign and a policy stub. Without --benchmark, the campaign is the demo."
 )
 TEMPLATES = Path(__file__).with_name("templates")
+POLICY_FILE = "policy.py"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,17 +21,60 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--benchmark", help="robosuite, calvin, libero, skills, or an installed one"
     )
     parser.add_argument("--root", help="a CALVIN checkout, or LIBERO's assets")
+    parser.add_argument(
+        "--profile",
+        nargs="?",
+        const="",
+        metavar="NAME",
+        help="also write a profile for this SLURM cluster, in the folder NAME (default: slurm); "
+        "beside an existing campaign, write only that",
+    )
+    parser.add_argument("--executor", choices=("slurm", "submitit"), help="of that profile")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    folder = arguments.folder
+    files: dict[str, str] = {}
+    notes: list[str] = []
+    command = "sweepgate run"
+    if arguments.executor and arguments.profile is None:
+        raise SweepgateError("--executor chooses the executor of a profile: add --profile")
+    has_campaign = any(folder.glob("*.y*ml")) or (folder / POLICY_FILE).exists()
+    if arguments.profile is None or arguments.benchmark or not has_campaign:
+        files |= _campaign_files(arguments.benchmark, arguments.root)
+    if arguments.profile is not None:
+        from sweepgate.cli.profile import profile_for
+
+        executor = arguments.executor or (
+            "submitit" if arguments.profile == "submitit" else "slurm"
+        )
+        name = arguments.profile or _profile_name(folder, executor)
+        files[f"{name}/config.yaml"], notes = profile_for(executor)
+        command += f" --profile {shlex.quote(name)}"
+    _write(folder, files)
+    print(f"Wrote {' and '.join(files)} in {folder.resolve()}. There, run: {command}")
+    if arguments.benchmark:
+        print("The stub holds still: expect a score of 0, and warnings, until your model is in it.")
+    for note in notes:
+        print(note)
+    return 0
+
+
+def _profile_name(folder: Path, executor: str) -> str:
+    """In a checkout, the executor's name is that of the shipped profile."""
+    taken = (folder / executor).resolve() == (shipped() / "profiles" / executor).resolve()
+    return f"my-{executor}" if taken else executor
+
+
+def _campaign_files(name: str | None, root: str | None) -> dict[str, str]:
     from jinja2 import Environment, FileSystemLoader
 
     from sweepgate.base.files import locate
     from sweepgate.benchmarks import load_benchmark
     from sweepgate.campaign.model import BenchmarkSettings
 
-    root = arguments.root and str(locate(arguments.root, "--root"))  # as an absolute path
-    settings = BenchmarkSettings(name=arguments.benchmark or "robosuite", root=root)
+    root = root and str(locate(root, "--root"))  # as an absolute path
+    settings = BenchmarkSettings(name=name or "robosuite", root=root)
     benchmark = load_benchmark(settings)
     templates = Environment(loader=FileSystemLoader(TEMPLATES), keep_trailing_newline=True)
     facts = {
@@ -39,24 +84,22 @@ def run(arguments: argparse.Namespace) -> int:
         "scripted": benchmark.teacher() is not None,
     }
     files = {
-        name: templates.get_template(f"{name}.jinja").render(facts)
-        for name in (CAMPAIGN_FILE, "policy.py")
+        file: templates.get_template(f"{file}.jinja").render(facts)
+        for file in (CAMPAIGN_FILE, POLICY_FILE)
     }
-    if not arguments.benchmark:
-        files[CAMPAIGN_FILE] = _demo()
+    return files if name else files | {CAMPAIGN_FILE: _demo()}
+
+
+def _write(folder: Path, files: dict[str, str]) -> None:
     for name in files:
-        if (arguments.folder / name).exists():
-            raise SweepgateError(f"{arguments.folder / name} exists already; nothing was written")
+        if (folder / name).exists():
+            raise SweepgateError(f"{folder / name} exists already; nothing was written")
     try:
-        arguments.folder.mkdir(parents=True, exist_ok=True)
         for name, text in files.items():
-            (arguments.folder / name).write_text(text, encoding="utf-8")
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text, encoding="utf-8")
     except OSError as error:
-        raise SweepgateError(f"{arguments.folder} cannot be written to: {error}") from error
-    print(f"Wrote {' and '.join(files)} in {arguments.folder.resolve()}. There, run: sweepgate run")
-    if arguments.benchmark:
-        print("The stub holds still: expect a score of 0, and warnings, until your model is in it.")
-    return 0
+        raise SweepgateError(f"{folder} cannot be written to: {error}") from error
 
 
 def _demo() -> str:
