@@ -5,13 +5,14 @@ include: "workflow/rules/common.smk"
 include: "workflow/rules/gates.smk"
 include: "workflow/rules/sweep.smk"
 include: "workflow/rules/aggregate.smk"
+include: "workflow/rules/results.smk"
 include: "workflow/rules/handlers.smk"
 
 
 rule all:
     default_target: True
     input:
-        outdated_tables,
+        results,
 
 
 rule gates:

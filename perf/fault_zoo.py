@@ -5,22 +5,24 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 
 ROOT = Path(__file__).absolute().parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
 os.environ["LP_NUM_THREADS"] = "0"  # a fork has none of the software renderer's threads
 
+from noise import gpu_noise  # noqa: E402
 from zoo.examine import examine  # noqa: E402
 from zoo.faults import FAULTS  # noqa: E402
 
 
-def gated(fault, faulty, verbose):
-    with tempfile.TemporaryDirectory() as folder:
+def gated(fault, faulty, options):
+    with tempfile.TemporaryDirectory() as folder, gpu_noise() if options.noise else nullcontext():
         campaign = fault.make(Path(folder), faulty)
         before = sum(os.times()[:4])
         examined = examine(Path(folder), campaign)
-    for alarm in examined.alarms if verbose else ():
+    for alarm in examined.alarms if options.verbose else ():
         print(f"    {'fault' if faulty else 'twin'}, {alarm}", file=sys.stderr)
     return examined, sum(os.times()[:4]) - before
 
@@ -32,11 +34,11 @@ def row(fault, options):
         done = subprocess.run(pytest, cwd=ROOT, capture_output=True, text=True)
         shown = done.returncode == 0 and "skipped" not in done.stdout
         return shown, False, False, ["by design" if shown else "not shown", "", "", "", ""]
-    examined, seconds = gated(fault, True, options.verbose)
+    examined, seconds = gated(fault, True, options)
     # A gate that could not finish blocks too, but has caught nothing.
     caught = any(finding.blocks and finding.kind == "defect" for finding in examined.findings)
     named = examined.names(fault.cause)
-    twin = [] if options.no_twins else gated(fault, False, options.verbose)[0].blocked_by
+    twin = [] if options.no_twins else gated(fault, False, options)[0].blocked_by
     cells = [
         ", ".join(examined.blocked_by) or "none",
         "yes" if named else "no",
@@ -51,6 +53,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("faults", nargs="*", metavar="FAULT", help="default: all")
     parser.add_argument("--no-twins", action="store_true")
+    parser.add_argument("--noise", action="store_true", help="±1 in frames, 1e-6 in answers")
     parser.add_argument("--verbose", action="store_true", help="print the gates' messages")
     options = parser.parse_args()
     if unknown := set(options.faults) - set(FAULTS):

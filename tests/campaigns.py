@@ -10,12 +10,13 @@ from ruamel.yaml import YAML
 from support import ROOT
 
 from sweepgate.campaign.model import Campaign
-from sweepgate.gates import FIDELITY_GATES, VARIANTS, verdicts
-from sweepgate.gates.running import run_checkpoint_gates, run_fidelity_gate
+from sweepgate.gates import DRAWING_JOB, FIDELITY_GATES, verdicts
+from sweepgate.gates.running import run_checkpoint_gates, run_drawing_gates, run_fidelity_gate
 from sweepgate.report.aggregate import aggregate
 from sweepgate.run import planning
 from sweepgate.sweep.plan import plan_sweep
 from sweepgate.sweep.shard import run_shard
+from sweepgate.workflow.schedule import Schedule
 
 BIN = Path(sys.executable).parent
 SHIPPED_DEMONSTRATIONS = "package://robosuite/models/assets/demonstrations/lift/demo.hdf5"
@@ -37,16 +38,15 @@ def new_run(folder, campaign):
 
 def pass_gates(run):
     """The gates that the workflow would run."""
-    unpassed = verdicts.unpassed_gates(run)
-    if set(unpassed) - {VARIANTS}:
+    if verdicts.unpassed_gates(run):
         for gate in FIDELITY_GATES:
             run_fidelity_gate(run, gate)
-    if VARIANTS in unpassed:
-        run_fidelity_gate(run, VARIANTS)
-    if verdicts.fidelity_passed(run):
-        for name in run.on_disk:
-            if not verdicts.is_cleared(run, name):
-                run_checkpoint_gates(run, name)
+    for name in Schedule(run).unchecked:
+        run_gates_job(run, name)
+
+
+def run_gates_job(run, name):
+    return run_drawing_gates(run) if name == DRAWING_JOB else run_checkpoint_gates(run, name)
 
 
 def plan(run):

@@ -70,6 +70,11 @@ def fast_path_rounds(simulator, benchmark, fast):
         simulator.step = lambda a, absolute=False: step(a.astype(np.float32), absolute)
 
 
+def fast_path_darkens(simulator, benchmark, fast):
+    if fast:
+        _redraw(simulator, lambda frame: (frame * 0.97).astype(np.uint8))
+
+
 def node_dependent(simulator, benchmark, fast):
     """Physics that is off by $NODE_ERROR."""
     step, error = simulator.step, float(os.environ.get("NODE_ERROR", 0))

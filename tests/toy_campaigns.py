@@ -10,17 +10,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
 
-from campaigns import plan
+from campaigns import plan, run_gates_job
 from support import ROOT
 
 import sweepgate
 from sweepgate.base.errors import SweepgateError
 from sweepgate.campaign.model import Campaign
-from sweepgate.gates.running import run_checkpoint_gates, run_fidelity_gate, validate_campaign
+from sweepgate.gates.running import run_fidelity_gate, validate_campaign
 from sweepgate.report import aggregate as aggregating
 from sweepgate.run.planning import new_run
 from sweepgate.sweep.shard import run_shard
-from sweepgate.workflow.head import Head, describe_reruns
+from sweepgate.workflow.head import Head
+from sweepgate.workflow.preview import describe_reruns
 
 TOY = ROOT / "tests" / "toy.py"
 # It needs numpy alone, so that it runs in any interpreter.
@@ -94,7 +95,7 @@ class Outcome:
         return {name: round(row.value, 6) for name, row in self.figures.items()}
 
 
-def evaluate(campaign=None, before=lambda job: None, page=False):
+def evaluate(campaign=None, before=lambda job: None, page=False, site=None):
     """Run it in the working directory as the workflow would, in a new process but without the
     seconds that Snakemake and each job take to start. `before` is told of each job in turn."""
     with tempfile.TemporaryDirectory() as folder:
@@ -111,7 +112,7 @@ def evaluate(campaign=None, before=lambda job: None, page=False):
             if not page:
                 aggregating._write_page = lambda folder, _: folder / "gates.parquet"
             try:
-                _workflow(campaign or toy(), job)
+                _workflow(campaign or toy(), job, site)
             except SweepgateError as error:
                 sys.exit(f"sweepgate: {error}")
 
@@ -122,21 +123,21 @@ def evaluate(campaign=None, before=lambda job: None, page=False):
         return Outcome(process.exitcode, said.read_text(), jobs.read_text().splitlines())
 
 
-def _workflow(campaign, job):
-    run = new_run(Campaign.model_validate(campaign))
+def _workflow(campaign, job, site):
+    run = new_run(Campaign.model_validate(campaign)).model_copy(update={"site": site})
     validate_campaign(run.campaign)
     head = Head(run)
     print(*describe_reruns(run.reruns), sep="\n")
     head.begin()
-    if not head.up_to_date:
+    if not head.schedule.up_to_date:
         run.logs.mkdir(parents=True)
-        if head.needs_fidelity:
+        if head.schedule.unpassed:
             job("fidelity")
-            for gate in head.unpassed:
+            for gate in head.schedule.unpassed:
                 run_fidelity_gate(run, gate)
-        for name in head.unchecked:
+        for name in head.schedule.unchecked:
             job(f"gates {name}")
-            run_checkpoint_gates(run, name)
+            run_gates_job(run, name)
         for name, shard in plan(run):
             job(f"shard {name}")
             run_shard(run, name, shard, run.campaign.sweep.cores)

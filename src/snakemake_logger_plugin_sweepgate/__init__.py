@@ -9,11 +9,16 @@ import sys
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
+from sweepgate.gates import DRAWING_JOB
+
 STAGES = {
     "checkpoint_gates": "Running the gates of {name}",
     "aggregate": "Writing the tables and the report",
 }
-SILENT_RULES = ("all", "gates", "fidelity", "verdict", "shard")  # the head counts the episodes
+SILENT_RULES = (
+    *("all", "gates", "fidelity", "verdict", "report_page", "scores", "further_table"),
+    "shard",  # the head counts the episodes
+)
 # The last words of a run name a failed job's cause and its log.
 NOISE = ("RuleException", "Exiting because a job execution failed", "At least one job did not")
 
@@ -39,6 +44,8 @@ class LogHandler(LogHandlerBase):
             rule = facts["rule_name"]
             if rule in SILENT_RULES or facts.get("indent"):
                 return None
+            if dict(facts["wildcards"]).get("name") == DRAWING_JOB:
+                return "Running the campaign's gates that draw"
             return STAGES.get(rule, f"Running the gate {rule}").format(**dict(facts["wildcards"]))
         if event == LogEvent.JOB_ERROR:
             return f"A job failed; see {', '.join(facts['log'])}"

@@ -134,6 +134,13 @@ def test_a_snapshot_in_mid_chain_replays_alike_here_and_bare(tmp_path):
     assert np.array_equal(bare.states, replayed)
 
 
+def test_without_egl_the_tiny_renderer_is_taken_only_if_asked_for(monkeypatch):
+    monkeypatch.setenv("__EGL_VENDOR_LIBRARY_FILENAMES", "none")
+    with pytest.raises(SweepgateError, match="or write `renderer: tiny`"):
+        choose_renderer.__wrapped__("auto")
+    assert choose_renderer("tiny") == "tiny"
+
+
 @pytest.mark.parametrize("renderer", ["tiny", "egl"])
 def test_frames_are_lazy_and_equal_stock(renderer, capfd):
     benchmark = calvin(renderer=renderer)
@@ -155,7 +162,7 @@ def test_frames_are_lazy_and_equal_stock(renderer, capfd):
                 assert len(list(pending(observation))) == 2 * len(sizes)
                 frames.append({**observation["depth_obs"], **observation["rgb_obs"]})
                 runner.simulator.step(action)
-            assert runner.simulator.renderer == renderer
+            assert runner.simulator.renderer == {"egl": "egl (llvmpipe)"}.get(renderer, renderer)
         seen.append(frames)
     for frames in seen[1:]:
         for ours, theirs in zip(frames, seen[0], strict=True):

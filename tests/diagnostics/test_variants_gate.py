@@ -92,7 +92,7 @@ def test_a_noisy_renderer_is_no_defect():
 def test_only_its_own_settings_rerun_it(tmp_path):
     def paths(**campaign):
         run = new_run(tmp_path, lift(**{"benchmark": SEEING, **campaign}))
-        return [verdicts.fidelity_path(run, gate) for gate in ("teacher_replay", "variants")]
+        return [verdicts.fidelity_path(run, "teacher_replay"), verdicts.drawing_path(run)]
 
     first = paths(diagnostics=["camera"])
     more = {"seeds": [0, 1], "checkpoints": {"a": {"policy": "scripted"}}}

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import h5py
@@ -73,13 +75,31 @@ ROUTES = {
         "near.py",
     ),
     "runpy": (READ.format("__import__('runpy').run_path('conf.py')['RATE']"), {}, "conf.py"),
+    "a forked process": (
+        "from concurrent.futures import ProcessPoolExecutor\n"
+        + READ.format("ProcessPoolExecutor(1).submit(Path('x').read_text).result()"),
+        {},
+        "x",
+    ),
+    "opened for writing too": (READ.format("open('x', 'r+').read()"), {}, "x"),
+    "read and rewritten": (
+        "def tidied(file):\n    text = file.read_text()\n    file.write_text(text + ' ')\n"
+        "    return text\n" + READ.format("tidied(Path('x'))"),
+        {},
+        "x",
+    ),
+    "after a chdir": (
+        "import os\n" + READ.format("os.chdir(weights.parent) or open('stats').read()"),
+        {"weights": "run/model.pt"},
+        "run/stats",
+    ),
     "an installed package": (
         "import model\n" + READ.format("model.RATE"),
         {},
         f"{SITE}/model/__init__.py",
     ),
 }
-OTHER_INTERPRETER = ["beside the weights", "sys.path", "read while acting"]
+OTHER_INTERPRETER = ["beside the weights", "sys.path", "read while acting", "a forked process"]
 
 
 def set_rate(file, rate):
@@ -112,6 +132,74 @@ def test_a_changed_file(monkeypatch, route, python):
     add_to_path(monkeypatch, SITE)
     campaign = toy({"a": {**keys, "python": python}})
     check_rerun(campaign, lambda: set_rate(file, 1.0), f"{file.removeprefix('..')} changed")
+
+
+@pytest.mark.parametrize(
+    ("read", "keys"),
+    [
+        ("(Path('latest').resolve() / 'stats').read_text()", {}),
+        ("weights.resolve().with_name('stats').read_text()", {"weights": "latest/model.pt"}),
+    ],
+)
+def test_a_link_is_pointed_elsewhere(read, keys):
+    def point(target):
+        Path("latest").unlink(missing_ok=True)
+        Path("latest").symlink_to(target)
+
+    write({"one/stats": 0.3, "two/stats": 1, "one/model.pt": 1, "two/model.pt": 1})
+    write_policy(READ.format(read))
+    point("one")
+    check_rerun(toy({"a": keys}), lambda: point("two"), "latest changed")
+
+
+def test_another_file_becomes_the_newest():
+    write({"m/1": 1, "m/2": 0.3})
+    newest = "max(Path('m').glob('*'), key=lambda file: file.stat().st_mtime)"
+    write_policy(READ.format(f"{newest}.read_text()"))
+    check_rerun(toy(), lambda: write({"m/1": 1}), "another file is the newest of m/*")
+
+
+@pytest.mark.parametrize("new", ["over/model.py", "base/model/__init__.py"])
+def test_a_new_module_hides_the_recorded_one(new):
+    write({"base/model.py": "RATE = 0.3", "over/other.py": ""})
+    write_policy(
+        "import sys\nsys.path[:0] = 'over', 'base'\nimport model\n" + READ.format("model.RATE")
+    )
+    check_rerun(toy(), lambda: set_rate(new, 1), f"{new} is new")
+
+
+def test_a_database():
+    def save(rate):
+        with closing(sqlite3.connect("stats.db")) as database:
+            database.execute(f"pragma user_version = {rate}")
+
+    save(3)
+    query = "sqlite3.connect('stats.db').execute('pragma user_version').fetchone()[0] / 10"
+    write_policy("import sqlite3\n" + READ.format(query))
+    check_rerun(toy(), lambda: save(10), "stats.db changed")
+
+
+def test_a_variable_that_a_library_reads_for_the_users_settings(monkeypatch):
+    library = "import os\ndef read(file): return os.getenv(open(file).read(), 0.3)"
+    write({f"{SITE}/settings.py": library, "model.yaml": "SPEED"})
+    add_to_path(monkeypatch, SITE)
+    write_policy("import settings\n" + READ.format("settings.read('model.yaml')"))
+    check_rerun(toy(), lambda: monkeypatch.setenv("SPEED", "1"), "environment variable SPEED")
+
+
+def test_a_policy_may_keep_a_log_among_its_weights():
+    logging = """
+    class Logging(Rated):
+        def reset(self, seed):
+            with (self.folder / f"eval-{seed}.log").open("a") as log: print(seed, file=log)
+    def load(weights):
+        Logging.folder = weights
+        return Logging((weights / "model.pt").read_text())
+    """
+    write_policy(logging)
+    write({"run/model.pt": 0.3})
+    campaign = toy({"a": {"weights": "run"}})
+    check_rerun(campaign, lambda: write({"run/model.pt": 1}), "its weights changed")
 
 
 def test_an_edit_that_keeps_the_size_and_the_time_is_not_hidden_by_pythons_cache(monkeypatch):
@@ -291,11 +379,10 @@ def test_a_plug_in_that_wraps_a_built_in_inherits_none_of_its_passes():
 
 
 def test_a_change_that_nothing_records_shows_when_a_job_loads_the_model():
-    write_policy("import os\ndef load(weights): return Rated(os.readlink('unseen'))")
-    os.symlink("0.3", "unseen")  # noqa: PTH211
+    write_policy("import os\ndef load(weights): return Rated(os.popen('cat uns*').read())")
+    write({"unseen": 0.3})
     evaluate()
-    Path("unseen").unlink()
-    os.symlink("1.0", "unseen")  # noqa: PTH211
+    write({"unseen": 1})
     more = toy(seeds=[0, 1])
     noticed = evaluate(more)
     assert (noticed.status, noticed.scores) == (1, {})

@@ -51,6 +51,10 @@ def hidden(**keys):
         {"options": {"url": f"https://me:{SECRET}@example.org/x"}},
         {"options": {"url": f"https://example.org/x?model=1&access_token={SECRET}&y=2"}},
         {"options": {"login": f"hf_{SECRET}"}},
+        {"options": {"url": f"https://{SECRET}@example.org/x.git"}},
+        {"options": {"url": f"https://example.org/x?sv=1&sig={SECRET}"}},
+        {"options": {"url": f"https://example.org/x?X-Amz-Signature={SECRET}&y=2"}},
+        {"options": {"cookie": SECRET}},
         {"options": {"gemini_key": SECRET}},
         {"serve": ["serve", "--api-key", SECRET, "{port}"]},
         {"serve": ["serve", f"--policy.hub-token={SECRET}", "{port}"]},
@@ -86,6 +90,16 @@ def test_a_secret_that_is_written_in_two_pieces_stays_out_of_a_log(monkeypatch):
             log.flush()
             time.sleep(0.2)
     assert Path("log").read_text() == f"one *** two {SECRET[:3]}"
+
+
+@pytest.mark.parametrize("text", [SECRET, f"https://me:{SECRET[:9]}@a.org", "hf_" + "aB3" * 11])
+def test_a_secret_that_the_policy_finds_for_itself_is_masked(text):
+    write({".env": f"export OPENAI_API_KEY='{SECRET}'", "login": text})
+    write_policy("def load(weights): raise PermissionError('401 for ' + open('login').read())")
+    outcome = evaluate(toy({"a": {"python": sys.executable}}))
+    logs = "".join(file.read_text() for file in Path("results").rglob("*.log"))
+    for written in outcome.said, logs, "".join(outcome.results.gates.message):
+        assert "401 for" in written and text not in written
 
 
 def test_a_value_from_the_environment_counts_unless_it_is_a_credential(monkeypatch):

@@ -269,3 +269,17 @@ def test_many_small_files_are_read_once(monkeypatch):
     assert weights_digest(Path("run").absolute(), Path("results")) == first and not read
     write({"run/7": 8})
     assert weights_digest(Path("run").absolute(), Path("results")) != first and len(read) == 1
+
+
+def test_a_deleted_checkpoint_stays_when_its_folder_is_moved():
+    write_policy()
+    write({"run/step_1.pt": 0.8, "run/step_2.pt": 0.3})
+    evaluate(toy({"a": {"weights": "run/step_*.pt"}}))
+    Path("run/step_1.pt").unlink()
+    Path("run").rename("archive")
+    for _ in range(2):
+        moved = evaluate(toy({"a": {"weights": "archive/step_*.pt"}}))
+        assert moved.scores == {"a-1": 0.8, "a-2": 0.3} and set(moved.jobs) <= {"aggregate"}
+        assert "no longer on disk" in moved.figures["a-1"].notes
+    write({"other/step_2.pt": 1})
+    assert evaluate(toy({"a": {"weights": "other/step_*.pt"}})).scores == {"a-2": 1}

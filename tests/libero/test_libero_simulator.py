@@ -156,7 +156,7 @@ def test_frames_are_stocks_after_a_change_of_task_and_a_restore(libero):
 
 
 def test_the_pinned_mujoco_has_no_quirk_that_a_campaign_without_cameras_feels(spatial):
-    bowl, textures = spatial.quirks()
+    [bowl], [textures] = spatial.quirks(), spatial.drawing_quirks()
     assert not bowl.present and bowl.evidence["slide"] == pytest.approx(0.0146, abs=1e-4)
     assert not textures.present and textures.evidence["decoded"] == ["texplane"]
 
@@ -174,7 +174,7 @@ def test_a_bowl_that_settles_elsewhere_is_reported(spatial):
 @pytest.mark.full
 def test_darker_textures_are_reported_where_the_cameras_see_them(libero, assets, linked_assets):
     def darkness(**settings):
-        return libero(cameras=["agentview"], **settings).quirks()[1]
+        return libero(cameras=["agentview"], **settings).drawing_quirks()[0]
 
     assert not darkness().present
     wall = linked_assets / "textures/light-gray-plaster.png"

@@ -163,12 +163,12 @@ def test_another_process_resumes_and_draws_though_its_gpu_is_unusable(
     child = subprocess.run(
         [sys.executable, "-c", RESUME],
         cwd=tmp_path,
-        env=os.environ | {"CUDA_VISIBLE_DEVICES": "GPU-0000", "MUJOCO_EGL_DEVICE_ID": "77"},
+        env=os.environ | {"CUDA_VISIBLE_DEVICES": "GPU-0000"},
         capture_output=True,
         text=True,
     )
     assert (child.returncode, child.stderr) == (0, "")
-    assert child.stdout.strip() in ("egl", "osmesa")
+    assert child.stdout.strip() in ("egl (llvmpipe)", "osmesa (llvmpipe)")
     end = np.load(tmp_path / "end.npz")
     assert np.array_equal(end["state"], simulator.state().flat)
     assert end["frame"].std() > 10

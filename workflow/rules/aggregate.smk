@@ -9,6 +9,10 @@ rule aggregate:
         mem_mb=need("aggregate", "mem_mb"),
         runtime=need("aggregate", "runtime"),
         attempt=this_attempt,
+    conda:
+        software("conda")
+    container:
+        software("container")
     script:
         "../scripts/aggregate.py"
 
@@ -18,9 +22,11 @@ if HEAD and not HEAD.alone and not HEAD.passed_marker.exists():
 
     rule mark_passed:
         input:
-            outdated_tables,
+            aggregated,
         output:
             touch("results/{campaign}/.passed/{identity}"),
         localrule: True
+        conda:
+            head_environment
         script:
             "../scripts/passed.py"

@@ -2,7 +2,7 @@ import re
 
 from sweepgate.base.shipped import shipped
 from sweepgate.gates import FIDELITY_GATES
-from sweepgate.workflow.resources import BASE_MEM_MB, FIDELITY_JOB, saved_needs
+from sweepgate.workflow.resources import BASE_MEM_MB, FIDELITY_JOB, saved_campaign, saved_needs
 
 RUN = "results/{campaign}/.runs/{run}"
 RECEIPTS = f"{RUN}/receipts"
@@ -23,13 +23,9 @@ if workflow.is_main_process:
         workflow.register_resource("shared_server", 1)
 
 
-# The user's own image, in the working directory. It is used only with `--sdm apptainer`.
-container: "sweepgate.sif"
-
-
 wildcard_constraints:
     campaign=re.escape(HEAD.wildcards["campaign"]) if HEAD else "[^/]+",
-    run="[^/]+",
+    run=re.escape(HEAD.wildcards["run"]) if HEAD else "[^/]+",
     name="[^/]+",
     shard="[0-9a-f]+",
 
@@ -47,9 +43,26 @@ def need(job, resource, rules_in_job=1):
             needs = HEAD.ledger.needs(job, name)
         else:
             needs = saved_needs(RUN.format(**wildcards), job, name)
+        if resource == "gpu" and HEAD and HEAD.gpu_slots:  # as Snakemake does for threads
+            return min(needs.gpu, len(HEAD.gpu_slots))
         return getattr(needs, resource) // rules_in_job
 
     return amount
+
+
+def software(key):
+    """The campaign's conda environment or container. Snakemake uses it under `--sdm`."""
+
+    def named(wildcards):
+        if HEAD:
+            return getattr(HEAD.run.campaign.software, key)
+        return saved_campaign(RUN.format(**wildcards))["software"][key]
+
+    return named
+
+
+def head_environment(wildcards):
+    """None, for the rules that run beside the head process."""
 
 
 def shared_server(wildcards):
@@ -62,43 +75,66 @@ def this_attempt(wildcards, attempt):
     return attempt
 
 
-def unpassed_fidelity(wildcards):
-    if not HEAD or set(HEAD.unpassed).isdisjoint(FIDELITY_GATES):
-        return []
-    return [receipt(getattr(rules, FIDELITY_GATES[-1]))]
+def in_head(inputs):
+    """An input function. In a cluster job it gives nothing, since the head has seen to that."""
+
+    def function(wildcards):
+        if not HEAD:
+            return []
+        HEAD.settle(workflow)
+        return inputs()
+
+    return function
 
 
-def unpassed_variants(wildcards):
-    """A campaign without variants has no job for their gate."""
-    return [receipt(rules.variants)] if HEAD and "variants" in HEAD.unpassed else []
+def after(name, needed):
+    """No later job exists until the checkpoint has run. Where nothing runs, they are shown."""
+    if needed and HEAD.runs_jobs:
+        getattr(checkpoints, name).get(**HEAD.wildcards)
+    return [receipt(getattr(rules, name))] if needed else []
 
 
-def unchecked_checkpoints(wildcards):
-    """No checkpoint's gates exist until the fidelity gates have passed."""
-    if not HEAD:
-        return []
-    if HEAD.needs_fidelity:
-        checkpoints.fidelity.get(**HEAD.wildcards)
-    return [receipt(rules.checkpoint_gates, name=name) for name in HEAD.unchecked]
+@in_head
+def unpassed_fidelity():
+    return [receipt(getattr(rules, FIDELITY_GATES[-1]))] if HEAD.schedule.unpassed else []
 
 
-def missing_shards(wildcards):
-    """No shard exists until the gates have passed."""
-    if not HEAD:
-        return []
-    if HEAD.needs_gates:
-        checkpoints.verdict.get(**HEAD.wildcards)
-    return [receipt(rules.shard, name=name, shard=shard) for name, shard in HEAD.shards()]
+@in_head
+def unchecked_checkpoints():
+    gates = after("fidelity", HEAD.schedule.unpassed)
+    names = (HEAD.preview or HEAD.schedule).unchecked
+    return gates + [receipt(rules.checkpoint_gates, name=name) for name in names]
 
 
-def outdated_tables(wildcards):
-    return [] if not HEAD or HEAD.up_to_date else receipt(rules.aggregate)
+@in_head
+def missing_shards():
+    gates = after("verdict", HEAD.schedule.needs_gates)
+    return gates + [receipt(rules.shard, name=name, shard=shard) for name, shard in HEAD.shards()]
 
 
-def gates_table(wildcards):
-    return [] if not HEAD or HEAD.up_to_date else receipt(rules.verdict)
+@in_head
+def aggregated():
+    if not HEAD.schedule.up_to_date:
+        return receipt(rules.aggregate)
+    return ancient(str(HEAD.last_receipt)) if HEAD.last_receipt.exists() else []
 
 
-def passed(wildcards):
+@in_head
+def results():
+    """A campaign in which the gates block every checkpoint has a report, and no scores."""
+    if HEAD.runs_jobs and HEAD.schedule.up_to_date:
+        return []  # then `all` runs, and the handlers print the scores
+    after("verdict", HEAD.schedule.needs_gates)
+    own = [rules.report_page, *[rules.scores] * HEAD.has_scores]
+    return [str(file).format(**HEAD.wildcards) for each in own for file in each.output]
+
+
+@in_head
+def gates_table():
+    return [] if HEAD.schedule.up_to_date else receipt(rules.verdict)
+
+
+@in_head
+def passed():
     """As a module: the input of a rule that needs the campaign's tables, with no gate blocking."""
-    return str(HEAD.passed_marker) if HEAD else []
+    return str(HEAD.passed_marker)

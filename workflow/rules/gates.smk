@@ -16,29 +16,17 @@ for position, gate in enumerate(FIDELITY_GATES):
             mem_mb=need(FIDELITY_JOB, "mem_mb"),
             runtime=need(FIDELITY_JOB, "runtime", rules_in_job=len(FIDELITY_GATES)),
             attempt=this_attempt,
+        conda:
+            software("conda")
+        container:
+            software("container")
         script:
             "../scripts/fidelity_gate.py"
-
-
-rule variants:
-    input:
-        unpassed_fidelity,
-    output:
-        touch(f"{RECEIPTS}/variants"),
-    log:
-        f"{LOGS}/variants.log",
-    resources:
-        mem_mb=need("variants", "mem_mb"),
-        runtime=need("variants", "runtime"),
-        attempt=this_attempt,
-    script:
-        "../scripts/fidelity_gate.py"
 
 
 checkpoint fidelity:
     input:
         unpassed_fidelity,
-        unpassed_variants,
     output:
         touch(f"{RECEIPTS}/fidelity"),
     log:
@@ -46,10 +34,13 @@ checkpoint fidelity:
     localrule: True
     resources:
         mem_mb=BASE_MEM_MB,
+    conda:
+        head_environment
     script:
         "../scripts/gates_table.py"
 
 
+# Also the gates of the whole campaign that draw, under the name `_campaign`.
 rule checkpoint_gates:
     output:
         touch(f"{RECEIPTS}/checkpoint_gates/{{name}}"),
@@ -62,6 +53,10 @@ rule checkpoint_gates:
         runtime=need("checkpoint_gates", "runtime"),
         shared_server=shared_server,
         attempt=this_attempt,
+    conda:
+        software("conda")
+    container:
+        software("container")
     script:
         "../scripts/checkpoint_gates.py"
 
@@ -76,5 +71,7 @@ checkpoint verdict:
     localrule: True
     resources:
         mem_mb=BASE_MEM_MB,
+    conda:
+        head_environment
     script:
         "../scripts/gates_table.py"

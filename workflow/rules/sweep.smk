@@ -10,5 +10,9 @@ rule shard:
         runtime=need("shard", "runtime"),
         shared_server=shared_server,
         attempt=this_attempt,
+    conda:
+        software("conda")
+    container:
+        software("container")
     script:
         "../scripts/shard.py"

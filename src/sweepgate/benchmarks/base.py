@@ -138,7 +138,7 @@ class DataHabits:
 class Simulator(ABC):
     """A running simulation of any of the benchmark's suites. A process holds one at a time."""
 
-    renderer: str | None = None  # the one in use, once a frame may be asked for
+    renderer: str | None = None  # once a frame may be asked for; a score never mixes two
     resumes = False  # a snapshot holds velocities and the controller, so a motion goes on from it
 
     @abstractmethod
@@ -257,7 +257,14 @@ class Benchmark(ABC):
         return [f"benchmark option {name} set" for name in self.settings.options]
 
     def quirks(self) -> list[Quirk]:
-        """Probe the installed simulator. No `Simulator` is open meanwhile."""
+        """Probe the installed simulator. No `Simulator` is open meanwhile.
+
+        It runs in a CPU job, which may have no renderer.
+        """
+        return []
+
+    def drawing_quirks(self) -> list[Quirk]:
+        """The same for probes that draw. They run with the sweep's resources."""
         return []
 
     def adopt(self, model: Any) -> Any:

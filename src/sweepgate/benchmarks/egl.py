@@ -8,10 +8,14 @@ from ctypes import POINTER, byref, c_char_p, c_int, c_ssize_t, c_uint, c_void_p
 from dataclasses import dataclass
 from typing import Any
 
+from sweepgate.base.errors import SweepgateError
+from sweepgate.base.gpus import NONE
+
 EGL_EXTENSIONS = 0x3055
 EGL_PLATFORM_DEVICE_EXT = 0x313F
 EGL_CUDA_DEVICE_NV = 0x323A
 MAX_DEVICES = 64
+DEVICE_VARIABLE = "MUJOCO_EGL_DEVICE_ID"  # the user's own choice, which stands
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ def match(devices: Sequence[Device], visible: str | None) -> int | None:
 
     The driver has already applied that variable to `Device.cuda`, be it numbers or UUIDs.
     """
-    if visible is not None and visible.strip() in ("", "-1", "NoDevFiles"):
+    if visible is not None and visible.strip() in NONE:
         return None
     return next((index for index, device in enumerate(devices) if device.cuda == 0), None)
 
@@ -38,14 +42,29 @@ def preference(devices: Sequence[Device], visible: str | None) -> list[int]:
 
 def egl_device() -> int | None:
     """The EGL index of the job's first CUDA device; None if no NVIDIA EGL device is that one."""
+    if (chosen := _chosen(_handles())) is not None:
+        return chosen
     return match([_describe(h) for h in _handles()], os.environ.get("CUDA_VISIBLE_DEVICES"))
 
 
 def working_device() -> int | None:
     """The most fitting EGL device whose driver starts; None if there is none."""
     handles = _handles()
+    if (chosen := _chosen(handles)) is not None:
+        return chosen
     order = preference([_describe(h) for h in handles], os.environ.get("CUDA_VISIBLE_DEVICES"))
     return next((index for index in order if _starts(handles[index])), None)
+
+
+def _chosen(handles: list[int]) -> int | None:
+    if not (text := os.environ.get(DEVICE_VARIABLE, "").strip()) or not handles:
+        return None
+    if not (text.isdecimal() and int(text) < len(handles) and _starts(handles[int(text)])):
+        raise SweepgateError(
+            f"{DEVICE_VARIABLE} is {text!r}, and no such EGL device starts here (it lists "
+            f"{len(handles)}, from 0). Unset it, and each job draws on its own GPU"
+        )
+    return int(text)
 
 
 @functools.cache

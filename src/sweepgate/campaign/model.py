@@ -80,7 +80,7 @@ class BenchmarkSettings(Strict):
     max_steps: Annotated[Count, Field(le=MAX_STEPS)] | None = None
     """The step limit of a policy's rollout, never of teacher replay. Default: the official one."""
     renderer: Literal["auto", "egl", "osmesa", "tiny"] = "auto"
-    """`tiny` is CALVIN's alone. The one used is recorded."""
+    """`tiny` is CALVIN's alone, and `auto` never takes it. The one used is recorded."""
     root: str | None = None
     """A CALVIN checkout (default `$CALVIN_ROOT`), or LIBERO's assets."""
     options: dict[str, JsonValue] = {}
@@ -152,7 +152,7 @@ class SweepSettings(Strict):
     shard_size: Count | None = None
     """Episodes in a job. Default: from the cost that the gates measured."""
     gpus: Annotated[int, Field(ge=0, le=16)] = 1
-    """GPUs of a job on a cluster."""
+    """GPUs of a job. On one machine, each job gets its own, and 0 lets all jobs use all."""
     cores: Annotated[Count, Field(le=256)] = 1
     """Cores of a job, each with a simulator."""
     mem_mb: Count | None = None
@@ -170,6 +170,15 @@ class GateSettings(Strict):
 
     waive: Waivers = {}
     """Gate: reason. The gate still runs but does not block, and the reason goes in the report."""
+
+
+class Software(Strict):
+    """What the jobs run in, under Snakemake's `--sdm`, which `sweepgate run` then passes."""
+
+    conda: str | None = None
+    """An environment's file, folder or name. Default with `--sdm conda`: the pinned packages."""
+    container: str | None = None
+    """An Apptainer image, or `docker://...`. Default with `--sdm apptainer`: `sweepgate.sif`."""
 
 
 class Calibration(Strict):
@@ -199,6 +208,7 @@ class Campaign(Strict):
     sweep: SweepSettings = SweepSettings()
     gates: GateSettings = GateSettings()
     calibration: Calibration | None = None
+    software: Software = Software()
 
     @model_validator(mode="before")
     @classmethod

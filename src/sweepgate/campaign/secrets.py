@@ -7,20 +7,17 @@ from typing import Any
 
 from sweepgate.base.digests import digest_of
 from sweepgate.base.environment import REFERENCE, expand
-from sweepgate.base.secrets import CREDENTIAL, HIDDEN, OURS, SECRET
+from sweepgate.base.secrets import CREDENTIAL, HIDDEN, OURS, SECRET, replace_shaped
 from sweepgate.campaign.model import Campaign
 
 # Such a name may hold a secret or a setting (`unnorm_key`, `stop_token`), so the value decides.
 DOUBTFUL = re.compile(r"token|key$|auth|credential|secret|pass$|pwd$|pat$", re.IGNORECASE)
 RANDOM = re.compile(r"[^/]*([A-Za-z0-9]{16}|[0-9a-f]{8}-[0-9a-f]{4}-).*")
-# A secret within longer text: `NAME=value`, `--name value`, a header, a URL, or a known token.
+# A secret within longer text: `NAME=value`, `--name value` or a header.
 NAMED = re.compile(
     r"""(?<![\w.-])(?=(?P<name>[\w.-]+["']?)(?:=|:\ *|(?<=\w)\ +(?=[^\s-]))(?:Bearer\ |Basic\ )?
     (?P<quote>["']?)(?P<value>(?<=["'])[^"']+|(?:\$\{env:\w+\}|[^\s&;,"'{}])+))""",
     re.VERBOSE,
-)
-UNNAMED = re.compile(
-    r"://[^/:@\s]+:(?P<password>[^/@\s]+)@|\b(?P<token>(hf_|sk-|gh[pous]_|github_pat_)[\w-]{20,})"
 )
 
 
@@ -56,7 +53,7 @@ class _Hider:
 
     def _named(self, name: str, value: str) -> str | None:
         """The reference that takes the place of `value`, if its name makes it a secret."""
-        if f"${{env:{OURS}" in value or "{port}" in value or "{weights}" in value:
+        if f"{{env:{OURS}" in value or "{port}" in value or "{weights}" in value:
             return None
         if CREDENTIAL.search(name):
             return self._keep(value, SECRET)
@@ -78,12 +75,7 @@ class _Hider:
         for start, end, reference in reversed(spans):
             text = text[:start] + reference + text[end:]
 
-        def unnamed(found: re.Match[str]) -> str:
-            value = found["password"] or found["token"]
-            head, _, tail = found[0].rpartition(value)
-            return head + (self._named("secret", value) or value) + tail
-
-        return UNNAMED.sub(unnamed, text)
+        return replace_shaped(text, lambda value: self._named("secret", value) or value)
 
     def _keep(self, value: str, kind: str) -> str:
         variable = f"{OURS}{digest_of(self._owner, next(self._numbers))[:8].upper()}{kind}"

@@ -19,14 +19,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from sweepgate.campaign.load import load_campaign
+    from sweepgate.workflow.software import METHODS
 
     file = Path(arguments.campaign or CAMPAIGN_FILE)
     if not file.is_file():
         raise SweepgateError(f"there is no campaign file {file}; `sweepgate init` writes one")
-    load_campaign(file)
+    software = load_campaign(file).software
     if not os.access(Path.cwd(), os.W_OK) and not {"-d", "--directory"} & set(arguments.flags):
         raise SweepgateError(f"{Path.cwd()} is read-only, and a run writes its results there")
     command = snakemake_command(file, arguments.flags)
+    methods = [method for key, method in METHODS.items() if getattr(software, key)]
+    if methods and not any(
+        flag.startswith(("--sdm", "--software-dep")) for flag in arguments.flags
+    ):
+        command += ["--sdm", *methods]
     os.execv(command[0], command)
 
 

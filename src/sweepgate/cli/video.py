@@ -48,7 +48,8 @@ def run(arguments: Namespace) -> int:
     episode = Episode(seed, suite, arguments.sequence, arguments.variant)
     entry = manifest["checkpoints"][name]
     shards = folder / "shards" / entry.get("filed_as", name) / entry["key"]
-    stored = collect(sorted(shards.glob("*.parquet")), [episode], name).episodes.get(episode)
+    files = [folder / file for file in manifest["files"] if (folder / file).parent == shards]
+    stored = collect(files, [episode], name).episodes.get(episode)
     if stored is None or (suite, episode.sequence) not in sequences:
         if entry["blocked"] and not shards.exists():
             raise SweepgateError(f"a gate blocked {name}, so it has no episodes; see gates.parquet")

@@ -10,6 +10,7 @@ from sweepgate.gates.questions import SEQUENCES, Questions
 from sweepgate.gates.spread import spread
 from sweepgate.policies.hosting import running_server
 from sweepgate.rollout.asking import NoAnswer
+from sweepgate.rollout.fingerprint import processors
 from sweepgate.run.answers import Answers, Asker, gap
 from sweepgate.run.histories import History
 
@@ -20,7 +21,8 @@ STARTS, SERVER_STARTS = 8, 48
 def check(context: Context) -> Iterator[Finding]:
     assert context.name
     path, running = context.run.answers_path(context.name), running_server(context.checkpoint)
-    if (answers := Answers.load(path)) is None:  # else each load has been held to them
+    answers = Answers.load(path)  # if there are any, each load has been held to them
+    if answers is None or (answers.processors != processors() and not running):
         questions = _questions(context, SERVER_STARTS if running else STARTS)
         weights = context.run.keys.checkpoints[context.name].weights if running else None
         asker = Asker(context.evaluator.policy, context.evaluator.resolution, context.benchmark)

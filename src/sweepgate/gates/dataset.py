@@ -12,8 +12,9 @@ from sweepgate.base.files import locate
 from sweepgate.benchmarks.base import Demonstration
 from sweepgate.campaign.model import TeacherSettings
 from sweepgate.contracts.native import View
+from sweepgate.gates import DRAWS
 from sweepgate.gates._dataset import endings, lengths, motion, pictures, tasks, timing
-from sweepgate.gates._dataset.survey import Sampled, survey
+from sweepgate.gates._dataset.survey import Sampled, Survey, survey
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 from sweepgate.rollout.replay import replay
@@ -32,17 +33,11 @@ def check(context: Context) -> Iterator[Finding]:
         reason = "there is no data to check; give it as `teacher.export.path` or `teacher.source`"
         yield Finding("skipped", reason)
         return
-    wanted = teacher_tasks(teacher, benchmark)
-    own = _restorable(context, data, wanted) if teacher.source == "scripted" else []
-    subtasks = {subtask for sequence in benchmark.sequences() for subtask in sequence.subtasks}
-    is_export = bool(teacher.export and teacher.export.path)
-    try:
-        found = survey(data.episodes(), subtasks, own or context.episodes)
-    except SweepgateError:
-        if is_export or data.format != "HDF5" or not context.episodes:
-            raise
-        # The benchmark has read these files, so they are HDF5 in a layout of its own.
-        found = survey(replace(data, format=None).episodes(), subtasks, context.episodes)
+    found, own = _survey(context, teacher, data)
+    wanted, is_export = (
+        teacher_tasks(teacher, benchmark),
+        bool(teacher.export and teacher.export.path),
+    )
     if not found.episodes:
         yield Finding("fail", f"{data.path} holds no episode: export the data again", "defect")
         return
@@ -52,7 +47,46 @@ def check(context: Context) -> Iterator[Finding]:
     context.runner.use(View())
     yield from _endings(context, teacher, data, own)
     yield from _timing(context, found.sample)
-    yield from _frames(context, found.sample)
+    if _cameras(context, found.sample):
+        yield Finding(
+            "skipped", "the frames are checked with the sweep's resources", evidence={DRAWS: True}
+        )
+    elif any(each.observations.films for each in found.sample):
+        yield Finding("skipped", "the frames were not checked, since the campaign renders nothing")
+
+
+def check_drawing(context: Context) -> Iterator[Finding]:
+    teacher = context.campaign.teacher
+    data = teacher and _data(context, teacher)
+    assert teacher and isinstance(data, Export), "`check` has found frames"
+    sample = _survey(context, teacher, data)[0].sample
+    compared = pictures.measure(context.runner, sample, _cameras(context, sample))
+    yield pictures.judge_colours(compared, context.campaign.channel_orders)
+    yield from pictures.judge_lag(compared, context.benchmark.data_habits)
+
+
+def _survey(
+    context: Context, teacher: TeacherSettings, data: Export
+) -> tuple[Survey, list[Demonstration]]:
+    """And the episodes that can be replayed from the export's own states."""
+    benchmark = context.benchmark
+    own = (
+        _restorable(context, data, teacher_tasks(teacher, benchmark))
+        if teacher.source == "scripted"
+        else []
+    )
+    subtasks = {subtask for sequence in benchmark.sequences() for subtask in sequence.subtasks}
+    try:
+        return survey(data.episodes(), subtasks, own or context.episodes), own
+    except SweepgateError:
+        if (
+            (teacher.export and teacher.export.path)
+            or data.format != "HDF5"
+            or not context.episodes
+        ):
+            raise
+        # The benchmark has read these files, so they are HDF5 in a layout of its own.
+        return survey(replace(data, format=None).episodes(), subtasks, context.episodes), own
 
 
 def _data(context: Context, teacher: TeacherSettings) -> Export | None:
@@ -111,27 +145,16 @@ def _timing(context: Context, sample: Sequence[Sampled]) -> Iterator[Finding]:
     yield timing.judge_lag(moved, benchmark.data_habits)
 
 
-def _frames(context: Context, sample: Sequence[Sampled]) -> Iterator[Finding]:
+def _cameras(context: Context, sample: Sequence[Sampled]) -> list[str]:
+    """Those of ours that the stored frames may be from."""
     keys = {key for each in sample for key in each.observations.films}
-    if not keys:
-        return
     conventions, asked = context.benchmark.conventions, context.campaign.benchmark.cameras
-    cameras = [
+    if not keys or asked == []:
+        return []
+    return [
         name
         for name, camera in conventions.cameras.items()
         if name in (asked or conventions.default_cameras)
         or any(name in key for key in keys)
         or (camera.on_wrist and len(keys) > 1)
     ]
-    if asked == [] or not cameras:
-        yield Finding("skipped", "the frames were not checked, since the campaign renders nothing")
-        return
-    context.runner.use(View({cameras[0]: conventions.cameras[cameras[0]].size}))
-    try:
-        _ = context.runner.simulator
-    except SweepgateError as error:  # this job has no GPU, and the sweep's may need one to draw
-        yield Finding("skipped", f"the frames were not checked, since nothing draws here: {error}")
-        return
-    compared = pictures.measure(context.runner, sample, cameras)
-    yield pictures.judge_colours(compared, context.campaign.channel_orders)
-    yield from pictures.judge_lag(compared, context.benchmark.data_habits)

@@ -1,4 +1,4 @@
-"""Does the fast path give the stock simulator's bits, on this installation?"""
+"""Does the fast path give the stock simulator's physics and pictures, on this installation?"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +12,10 @@ from sweepgate.gates.finding import Finding
 from sweepgate.rollout.replay import probe_actions, replay
 
 CHUNKS, CHUNK_STEPS = 3, 4  # the stock path draws at every step, so the probe is short
+REDRAWS = 2
+NOISE_FACTOR = 2  # times the most that two stock draws of one scene were apart
+
+Gap = tuple[float, float]  # between two frames: at the furthest pixel, and on average
 
 
 def check(context: Context) -> Iterator[Finding]:
@@ -20,7 +24,18 @@ def check(context: Context) -> Iterator[Finding]:
         return
     firsts = [sequence for sequence in context.benchmark.sequences() if sequence.index == 0]
     fast, stock = (measure(context, firsts, fast) for fast in (True, False))
-    finding = judge(fast, stock)
+    paths = (
+        path
+        for c in context.benchmark.conventions.cameras.values()
+        for path in (c.key, c.depth_key)
+    )
+    frames = tuple(f": {'/'.join(path)}" for path in paths if path)
+    noise: dict[str, Gap] = {}
+    finding = judge(fast, stock, noise)
+    for _ in range(REDRAWS):  # the stock path is slow, so its noise is measured only if it matters
+        if finding.evidence.get("first", "").endswith(frames):
+            noise = measure_noise(stock, measure(context, firsts, False), frames, noise)
+            finding = judge(fast, stock, noise)
     context.runner.use(context.evaluator.resolution.view, finding.evidence["fast"])
     yield finding
 
@@ -41,14 +56,44 @@ def measure(context: Context, sequences: list[Sequence], fast: bool) -> dict[str
     return seen
 
 
-def judge(fast: dict[str, Any], stock: dict[str, Any]) -> Finding:
+def measure_noise(
+    first: dict[str, Any], second: dict[str, Any], frames: tuple[str, ...], known: dict[str, Gap]
+) -> dict[str, Gap]:
+    """For each kind of frame, the most that the stock path has differed from itself."""
+    noise = dict(known)
+    for name in filter(lambda name: name.endswith(frames), first):
+        seen = _gap(first[name], second[name]), noise.get(_key(name), (0.0, 0.0))
+        noise[_key(name)] = max(gap[0] for gap in seen), max(gap[1] for gap in seen)
+    return noise
+
+
+def judge(fast: dict[str, Any], stock: dict[str, Any], noise: dict[str, Gap]) -> Finding:
+    """Frames may differ by the renderer's noise. All else, which is physics, by no bit."""
     for name, value in fast.items():
         ours, theirs = np.asarray(value), np.asarray(stock.get(name))
-        if ours.dtype != theirs.dtype or ours.tobytes() != theirs.tobytes():
+        same = (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+        if same and _key(name) in noise:
+            same = np.all(
+                np.array(_gap(ours, theirs)) <= NOISE_FACTOR * np.array(noise[_key(name)])
+            ).item()
+        elif same:
+            same = ours.tobytes() == theirs.tobytes()
+        if not same:
             message = (
                 f"the fast path differs from the stock one ({name}), "
                 "so the sweep takes the stock path, which is slower"
             )
             return Finding("warn", message, "sensitivity", evidence={"fast": False, "first": name})
     message = f"the fast path and the stock one agree to the bit in {len(fast)} states and values"
-    return Finding("pass", message, evidence={"fast": True})
+    if noise:
+        message += ", but for frames, which differ as two stock draws of one scene do"
+    return Finding("pass", message, evidence={"fast": True, "noise": noise})
+
+
+def _key(name: str) -> str:
+    return name.rpartition(": ")[2]
+
+
+def _gap(first: Any, second: Any) -> Gap:
+    gaps = np.abs(np.asarray(first, float) - second)
+    return float(gaps.max()), float(gaps.mean())

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 Verdict = Literal["pass", "warn", "fail", "skipped"]
 Kind = Literal["defect", "sensitivity", "bound"]
+KILLED = "killed"  # in the evidence of a finding that blocks because a process got SIGKILL
 
 
 @dataclass(frozen=True)

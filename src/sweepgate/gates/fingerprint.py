@@ -1,21 +1,35 @@
 """Takes the fingerprint against which each shard checks its node, and sees that it can serve."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
+from sweepgate.benchmarks.renderers import FALLBACKS, why_in_software
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 from sweepgate.rollout.fingerprint import Fingerprint, compare, take_fingerprint
+from sweepgate.rollout.frame_watch import NOISE_LEVELS
 
 
 def check(context: Context) -> Iterator[Finding]:
     view = context.evaluator.resolution.view
     first, again = (take_fingerprint(context.runner, view) for _ in range(2))
-    yield judge(first, again)
+    finding = judge(first, again)
+    yield replace(finding, evidence={**finding.evidence, "renderer": first.renderer})
+    wanted = context.campaign.sweep.gpus and context.campaign.benchmark.renderer not in FALLBACKS
+    if wanted and (cure := why_in_software(first.renderer)):
+        message = (
+            f"{first.node} gives this job a GPU, yet it draws on the CPU, with {first.renderer}, "
+            f"which is slower and gives slightly other pictures: {cure}"
+        )
+        yield Finding("warn", message, "sensitivity")
 
 
 def judge(first: Fingerprint, again: Fingerprint) -> Finding:
-    if blank := [camera for camera, pixels in first.frames.items() if len(set(pixels)) == 1]:
+    if blank := [
+        camera
+        for camera, pixels in first.frames.items()
+        if max(pixels) - min(pixels) <= NOISE_LEVELS
+    ]:
         message = (
             f"{first.node} draws {', '.join(blank)} in one flat colour with {first.renderer}: "
             "check its graphics driver, or set benchmark.renderer"

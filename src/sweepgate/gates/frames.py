@@ -8,6 +8,7 @@ import numpy as np
 from sweepgate.contracts.native import Array
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
+from sweepgate.rollout.frame_watch import NOISE_LEVELS, beyond_noise
 from sweepgate.rollout.replay import replay
 
 STEPS = 4  # at full speed, which carries the hand a few centimetres
@@ -63,12 +64,12 @@ def measure(context: Context) -> dict[str, Seen]:
 
 def judge(camera: str, seen: Seen, sees_arm: bool) -> Finding:
     def gap(first: Array, second: Array) -> float:
-        return float(np.abs(first - second).mean())
+        return float(beyond_noise(first, second).mean())
 
     motion, reset = gap(seen.start, seen.end), gap(seen.start, seen.start_again)
     evidence = {"camera": camera, "motion": motion, "after_reset": reset}
     fault = None
-    if not np.ptp(seen.end):
+    if np.ptp(seen.end) <= NOISE_LEVELS:
         fault = "is one flat colour: check the graphics driver, or set benchmark.renderer"
     elif not motion and sees_arm:
         fault = "is frozen, and stays the same while the arm moves: draw a new frame at each step"

@@ -74,6 +74,11 @@ class Questions:
             raise NoAnswer(describe(error)) from error
 
 
+def size_of(answers: list[Array]) -> float:
+    """The actions' mean size, of which rounding is a share."""
+    return float(np.mean([np.abs(answer).mean() for answer in answers]))
+
+
 def gaps(first: list[Array], second: list[Array]) -> Array:
     """For each moment, the distance between two answers."""
     return np.array([gap(a, b) for a, b in zip(first, second, strict=True)])

@@ -5,10 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from sweepgate.base.digests import digest_arrays
 from sweepgate.gates.context import GATE_SEED, Context
 from sweepgate.gates.finding import Finding
+from sweepgate.gates.questions import Questions, gaps, size_of
 from sweepgate.gates.spread import spread
 from sweepgate.rollout.record import Rollout
+from sweepgate.run.answers import LAST_BITS
 
 # Several queries, since noise or a leftover of the last episode need not show in the first.
 QUERIES = 4
@@ -25,7 +28,37 @@ def check(context: Context) -> Iterator[Finding]:
     steps = min(max(queried, MIN_STEPS), first.steps)
     short = replace(context.evaluator.resolution, max_steps=steps)
     opening = replace(sequence, subtasks=sequence.subtasks[:1])
-    yield judge(first, context.evaluator.play(opening, GATE_SEED, short)[0])
+    again = context.evaluator.play(opening, GATE_SEED, short)[0]
+    finding = judge(first, again)
+    differs = "gap" in finding.evidence and first.start_digest == again.start_digest
+    if differs and (source := _hardware_noise(context)):
+        message = (
+            f"with one seed, the actions differ by up to {finding.evidence['gap']:.2g}, "
+            f"since {source}, as GPUs do. A rerun will not give the same bits"
+        )
+        finding = Finding("pass", message, "bound", evidence=finding.evidence)
+    yield finding
+
+
+def _hardware_noise(context: Context) -> str | None:
+    """What does not repeat itself, if the policy's answers do to within rounding."""
+    questions = Questions(context)
+    answers = questions.answers()
+    noise = gaps(answers, questions.answers()).max()
+    if noise > LAST_BITS * size_of(answers):
+        return None
+    if noise:
+        return f"two answers to one observation differ by {noise:.1g}"
+    cameras, draws = context.benchmark.conventions.cameras, set()
+    for _ in range(2):
+        context.runner.go_to(context.benchmark.sequences()[0])
+        seen = context.runner.simulator.observe()
+        draws.add(
+            digest_arrays(
+                *(cameras[n].frame(seen) for n in context.evaluator.resolution.view.cameras)
+            )
+        )
+    return "two draws of one scene differ" if len(draws) > 1 else None
 
 
 def judge(first: Rollout, again: Rollout) -> Finding:
@@ -35,11 +68,11 @@ def judge(first: Rollout, again: Rollout) -> Finding:
         return Finding("warn", message, "sensitivity", evidence={"repeatable": False})
     steps = min(first.steps, again.steps)
     ours, theirs = (np.concatenate([c.actions for c in r.chunks])[:steps] for r in (first, again))
-    gaps = np.abs(ours - theirs).max(axis=1)
-    if not gaps.any():
+    apart = np.abs(ours - theirs).max(axis=1)
+    if not apart.any():
         message = f"the same start and seed give the same {steps} actions twice, to the bit"
         return Finding("pass", message, evidence={"repeatable": True, "steps": steps})
-    step = int(np.flatnonzero(gaps)[0]) + 1
+    step = int(np.flatnonzero(apart)[0]) + 1
     cause = (
         "the simulator's start differed, so see what reset_fidelity says"
         if first.start_digest != again.start_digest
@@ -47,8 +80,8 @@ def judge(first: Rollout, again: Rollout) -> Finding:
     )
     message = (
         f"played twice with one seed, the actions differ from step {step} on, by up to "
-        f"{gaps.max():.2g} in {steps} steps, so a rerun or a resumed sweep will not give the "
+        f"{apart.max():.2g} in {steps} steps, so a rerun or a resumed sweep will not give the "
         f"same table; {cause}"
     )
-    evidence = {"repeatable": False, "steps": steps, "first_step": step, "gap": float(gaps.max())}
+    evidence = {"repeatable": False, "steps": steps, "first_step": step, "gap": float(apart.max())}
     return Finding("warn", message, "sensitivity", evidence=evidence)

@@ -7,7 +7,8 @@ import numpy as np
 
 from sweepgate.base.digests import digest_arrays, digest_of
 from sweepgate.base.lazy import leaves
-from sweepgate.benchmarks.base import Sequence, Snapshot, State, Subtask
+from sweepgate.benchmarks.base import Benchmark, Quirk, Sequence, Snapshot, State, Subtask
+from sweepgate.gates import DRAWS
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 from sweepgate.rollout.replay import divergence, probe_actions, replay
@@ -39,7 +40,22 @@ def check(context: Context) -> Iterator[Finding]:
     yield from _continuous_replay(context)
     context.runner.close()
     heartbeat(RESET_GRACE)
-    for quirk in context.benchmark.quirks():
+    yield from _quirks(context, context.benchmark.quirks())
+    draws = type(context.benchmark).drawing_quirks is not Benchmark.drawing_quirks
+    if draws and context.campaign.benchmark.cameras != []:
+        yield Finding(
+            "skipped", "probes that draw run with the sweep's resources", evidence={DRAWS: True}
+        )
+
+
+def check_drawing(context: Context) -> Iterator[Finding]:
+    context.runner.close()
+    heartbeat(RESET_GRACE)
+    yield from _quirks(context, context.benchmark.drawing_quirks())
+
+
+def _quirks(context: Context, quirks: list[Quirk]) -> Iterator[Finding]:
+    for quirk in quirks:
         context.runner.rollouts += quirk.rollouts
         evidence = {"quirk": quirk.name, "present": quirk.present, **quirk.evidence}
         if quirk.present:  # the benchmark as published: it changes scores, but blocks nothing

@@ -11,8 +11,9 @@ import numpy as np
 from sweepgate.contracts.native import Array, Camera, Observation
 from sweepgate.gates.context import GATE_SEED, Context
 from sweepgate.gates.finding import Finding
-from sweepgate.gates.questions import Questions, gaps
+from sweepgate.gates.questions import Questions, gaps, size_of
 from sweepgate.rollout.asking import NoAnswer
+from sweepgate.run.answers import KERNELS, LAST_BITS, NOISE_FACTOR
 
 NOISE_MARGIN = 1.5  # times the distance between two answers to one question
 OTHER_INSTRUCTION = "push the blue plate to the left"
@@ -23,13 +24,19 @@ def check(context: Context) -> Iterator[Finding]:
     questions = Questions(context)
     answers = questions.answers()
     noise = float(gaps(answers, questions.answers(moments=questions.moments[::-1])[::-1]).mean())
-    if noise and (leak := _leak(context, questions)):
+    size = size_of(answers)
+    rounding = noise <= LAST_BITS * size
+    if not rounding and (leak := _leak(context, questions)) > LAST_BITS * size:
         message = (
             f"after `reset`, the actions at one observation depend on what the episode before "
             f"showed (by {leak:.2g}), so scores would depend on sharding: let `reset` clear the "
             "policy's memory and its queue of actions"
         )
-        yield Finding("fail", message, "defect", evidence={"leak": leak})
+        if leak > KERNELS * size:
+            yield Finding("fail", message, "defect", evidence={"leak": leak})
+        else:
+            message += ". Two loads of one model can differ by so little too"
+            yield Finding("warn", message, "sensitivity", evidence={"leak": leak})
         return
     changes: dict[str, float | None] = {}
     for name, changed in _changed(context, questions.moments).items():
@@ -37,7 +44,12 @@ def check(context: Context) -> Iterator[Finding]:
             changes[name] = float(gaps(answers, questions.answers(moments=changed)).mean())
         except NoAnswer:  # as for an instruction that it has no embedding of: it has read it
             changes[name] = None
-    yield judge(changes, noise, _needed(context))
+    if rounding:  # then so is a change of that size
+        changes = {
+            name: 0.0 if gap and gap < NOISE_FACTOR * noise else gap
+            for name, gap in changes.items()
+        }
+    yield judge(changes, 0.0 if rounding else noise, _needed(context))
 
 
 def _leak(context: Context, questions: Questions) -> float:
@@ -52,12 +64,11 @@ def _leak(context: Context, questions: Questions) -> float:
         return questions.answers()
 
     one, other = questions.moments[0], questions.moments[-1]
-    first = after(one)
-    if gaps(first, after(one)).any():
-        return 0.0
-    second = after(other)
+    first, first_again, second = after(one), after(one), after(other)
     leak = float(gaps(first, second).max())
-    return leak if leak and not gaps(second, after(other)).any() else 0.0
+    if leak <= NOISE_FACTOR * gaps(first, first_again).max():
+        return 0.0
+    return leak if leak > NOISE_FACTOR * gaps(second, after(other)).max() else 0.0
 
 
 def _changed(context: Context, moments: list[Observation]) -> dict[str, list[Observation]]:

@@ -4,8 +4,9 @@ import importlib
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -14,15 +15,14 @@ import pyarrow as pa
 from sweepgate.base.errors import Changed, Killed, SweepgateError
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.campaign.model import Campaign
-from sweepgate.gates import CHECKPOINT_GATES, EXPLAINING, SCORING, VARIANTS, verdicts
+from sweepgate.gates import CHECKPOINT_GATES, COPIES, EXPLAINING, SCORING, verdicts
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.copies import check_copies
+from sweepgate.gates.finding import KILLED, Finding
 from sweepgate.rollout.asking import NoAnswer
 from sweepgate.rollout.workers import Lost, Workers
 from sweepgate.run.guard import BenchmarkGuard
 from sweepgate.run.run import Run
-
-KILLED = "killed"  # in the evidence of a finding that blocks because a process got SIGKILL
 
 
 def validate_campaign(campaign: Campaign) -> None:
@@ -35,27 +35,54 @@ def validate_campaign(campaign: Campaign) -> None:
 
 
 def run_fidelity_gate(run: Run, gate: str) -> list[Finding]:
-    if gate == VARIANTS and set(verdicts.unpassed_gates(run)) - {VARIANTS}:
-        return []  # on a broken path, it would only show the same fault again
+    return _run_for_campaign(run, [gate], verdicts.fidelity_path(run, gate))
+
+
+def run_drawing_gates(run: Run) -> list[Finding]:
+    return _run_for_campaign(run, verdicts.drawing_gates(run), verdicts.drawing_path(run))
+
+
+def _run_for_campaign(run: Run, gates: list[str], path: Path) -> list[Finding]:
     try:
-        findings = run_gates(run, [gate])
+        findings = [finding for gate in gates for finding in run_gates(run, [gate])]
     except Changed as change:
-        raise SweepgateError(
-            f"{change.cause} after the run began; run the same command again"
-        ) from None
-    verdicts.write_findings(verdicts.fidelity_path(run, gate), findings)
+        message = f"{change.cause} after the run began; run the same command again"
+        raise SweepgateError(message) from None
+    verdicts.write_findings(path, findings)
     return findings
 
 
-def run_checkpoint_gates(run: Run, name: str) -> list[Finding]:
-    """There are no findings if the model has changed since the run began."""
+def run_checkpoint_gates(run: Run, name: str, cores: int | None = None) -> list[Finding]:
+    """`cores` are the job's. There are no findings if the model has changed since the run began."""
     try:
         findings = run_gates(run, CHECKPOINT_GATES, name)
+        findings.append(_copies(run, name, findings, cores or run.campaign.sweep.cores))
     except Changed as change:
         run.stop(name, change)
         return []
+    renderer = next(iter(verdicts.evidence_of(findings, "renderer")), None)
+    taken = {verdicts.TAKEN: asdict(verdicts.Taken(run.id, run.site, renderer))}
+    findings[-1] = replace(findings[-1], evidence={**findings[-1].evidence, **taken})
     verdicts.write_findings(verdicts.checkpoint_path(run, name), findings)
     return findings
+
+
+def _copies(run: Run, name: str, earlier: list[Finding], cores: int) -> Finding:
+    began = time.perf_counter()
+    if blocking := [finding for finding in earlier if finding.blocks]:
+        finding = _not_run(blocking[0].gate)
+    else:
+        benchmark, batch = (
+            load_benchmark(run.campaign.benchmark),
+            verdicts.established(earlier, "batch"),
+        )
+        finding = check_copies(run, name, benchmark, cores, batch)
+    finding = replace(finding, gate=COPIES, checkpoint=name, seconds=time.perf_counter() - began)
+    return verdicts.with_waiver(run.campaign, finding)
+
+
+def _not_run(blocker: str | None) -> Finding:
+    return Finding("skipped", f"not run, since {blocker} blocks", evidence={verdicts.NOT_RUN: True})
 
 
 def run_gates(run: Run, gates: Iterable[str], name: str | None = None) -> list[Finding]:
@@ -89,15 +116,14 @@ def run_gates(run: Run, gates: Iterable[str], name: str | None = None) -> list[F
                         "fail",
                         message,
                         evidence={KILLED: result.killed},
-                        gate=gate,
+                        gate=_name(gate),
                         checkpoint=name,
                     )
                 ]
             findings += [verdicts.with_waiver(run.campaign, finding) for finding in result]
-    done, reason = {finding.gate for finding in findings}, f"not run, since {blocker()} blocks"
-    unrun = Finding("skipped", reason, evidence={verdicts.NOT_RUN: True}, checkpoint=name)
-    skipped = [replace(unrun, gate=gate) for gate in gates if gate not in done]
-    return sorted(findings + skipped, key=lambda finding: gates.index(finding.gate))
+    names, done = list(map(_name, gates)), {finding.gate for finding in findings}
+    unrun = [replace(_not_run(blocker()), gate=g, checkpoint=name) for g in names if g not in done]
+    return sorted(findings + (unrun if blocker() else []), key=lambda f: names.index(f.gate))
 
 
 def raise_if_killed(findings: Iterable[Finding]) -> None:
@@ -113,6 +139,11 @@ def review_sweep(run: Run, name: str, rollouts: pa.Table) -> list[Finding]:
         for gate, review in _hooks("review").items():
             findings += _accounted(context, gate, review(context, rollouts))
     return [verdicts.with_waiver(run.campaign, finding) for finding in findings]
+
+
+def _name(gate: str) -> str:
+    """A gate is given as its name, or as `name.function` for another function than `check`."""
+    return gate.partition(".")[0]
 
 
 def _module(gate: str) -> ModuleType:
@@ -132,7 +163,7 @@ def _open(run: Run, name: str | None) -> Iterator[Callable[[tuple[str, bool]], l
 
         def check(job: tuple[str, bool]) -> list[Finding]:
             gate, context.blocked = job
-            findings = _accounted(context, gate, _check(gate, context))
+            findings = _accounted(context, _name(gate), _check(gate, context))
             guard.check()
             if name and context.evaluator.killed:
                 return [replace(f, evidence={**f.evidence, KILLED: True}) for f in findings]
@@ -143,7 +174,7 @@ def _open(run: Run, name: str | None) -> Iterator[Callable[[tuple[str, bool]], l
 
 def _check(gate: str, context: Context) -> Iterator[Finding]:
     try:
-        yield from _module(gate).check(context)
+        yield from getattr(_module(_name(gate)), gate.partition(".")[2] or "check")(context)
     except NoAnswer as error:  # errors are for `smoke` to judge
         yield Finding("warn", f"untested, since the policy gave no answer: {error}", "bound")
 

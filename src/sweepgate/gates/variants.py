@@ -14,11 +14,12 @@ from sweepgate.gates._variants.instructions import check_instructions
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 from sweepgate.rollout import variants
+from sweepgate.rollout.frame_watch import beyond_noise
 from sweepgate.rollout.replay import probe_actions, replay
 from sweepgate.rollout.runner import Runner
 
 PROBE_STEPS = 8
-# In mean grey levels of 255. The mildest perturbation changes a frame by several.
+# In mean grey levels of 255, beyond a GPU's noise. The mildest perturbation gives several.
 VISIBLE = 0.1
 UNCHANGED = 0.01
 NOISE_MARGIN = 2  # a GPU need not draw one scene twice alike
@@ -94,7 +95,7 @@ def compare(nominal: Sight, other: Sight) -> Change:
     gaps = [
         float(gap.mean())
         for name, frames in other.frames.items()
-        for gap in np.abs(frames - nominal.frames[name])
+        for gap in beyond_noise(frames, nominal.frames[name])
     ]
     return Change(min(gaps), max(gaps), other.physics != nominal.physics)
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from sweepgate.base.digests import digest_of
 from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.base.secrets import redact
 from sweepgate.campaign.model import Campaign
-from sweepgate.gates import CHECKPOINT_GATES, FIDELITY_GATES, GATES, VARIANTS
+from sweepgate.gates import CHECKPOINT_GATES, DRAWS, FIDELITY_GATES, GATES, VARIANTS
 from sweepgate.gates.finding import Finding
 from sweepgate.rollout.variants import added_variants
 from sweepgate.run.run import Run
@@ -22,6 +22,14 @@ from sweepgate.run.run import Run
 # Raise this when a gate comes to judge differently: stored verdicts are then made again.
 GATE_REVISION = 2
 NOT_RUN = "not_run"  # in the evidence of a gate that an earlier one kept from running
+TAKEN = "taken"
+
+
+@dataclass(frozen=True)
+class Taken:
+    run: str = ""
+    site: str | None = None  # None unless a head process started the gates
+    renderer: str | None = None  # that of every episode that counts
 
 
 def check_waivers(campaign: Campaign) -> None:
@@ -56,13 +64,17 @@ def fidelity_path(run: Run, gate: str) -> Path:
         keys.export,
         run.campaign.sweep.fast,
     )
-    settings = run.campaign.benchmark
-    if gate == "dataset":
-        orders = sorted(run.campaign.channel_orders or {"rgb"})
-        key = digest_of(key, orders, settings.cameras, settings.renderer)
-    if gate == VARIANTS:
-        key = digest_of(key, added_variants(run.campaign), settings.cameras, settings.renderer)
+    if gate in ("dataset", "reset_fidelity"):  # which say whether there is anything to draw
+        key = digest_of(key, run.campaign.benchmark.cameras)
     return run.results / "verdicts" / f"{gate}-{key}.parquet"
+
+
+def drawing_path(run: Run) -> Path:
+    settings, orders = run.campaign.benchmark, sorted(run.campaign.channel_orders or {"rgb"})
+    key = digest_of(
+        fidelity_path(run, "dataset").stem, settings.renderer, orders, added_variants(run.campaign)
+    )
+    return run.results / "verdicts" / f"drawing-{key}.parquet"
 
 
 def checkpoint_path(run: Run, name: str) -> Path:
@@ -79,7 +91,7 @@ def checkpoint_path(run: Run, name: str) -> Path:
         checkpoint.anchor_machine,
         checkpoint.anchor and checkpoint.step,  # it picks the epoch of a CALVIN anchor
         run.campaign.sweep.fast,
-        run.campaign.sweep.cores > 1,  # only then is batching measured
+        run.campaign.sweep.cores,  # so many queries are batched, or so many models loaded
     )
     return run.results / "verdicts" / keys.checkpoints[name].filed_as / f"{key}.parquet"
 
@@ -124,17 +136,36 @@ def passed(run: Run, path: Path, checkpoint: str | None = None) -> bool:
 
 
 def unpassed_gates(run: Run) -> list[str]:
-    """Of those that are run once for the whole campaign."""
-    gates = [*FIDELITY_GATES, *([VARIANTS] if added_variants(run.campaign) else [])]
-    return [gate for gate in gates if not passed(run, fidelity_path(run, gate))]
+    """Of the fidelity gates."""
+    return [gate for gate in FIDELITY_GATES if not passed(run, fidelity_path(run, gate))]
 
 
 def fidelity_passed(run: Run) -> bool:
     return not unpassed_gates(run)
 
 
+def drawing_gates(run: Run) -> list[str]:
+    """The checks of the whole campaign that need a renderer. Ask once the fidelity gates passed."""
+    asking = dict.fromkeys(f.gate for f in _fidelity_findings(run) if DRAWS in f.evidence)
+    return [f"{gate}.check_drawing" for gate in asking] + [VARIANTS] * bool(
+        added_variants(run.campaign)
+    )
+
+
+def drawing_passed(run: Run) -> bool:
+    return not drawing_gates(run) or passed(run, drawing_path(run))
+
+
+def campaign_passed(run: Run) -> bool:
+    return fidelity_passed(run) and drawing_passed(run)
+
+
+def checkpoint_passed(run: Run, name: str) -> bool:
+    return passed(run, checkpoint_path(run, name), name)
+
+
 def is_cleared(run: Run, name: str) -> bool:
-    return fidelity_passed(run) and passed(run, checkpoint_path(run, name), name)
+    return campaign_passed(run) and checkpoint_passed(run, name)
 
 
 def checkpoint_findings(run: Run, name: str) -> list[Finding]:
@@ -143,23 +174,35 @@ def checkpoint_findings(run: Run, name: str) -> list[Finding]:
 
 def cleared_checkpoints(run: Run) -> list[str]:
     """The checkpoints that may be swept."""
-    if not fidelity_passed(run):
-        return []
-    return [name for name in run.on_disk if passed(run, checkpoint_path(run, name), name)]
+    return (
+        [name for name in run.on_disk if checkpoint_passed(run, name)]
+        if campaign_passed(run)
+        else []
+    )
 
 
 def findings_so_far(run: Run) -> list[Finding]:
     """All that the gates before the sweep have found, in the order run."""
-    findings = [f for gate in FIDELITY_GATES for f in stored(run, fidelity_path(run, gate)) or ()]
-    if set(unpassed := unpassed_gates(run)) - {VARIANTS}:
+    findings = _fidelity_findings(run)
+    if not fidelity_passed(run):
         return findings
-    if added_variants(run.campaign):
-        findings += stored(run, fidelity_path(run, VARIANTS)) or ()
-    else:
+    if drawing_gates(run) and (drawn := stored(run, drawing_path(run))):
+        findings = [finding for finding in findings if DRAWS not in finding.evidence] + drawn
+    if not added_variants(run.campaign):
         findings.append(Finding("skipped", "the campaign has no variants", gate=VARIANTS))
-    for name in () if unpassed else run.campaign.checkpoints:
-        findings += checkpoint_findings(run, name)
-    return findings
+    return findings + [
+        f for name in run.campaign.checkpoints for f in checkpoint_findings(run, name)
+    ]
+
+
+def _fidelity_findings(run: Run) -> list[Finding]:
+    return [f for gate in FIDELITY_GATES for f in stored(run, fidelity_path(run, gate)) or ()]
+
+
+def taken(run: Run, name: str) -> Taken:
+    """Where and when the checkpoint's verdict was reached."""
+    found = evidence_of(checkpoint_findings(run, name), TAKEN)
+    return Taken(**found[0]) if found else Taken()
 
 
 def evidence_of(findings: Iterable[Finding], key: str) -> list[Any]:

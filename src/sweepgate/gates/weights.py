@@ -11,16 +11,16 @@ from sweepgate.base.errors import Changed, describe
 from sweepgate.contracts.native import Array
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
-from sweepgate.gates.questions import Questions, gaps
+from sweepgate.gates.questions import Questions, gaps, size_of
 from sweepgate.policies.base import Policy
 from sweepgate.policies.host import LOAD_SEED
 from sweepgate.policies.hosting import instance_limit, open_policy
 from sweepgate.rollout.workers import LOAD_GRACE, heartbeat
+from sweepgate.run.answers import KERNELS, NOISE_FACTOR
 from sweepgate.run.guard import ModelGuard
 from sweepgate.run.keys import settings_parts
 
-NOISE_FACTOR = 3  # times the furthest that two calls are apart
-ROUNDING = 0.03  # of the actions' size: two loads may choose other kernels
+SAME = 1e-4  # of the actions' size: two models differ by more, and float32's rounding by less
 MOST = 0.75  # of the moments; rounding can tip a discrete action at one or two
 
 
@@ -53,7 +53,7 @@ def check(context: Context) -> Iterator[Finding]:
     except (Exception, SystemExit) as error:
         yield Finding("skipped", f"not compared with {name}, which fails with {describe(error)}")
         return
-    if gap:
+    if gap > SAME * size_of(own):
         yield Finding("pass", f"its actions differ from {name}'s by {gap:.2g}")
         return
     with tempfile.TemporaryDirectory() as folder:
@@ -62,7 +62,7 @@ def check(context: Context) -> Iterator[Finding]:
         try:
             emptied = context.checkpoint.model_copy(update={"weights": str(empty)})
             hollow = load(open_policy(emptied, context.benchmark, context.policy_log))
-            unread = not gaps(own, hollow).any()
+            unread = gaps(own, hollow).mean() <= SAME * size_of(own)
         except (Exception, SystemExit):
             unread = False
     yield judge_same(name, len(own), unread)
@@ -88,10 +88,9 @@ def _sibling(context: Context) -> str | None:
 def judge_loads(first: list[Array], second: list[Array], calls: float) -> Finding:
     """The two loads had different seeds. `calls`: the most that two calls of one load differ."""
     loads = gaps(first, second)
-    size = float(np.mean([np.abs(answer).mean() for answer in first]))
     evidence = {"between_loads": loads, "between_calls": calls}
     seen = f"two loads of the weights differ by {loads.mean():.2g}, two calls by {calls:.2g}"
-    if np.mean(loads > max(NOISE_FACTOR * calls, ROUNDING * size)) >= MOST:
+    if np.mean(loads > max(NOISE_FACTOR * calls, KERNELS * size_of(first))) >= MOST:
         message = (
             f"{seen}: part of the model keeps its random initial values. Load the weights "
             "strictly, and see which names they lack"
@@ -101,7 +100,7 @@ def judge_loads(first: list[Array], second: list[Array], calls: float) -> Findin
 
 
 def judge_same(sibling: str, moments: int, unread: bool) -> Finding:
-    seen = f"it acts to the bit as {sibling} does at {moments} moments, though their weights differ"
+    seen = f"it acts just as {sibling} does at {moments} moments, though their weights differ"
     if unread:
         message = (
             f"{seen}, and just so with an empty file for weights: make `load` read the path that "

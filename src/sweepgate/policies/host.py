@@ -166,6 +166,7 @@ def serve(recorder: Any, package: str) -> None:
         try:
             with recorder.recording(notes):
                 result = getattr(host, request)(*args)
+            notes.pull()
             send(channel, (True, result, json.dumps(notes.events)))
         except Exception as error:
             traceback.print_exc()

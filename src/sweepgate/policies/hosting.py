@@ -1,6 +1,9 @@
 """Opening a checkpoint's policy, wherever it runs."""
 
+import gc
 import inspect
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,7 +13,7 @@ from sweepgate.base.digests import digest_file, digest_of
 from sweepgate.base.environment import expand
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import locate
-from sweepgate.base.recording.sweepgate_recorder import SWEEPGATE, Notes, recording
+from sweepgate.base.recording.sweepgate_recorder import SWEEPGATE, Notes
 from sweepgate.base.sources import find_source, import_object, split_reference, top_package
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.campaign.model import Checkpoint
@@ -18,11 +21,13 @@ from sweepgate.policies.base import Policy
 from sweepgate.policies.host import LOAD_SEED, seed_globals
 from sweepgate.policies.interpreter import RemoteModel, find_remote_source, open_interpreter
 from sweepgate.policies.process import find_program
-from sweepgate.policies.seeded import seeded
+from sweepgate.policies.seeded import Stay, seeded
 from sweepgate.policies.servers.launch import open_server
 from sweepgate.policies.servers.settings import Server, read_server
 
 SCRIPTED = "scripted"
+# Left alone, JAX takes 75% of a GPU and TensorFlow all of it: none is left for a second copy.
+GROW_AS_NEEDED = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
 
 
 def policy_digest(checkpoint: Checkpoint, benchmark: Benchmark, key: str) -> str:
@@ -77,6 +82,7 @@ def open_policy(
     `notes` get all that it uses, wherever it runs.
     """
     notes = notes or Notes()
+    _make_room()
     weights = locate(checkpoint.weights, "weights") if checkpoint.weights else None
     with ExitStack() as stack:
         if server := read_server(checkpoint, ""):
@@ -91,12 +97,21 @@ def open_policy(
         else:
             notes.package = top_package(split_reference(checkpoint.policy, "policy")[0])
             options = expand(checkpoint.options)
-            with recording(notes):
+            with (stay := Stay(notes))():
                 load = import_object(checkpoint.policy, "policy")
                 seed_globals(seed)
                 model = benchmark.adopt(load(weights, **options))
-            policy = seeded(model, seed_globals, checkpoint.policy, notes)
+            policy = seeded(model, seed_globals, checkpoint.policy, stay)
         yield stack.enter_context(policy)
+
+
+def _make_room() -> None:
+    """A model that has been closed may live on in a reference cycle, or in torch's cache."""
+    for name, value in GROW_AS_NEEDED.items():
+        os.environ.setdefault(name, value)
+    gc.collect()
+    if cuda := getattr(sys.modules.get("torch"), "cuda", None):
+        cuda.empty_cache()
 
 
 def _teacher(checkpoint: Checkpoint, benchmark: Benchmark, key: str) -> Any:

@@ -1,8 +1,9 @@
 """What a user's `load` returned, as a policy."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from functools import partial
 from typing import Any
 
@@ -14,13 +15,26 @@ from sweepgate.policies.base import Policy
 logger = logging.getLogger(__name__)
 
 
+class Stay:
+    """The block is a call into a model of this process, which keeps its own working directory."""
+
+    def __init__(self, notes: Notes | None = None) -> None:
+        self._notes, self._folder = notes, os.getcwd()  # noqa: PTH109
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with chdir(self._folder), recording(self._notes):
+            try:
+                yield
+            finally:
+                self._folder = os.getcwd()  # noqa: PTH109
+
+
 class Seeded:
     """Seeds the global generators where the model lives, before the model's own `reset`."""
 
-    def __init__(
-        self, model: Any, seed_globals: Callable[[int], None], notes: Notes | None
-    ) -> None:
-        self.model, self.seed_globals, self._notes = model, seed_globals, notes
+    def __init__(self, model: Any, seed_globals: Callable[[int], None], stay: Stay) -> None:
+        self.model, self.seed_globals, self._stay = model, seed_globals, stay
         if callable(getattr(model, "act_batch", None)):
             self.act_batch = partial(self._call, model.act_batch)
 
@@ -33,18 +47,16 @@ class Seeded:
         return self._call(self.model.act, observation)
 
     def _call(self, method: Callable[[Any], Any], argument: Any) -> Any:
-        with recording(self._notes):
+        with self._stay():
             return method(argument)
 
 
 @contextmanager
 def seeded(
-    model: Any, seed_globals: Callable[[int], None], reference: str, notes: Notes | None = None
+    model: Any, seed_globals: Callable[[int], None], reference: str, stay: Stay | None = None
 ) -> Iterator[Policy]:
-    """Check that `model` is a policy, and call its `close`, if it has one, after the block.
-
-    `notes` get what a model in this process uses.
-    """
+    """Check that `model` is a policy, and call its `close`, if it has one, after the block."""
+    stay = stay or Stay()
     if not callable(getattr(model, "act", None)):
         seen = "None" if model is None else "an object with no method `act`"
         raise SweepgateError(
@@ -52,10 +64,10 @@ def seeded(
             "`act(observation)` gives one action or a chunk"
         )
     try:
-        yield Seeded(model, seed_globals, notes)
+        yield Seeded(model, seed_globals, stay)
     finally:
         try:
-            with recording(notes):
+            with stay():
                 getattr(model, "close", lambda: None)()
         except Exception as error:  # it must neither hide an earlier error nor cost the results
             logger.warning("%s did not close: %s", reference, error)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from sweepgate.base.tables import NOTES
 from sweepgate.benchmarks import official_benchmark
 from sweepgate.benchmarks.base import Benchmark
+from sweepgate.benchmarks.renderers import FALLBACKS, backend_of
 from sweepgate.gates.finding import Finding
 from sweepgate.run.roster import entry_of
 from sweepgate.run.run import Run
@@ -17,7 +18,6 @@ from sweepgate.sweep.store import Collected
 
 Notes = Mapping[str, Mapping[str, list[str]]]  # by checkpoint and suite
 
-FALLBACK_RENDERERS = {"osmesa", "tiny"}  # every benchmark's own pictures are drawn with EGL
 GONE = "no longer on disk"
 SEPARATOR = "; "
 
@@ -34,16 +34,13 @@ def notes_of(
         gone, keys = run.gone.get(name), run.keys.checkpoints[name]
         entry = gone.entry if gone else entry_of(run.campaign, name, keys, scored=False)
         blocking = dict.fromkeys(f.gate for f in findings if f.blocks and f.checkpoint == name)
-        renderers = {str(origin.get("renderer")) for origin in collected.origins.values()}
+        renderers = {backend_of(origin.get("renderer")) for origin in collected.origins.values()}
         first = [f"BLOCKED by {gate}" for gate in blocking] + [GONE] * bool(gone)
         if gone and gone.changes:
             first.append(f"not compared, since {gone.changes[0]} after it was scored")
         last = [
             *benchmark.departures(),
-            *(
-                f"drawn with the fallback renderer {r}"
-                for r in sorted(renderers & FALLBACK_RENDERERS)
-            ),
+            *(f"drawn with the fallback renderer {r}" for r in sorted(renderers & set(FALLBACKS))),
             *(f"gate {gate} waived" for gate in entry.waived),
         ]
         nominal = collected.rollouts.select(["suite", "sequence", "variant"]).filter(

@@ -26,12 +26,18 @@ class Standings:
     problems: list[str] = field(default_factory=list)
 
 
+def _drawn_otherwise(run: Run, name: str) -> bool:
+    return len(list(store.shard_folder(run, name).glob("*.parquet"))) > len(
+        store.shard_files(run, name)
+    )
+
+
 def gather(run: Run, benchmark: Benchmark) -> Standings:
     """Raises `SweepgateError` if something is missing that nothing accounts for."""
     planned = planned_episodes(run.campaign, benchmark)
     standings = Standings(verdicts.findings_so_far(run), len(planned))
     findings, cleared = standings.findings, set(verdicts.cleared_checkpoints(run))
-    sound = verdicts.fidelity_passed(run)
+    sound = verdicts.campaign_passed(run)
     for name in run.campaign.checkpoints:
         gone = run.gone.get(name) if sound else None
         if cause := run.why_stopped(name):
@@ -60,6 +66,11 @@ def gather(run: Run, benchmark: Benchmark) -> Standings:
                 f.blocks and f.checkpoint == name for f in findings
             ):
                 standings.compared.append(name)
+        elif not gone and verdicts.taken(run, name).run == run.id and _drawn_otherwise(run, name):
+            standings.problems.append(
+                f"{name} has no score yet: some episodes are from another renderer than these "
+                "machines have. Run the same command again, which plays those here"
+            )
         elif not (gone or (tripped and tripped.blocks)):
             missing = [episode for episode in planned if episode not in collected.episodes]
             raise SweepgateError(

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from sweepgate.contracts.native import View
+from sweepgate.contracts.native import Array, View
+from sweepgate.rollout.frame_watch import beyond_noise
 from sweepgate.rollout.replay import probe_actions, replay
 from sweepgate.rollout.runner import Runner
 
@@ -67,15 +68,15 @@ def frozen_cameras(runner: Runner, view: View) -> list[str]:
     """Those that see the arm, and show no change while it moves."""
     conventions, sequence = runner.benchmark.conventions, runner.benchmark.sequences()[0]
 
-    def look() -> dict[str, bytes]:
+    def look() -> dict[str, Array]:
         observation = runner.simulator.observe()
         names = filter(conventions.sees_arm, view.cameras)
-        return {name: conventions.cameras[name].frame(observation).tobytes() for name in names}
+        return {name: conventions.cameras[name].frame(observation) for name in names}
 
     runner.go_to(sequence)
     before = look()
     replay(runner, None, sequence.subtasks[0], probe_actions(conventions.actions, PROBE_STEPS))
-    return [name for name, frame in look().items() if frame == before[name]]
+    return [name for name, frame in look().items() if not beyond_noise(frame, before[name]).any()]
 
 
 def compare(found: Fingerprint, reference: Fingerprint) -> Difference:

@@ -1,6 +1,5 @@
 """Frames that a broken renderer would give, noticed as the policy reads them."""
 
-import zlib
 from functools import partial, reduce
 from operator import getitem
 
@@ -10,6 +9,13 @@ from sweepgate.base.lazy import Later, LazyDict
 from sweepgate.contracts.native import Array, Conventions, View
 
 MOVED = 0.02  # metres that the hand has moved, so that a camera which sees it must show a change
+NOISE_LEVELS = 2  # of 255: a GPU may draw a pixel one level off, either way, each time
+
+
+def beyond_noise(first: Array, second: Array) -> Array:
+    """By how many levels each value of two frames differs more than two draws of one scene may."""
+    gaps: Array = np.abs(first.astype(np.int16) - second.astype(np.int16))
+    return np.maximum(gaps - NOISE_LEVELS, 0)
 
 
 class FrameWatch:
@@ -19,7 +25,7 @@ class FrameWatch:
         self.suspicious = False
         self._conventions = conventions
         self._cameras = {name: conventions.cameras[name] for name in view.cameras}
-        self._last: dict[str, tuple[int, Array]] = {}
+        self._last: dict[str, tuple[Array, Array]] = {}
 
     def watch(self, native: LazyDict) -> None:
         hand = self._conventions.robot(native).eef_position.copy() if self._cameras else None
@@ -30,12 +36,12 @@ class FrameWatch:
     def _inspect(self, name: str, frame: Later | Array | None, hand: Array | None) -> Array:
         assert frame is not None and hand is not None
         pixels: Array = frame.value if isinstance(frame, Later) else frame
-        if not self._cameras[name].on_wrist and not pixels.any():
+        sample = pixels[::2, ::2]
+        if not self._cameras[name].on_wrist and sample.max() <= NOISE_LEVELS:
             raise ValueError(f"the renderer gave a black frame of {name}")
-        digest = zlib.crc32(pixels[::2].tobytes())
         before, then = self._last.get(name, (None, hand))
-        if digest != before:
-            self._last[name] = digest, hand
+        if before is None or beyond_noise(sample, before).any():
+            self._last[name] = sample.copy(), hand
         elif np.linalg.norm(hand - then) > MOVED:
             self.suspicious = True
         return pixels

@@ -78,7 +78,10 @@ class ModelGuard:
                     stack.close()
                     with suppress(Changed):  # it may have written a file as it closed
                         self._check()
+                    assert self._witness is not None
+                    self._witness.note_rewritten()
                     return
+                del policy  # or it would be alive during the next load
         raise Changed("something writes to its weights during every load")
 
     def _load(self, stack: ExitStack, seed: int) -> Policy:
@@ -126,6 +129,8 @@ class ModelGuard:
     def _check(self) -> None:
         assert self._witness is not None
         self._notes.pull()
+        if self._weights:
+            self._weights.note_later_writes(self._notes.written)
         while self._weights and self._notes.reads:
             self._weights.check_read(*self._notes.reads.pop())
         if self._weights:

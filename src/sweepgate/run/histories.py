@@ -51,7 +51,7 @@ class History:
             records = []
         if not records:
             yield "the record of what it used is missing or damaged"
-        yield from dict.fromkeys(map(str, present.changes(records)))
+        yield from dict.fromkeys(map(str, [*present.changes(records), *present.edits(records)]))
 
 
 def in_brief(objections: list[str]) -> str:

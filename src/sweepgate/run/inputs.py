@@ -19,11 +19,15 @@ from sweepgate.base.errors import SweepgateError
 from sweepgate.base.model import Strict
 from sweepgate.base.recording import sweepgate_recorder as recorder
 from sweepgate.base.secrets import CREDENTIAL, OURS
+from sweepgate.campaign.model import Software
 from sweepgate.policies.interpreter import PROBE_SECONDS, their_environment
 
-# `code` is a module's file and `file` any other. `exists` is a path that was looked for, `listing`
-# a glob, `importable` a module that was tried, and `package` a top-level name joined to its folder.
-Kind = Literal["code", "file", "exists", "listing", "package", "importable", "variable"]
+# `code` is a module's file and `file` any other. `exists` is a path that was looked for, `link` one
+# that was resolved, `listing` a glob, `newest` a glob whose files were told apart by their dates,
+# `importable` a module that was tried, and `package` a top-level name joined to its folder.
+Kind = Literal[
+    "code", "file", "exists", "link", "listing", "newest", "package", "importable", "variable"
+]
 Input = tuple[Kind, str]
 
 # These say where a process runs, not what it computes.
@@ -49,6 +53,7 @@ class Record(Strict):
     inputs: list[tuple[Kind, str, str | None]] = []  # with a digest or version; None if absent
     roots: dict[str, str] = {}  # of the packages that were imported from where they are installed
     outputs: list[str] = []  # paths that it writes to, so that they are no inputs
+    rewritten: dict[str, str | None] = {}  # outputs that it had read first, as this job left them
     unrecorded: bool = False  # a server of which nothing could be seen
 
 
@@ -79,6 +84,8 @@ class Change:
         name = self.name.removeprefix(f"{Path.cwd()}/")
         if self.kind == "listing":
             return f"other files match {name}"
+        if self.kind == "newest":
+            return f"another file is the newest of {name}"
         subject = f"the module {name}" if self.kind == "importable" else name
         verb = "is gone" if self.now is None else "is new" if self.then is None else "changed"
         return f"{subject} {verb}"
@@ -94,6 +101,7 @@ class Present:
     digests: DigestCache
     results: str  # the campaign's folder, which is no input
     run: str
+    software: Software  # where that is set, the head process cannot import what the jobs do
 
     def value(self, kind: Kind, name: str) -> str | None:
         match kind:
@@ -104,8 +112,16 @@ class Present:
                     return None
             case "exists":
                 return "yes" if recorder.signature(name) else None
+            case "link":
+                link = Path(name)
+                target = str(link.readlink()) if link.is_symlink() else None
+                return target and target.removeprefix(f"{self.places.work}/")
             case "listing":
-                return digest_of(self._listing(name))
+                return digest_of(sorted(self._listing(name).values()))
+            case "newest":
+                found = self._listing(name)
+                dates = {path: (recorder.signature(path) or [0] * 4)[2] for path in found}
+                return found[max(dates, key=dates.__getitem__)] if found else None
             case "package":
                 folder = recorder.distribution(*os.path.split(name))
                 return folder and Path(folder).stem.partition("-")[2]
@@ -152,6 +168,20 @@ class Present:
             if (now := self.value(kind, name)) != then:
                 yield Change(kind, name, then, now)
 
+    def rewritten(self, records: Iterable[Record]) -> dict[str, set[str | None]]:
+        left: dict[str, set[str | None]] = {}
+        for record in records:
+            for name, digest in record.rewritten.items():
+                for each in self._moved("file", name, record):
+                    left.setdefault(each, set()).add(digest)
+        return left
+
+    def edits(self, records: Iterable[Record]) -> Iterator[Change]:
+        """To files that the model reads and writes. Ask only while no job runs."""
+        for name, digests in self.rewritten(records).items():
+            if (now := self.value("file", name)) not in digests:
+                yield Change("file", name, "as a job left it", now)
+
     def _in_package(self, name: str, record: Record, roots: Mapping[str, list[str]]) -> set[str]:
         for root in set(record.roots.values()):
             inside = name.removeprefix(f"{root}/")
@@ -182,17 +212,17 @@ class Present:
             names.add(str(beside))
         return names
 
-    def _listing(self, pattern: str) -> list[str]:
+    def _listing(self, pattern: str) -> dict[str, str]:
         """Without what comes and goes by itself: results, caches and other checkpoints."""
         folder = re.split(r"/[^/]*[*?\[]", pattern)[0]
         sibling = self.places.weights and re.sub(r"\d+", "", self.places.weights)
-        return sorted(
-            path.removeprefix(folder)
+        return {
+            path: path.removeprefix(folder)
             for path in glob.iglob(pattern, recursive=True)  # noqa: PTH207 (the pattern is absolute)
             if not (Path(self.results).is_relative_to(path) or path.startswith(self.results))
             and "__pycache__" not in path
             and re.sub(r"\d+", "", path) != sibling
-        )
+        }
 
 
 def _rebased(path: Path, old: str | Path, new: str | Path) -> str:

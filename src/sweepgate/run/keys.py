@@ -12,7 +12,7 @@ from sweepgate.base.files import locate
 from sweepgate.base.model import Strict
 from sweepgate.benchmarks import plugin_of
 from sweepgate.benchmarks.base import Benchmark
-from sweepgate.campaign.model import BenchmarkSettings, Checkpoint, TeacherSettings
+from sweepgate.campaign.model import BenchmarkSettings, Checkpoint, Software, TeacherSettings
 from sweepgate.teachers.exports import find_export
 from sweepgate.teachers.sample import teacher_tasks
 
@@ -58,6 +58,13 @@ def simulator_parts(settings: BenchmarkSettings, benchmark: Benchmark) -> Parts:
 def protocol_parts(settings: Mapping[str, Any]) -> Parts:
     """`settings` are the campaign's `benchmark`."""
     return {f"benchmark.{k}": digest_of(settings[k]) for k in ("cameras", "max_steps", "renderer")}
+
+
+def software_parts(software: Software, cache: Path) -> Parts:
+    def digest(text: str) -> str:
+        return cached_digest(Path(text), cache) if Path(text).is_file() else _settings_digest(text)
+
+    return {f"software.{key}": digest(text) for key, text in dict(software).items() if text}
 
 
 def settings_parts(checkpoint: Checkpoint) -> Parts:

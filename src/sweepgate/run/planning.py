@@ -43,12 +43,15 @@ def new_run(campaign: Campaign, root: Path = RESULTS) -> Run:
     campaign, variables = hide_secrets(campaign), environment_digests()
     results, benchmark = root / campaign.campaign, load_benchmark(campaign.benchmark)
     check_diagnostics(campaign, benchmark)
-    roster, surroundings = Roster.load(results), Surroundings(run, results, variables)
-    kept = {n: entry for n, entry in roster.checkpoints.items() if _has_episodes(entry, results)}
-    given = campaign.checkpoints
-    campaign = resolve_weights(
-        campaign, [entry.weights for entry in kept.values() if entry.weights]
+    roster, surroundings = (
+        Roster.load(results),
+        Surroundings(run, results, variables, campaign.software),
     )
+    kept = {n: entry for n, entry in roster.checkpoints.items() if _has_episodes(entry, results)}
+    given, resolved = campaign.checkpoints, _resolve(campaign, kept)
+    if moved := _moved_with_their_folder(kept, resolved, results):
+        resolved = _resolve(campaign, kept := kept | moved)
+    campaign = resolved
     planner = _Planner(campaign, benchmark, surroundings)
 
     gone = planner.gone(kept)
@@ -84,6 +87,31 @@ def new_run(campaign: Campaign, root: Path = RESULTS) -> Run:
     )
 
 
+def _resolve(campaign: Campaign, kept: Mapping[str, Entry]) -> Campaign:
+    return resolve_weights(campaign, [entry.weights for entry in kept.values() if entry.weights])
+
+
+def _moved_with_their_folder(
+    kept: Mapping[str, Entry], campaign: Campaign, results: Path
+) -> dict[str, Entry]:
+    """Deleted checkpoints, as they would be named where the rest of their folder now is."""
+    moves = {}
+    for name, checkpoint in campaign.checkpoints.items():
+        old, new = (kept[name].weights if name in kept else None), checkpoint.weights
+        if not (old and new and old != new and (path := path_of(new, "")).exists()):
+            continue
+        if weights_digest(path, results) == kept[name].keys.weights:
+            while old and old[-1:] == new[-1:]:
+                old, new = old[:-1], new[:-1]
+            moves[old] = new
+    return {
+        name: entry.model_copy(update={"weights": new + entry.weights.removeprefix(old)})
+        for old, new in moves.items()
+        for name, entry in kept.items()
+        if entry.weights and entry.weights.startswith(old) and name not in campaign.checkpoints
+    }
+
+
 @cache
 def installed_digest() -> str:
     """The tables are written again by any other sweepgate, whose statistics may be corrected."""
@@ -97,7 +125,8 @@ class _Planner:
         self._campaign, self._benchmark = campaign, benchmark
         self._surroundings, self._results = surroundings, surroundings.results
         self.simulator = key.simulator_parts(campaign.benchmark, benchmark)
-        self.benchmark_key = digest_of(self.simulator)
+        self._software = key.software_parts(campaign.software, self._results / DIGEST_CACHE)
+        self.benchmark_key = digest_of(self.simulator, self._software)
         self._shared = self.simulator | key.protocol_parts(campaign.benchmark.model_dump())
         self._plugin_change = None
         if plugin := plugin_of(campaign.benchmark):
@@ -176,7 +205,7 @@ class _Planner:
     def _model(self, name: str) -> Parts:
         checkpoint = self._campaign.checkpoints[name]
         policy = policy_digest(checkpoint, self._benchmark, f"checkpoints.{name}")
-        return {POLICY: policy, **key.settings_parts(checkpoint)}
+        return {POLICY: policy, **key.settings_parts(checkpoint), **self._software}
 
     def _weights(self, name: str) -> Parts:
         if not (weights := self._campaign.checkpoints[name].weights):

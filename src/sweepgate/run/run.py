@@ -49,6 +49,7 @@ class Run(Strict):
     reruns: dict[str, str]  # for a checkpoint that has stored work, why that no longer holds
     variables: dict[str, str]  # digests of the head process's environment
     analysis: str  # the digest of the installed sweepgate
+    site: str | None = None  # a digest of where its GPU jobs go
 
     @classmethod
     def load(cls, folder: Path) -> "Run":
@@ -86,7 +87,7 @@ class Run(Strict):
     def identity(self) -> str:
         """Equal for two runs that would write the same tables."""
         return digest_of(
-            self.model_dump(mode="json", exclude={"id", "results", "reruns", "variables"})
+            self.model_dump(mode="json", exclude={"id", "results", "reruns", "variables", "site"})
         )
 
     @property
@@ -96,7 +97,7 @@ class Run(Strict):
 
     @cached_property
     def surroundings(self) -> Surroundings:
-        return Surroundings(self.id, self.results, self.variables)
+        return Surroundings(self.id, self.results, self.variables, self.campaign.software)
 
     def history(self, checkpoint: str) -> History:
         keys = self.keys.checkpoints[checkpoint]

@@ -8,7 +8,7 @@ from pathlib import Path
 from sweepgate.base.digest_cache import DigestCache
 from sweepgate.base.files import path_of
 from sweepgate.benchmarks import Plugin
-from sweepgate.campaign.model import Checkpoint
+from sweepgate.campaign.model import Checkpoint, Software
 from sweepgate.policies.hosting import policy_source
 from sweepgate.policies.process import find_program
 from sweepgate.run.inputs import Places, Present
@@ -16,7 +16,10 @@ from sweepgate.run.weights import DIGEST_CACHE
 
 
 class Surroundings:
-    def __init__(self, run: str, results: Path, variables: Mapping[str, str]) -> None:
+    def __init__(
+        self, run: str, results: Path, variables: Mapping[str, str], software: Software
+    ) -> None:
+        self._software = software
         self.run, self.results, self._variables = run, results, variables
 
     @cached_property
@@ -39,4 +42,6 @@ class Surroundings:
         )
         places = Places(work=str(Path.cwd()), source=source_text, weights=weights_text)
         results = str(self.results.absolute())
-        return Present(places, python, self._variables, self.digests, results, self.run)
+        return Present(
+            places, python, self._variables, self.digests, results, self.run, self._software
+        )

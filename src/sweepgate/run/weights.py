@@ -24,6 +24,7 @@ DIGEST_CACHE = ".digests"
 LOADER_WRITES = f"{INPUTS}/_loaders"
 # What a loader may rewrite. Any other file that changes during a load is the trainer's doing.
 SETTINGS = (".json", ".yaml", ".yml", ".py")
+LOGS = (".log", ".out", ".jsonl", ".mp4")  # which an earlier evaluation may have left there
 WATCH_SHARE = 0.02  # of a job's time, at most, goes to looking at its weights
 
 
@@ -40,7 +41,11 @@ class LoaderWrites(Strict):
         def made(name: str) -> bool:
             return any(fnmatch.fnmatchcase(name, pattern) for pattern in self.created)
 
-        return all(map(same, self.files)) and all(map(made, files.keys() - self.files.keys()))
+        return all(
+            (name in self.files and same(name))
+            or (made(name) and (name not in self.files or name.endswith(LOGS)))
+            for name in files.keys() | self.files.keys()
+        )
 
 
 def weights_digest(path: Path, results: Path) -> str:
@@ -69,6 +74,9 @@ class WeightsWatch:
         self._note = results / LOADER_WRITES / f"{digest}.json"
         self._signatures: dict[Path, list[int] | None] = {}
         self._next_look = 0.0
+        self._verified = LoaderWrites(digest=digest, files={})
+        self._written: Collection[str] = ()  # by the policy
+        self._noted = 0  # of those
         self.steady = True  # nothing else touched them during the last load
 
     @contextmanager
@@ -86,9 +94,19 @@ class WeightsWatch:
             finally:  # a load that fails on a half-written file is no error of the model
                 signatures = self._signatures
                 own = self._note_writes(before, written)
+                self._written, self._noted = written, len(written)
                 self._verify()
                 touched = {f for f in signatures if signatures[f] != self._signatures.get(f)}
                 self.steady = touched <= own
+
+    def note_later_writes(self, written: Collection[str]) -> None:
+        """Such as a log that the policy keeps beside its weights."""
+        if len(written) > self._noted and any(
+            name.startswith(f"{self._path}/") for name in written
+        ):
+            with locked(self._results / DIGEST_CACHE / f"{self._digest}.lock"):
+                self._note_writes(self._verified, written)
+        self._noted = len(written)
 
     def check(self) -> None:
         """A model may read its weights as it goes. Their deletion matters only if it tries."""
@@ -117,21 +135,27 @@ class WeightsWatch:
             found = None
         if found is None or found.digest != self._digest:
             verb = "changed" if self._path.exists() else "were deleted"
+            for name in self._verified.files if found else ():
+                if str(self._path / name) in self._written and not name.endswith(SETTINGS + LOGS):
+                    verb += f", since the policy writes to {name}: move that file out of them"
             raise Changed(f"its weights, {self._path}, {verb}")
+        self._verified = found
         return found
 
     def _note_writes(self, before: LoaderWrites, written: Collection[str]) -> set[Path]:
         inside = (Path(name) for name in written if name.startswith(f"{self._path}/"))
         own = {str(file.relative_to(self._path)): file for file in inside if file.is_file()}
-        own = {n: f for n, f in own.items() if n not in before.files or f.suffix in SETTINGS}
+        own = {n: f for n, f in own.items() if n not in before.files or f.suffix in SETTINGS + LOGS}
         if not own:
             return set()
+        if self._note.exists():  # another job may have added to it
+            before = LoaderWrites.model_validate_json(self._note.read_bytes())
         rewritten, created = dict(before.rewritten), set(before.created)
         for name, file in own.items():
-            if name in before.files:
+            if name in before.files and file.suffix in SETTINGS:
                 rewritten[name] = sorted({*rewritten.get(name, ()), digest_path(file)})
-            else:  # a time stamp in its name is another at each load
-                created.add(re.sub(r"\d[\d_.:T-]{5,}", "*", glob.escape(name)))
+            else:  # a time stamp or a seed in its name is another in each job
+                created.add(re.sub(r"\d([\d_.:T-]*\d)?", "*", glob.escape(name)))
         changes = {"rewritten": rewritten, "created": sorted(created)}
         write_text(self._note, before.model_copy(update=changes).model_dump_json())
         return set(own.values())

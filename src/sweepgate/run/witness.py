@@ -1,5 +1,6 @@
 """In a job: turning the recorder's notes into records, and seeing when they contradict them."""
 
+import fnmatch
 import os
 import re
 import shutil
@@ -16,6 +17,7 @@ from sweepgate.base.recording.sweepgate_recorder import (
     Notes,
     signature,
 )
+from sweepgate.campaign.model import Software
 from sweepgate.run.histories import History
 from sweepgate.run.inputs import Change, Input, Kind, Present, Record
 
@@ -28,6 +30,7 @@ MACHINE = re.compile(
     r"|/\.netrc$|/\.aws/"
 )
 MAX_SCRIPT_BYTES = 100_000
+VARIABLE = re.compile(r"\b[A-Za-z_]\w+")
 # A file that is older than this, and not as the model saw it, is another file in its container.
 CLOCK_SKEW_NS = 300 * 10**9
 
@@ -41,11 +44,24 @@ class Witness:
         self._folders: dict[str, bool] = {}  # that it asked for, and whether that made them
         self._expected: dict[Input, str | None] = {}
         self._outputs: set[str] = set()
+        self._read: set[str] = set()  # files that were there before it wrote to them
+        self._rewritten: dict[str, set[str | None]] = {}
+        self._inferred = _Inferred()
 
     def check_records(self, unrecorded: bool = False) -> None:
         """After a load: all that any job has used must still be the same."""
         self._take_notes(self._history.records(), unrecorded)
+        self.note_rewritten()
         self._compare()
+
+    def note_rewritten(self) -> None:
+        """So that the next run can tell an edit by another hand."""
+        names = self._written.intersection(self._rewritten)
+        left = {name: self._present.value("file", name) for name in names}
+        if new := {name: now for name, now in left.items() if now not in self._rewritten[name]}:
+            self._history.add(Record(places=self._present.places, rewritten=new))
+            for name, now in new.items():
+                self._rewritten[name].add(now)
 
     def check_news(self) -> None:
         """After a call: so must what it has just used."""
@@ -64,16 +80,21 @@ class Witness:
         present, events = self._present, self._notes.events[self._seen :]
         self._seen += len(events)
         if records is not None:
-            self._expected, self._outputs = (
-                dict(present.expected(records)),
-                present.outputs(records),
-            )
-        self._written |= {name for kind, name, _ in events if kind == "written"}
+            self._expected = dict(present.expected(records))
+            self._outputs, self._rewritten = present.outputs(records), present.rewritten(records)
+        for kind, name, seen in events:
+            if kind == "written":
+                self._written.add(name)
+            elif kind == "file" and seen and name not in self._written and self._counts(kind, name):
+                self._read.add(name)
+        for name in (self._read & self._written) - self._outputs:
+            self._rewritten.setdefault(name, set())
         self._folders |= {name: True for kind, name, made in events if kind == "folder" and made}
         self._folders = {
             name: False for kind, name, _ in events if kind == "folder"
         } | self._folders
-        wanted = [event for event in _inputs(events) if self._counts(*event[:2])]
+        found_out = [*_inputs(events), *self._inferred.add(events)]
+        wanted = [event for event in found_out if self._counts(*event[:2])]
         # What it read and then wrote is its output. What it only wrote, another job may depend on.
         used = {name for _, name, _ in wanted} | {name for _, name in self._expected}
         outputs = {name for name in used - self._outputs if self._is_output(name)}
@@ -89,7 +110,8 @@ class Witness:
             return False
         self._expected |= new
         packages = [os.path.split(name) for kind, name in values if kind == "package"]
-        found = present.roots(package for _, package in packages) if present.places.source else {}
+        findable = present.places.source and (present.python or present.software == Software())
+        found = present.roots(package for _, package in packages) if findable else {}
         record = Record(
             places=present.places,
             inputs=[(*key, value) for key, value in new.items()],
@@ -101,10 +123,14 @@ class Witness:
         return True
 
     def _counts(self, kind: str, name: str) -> bool:
+        deployed = self._present.software
         if kind in ("variable", "importable"):
-            return True
+            return kind == "variable" or bool(self._present.python) or deployed == Software()
+        if deployed.container and _in_image(name):  # which has its own digest
+            return False
         weights = self._present.places.weights
-        if weights and Path(name).is_relative_to(weights):  # their digest has the visible files
+        within = weights and Path(name).is_relative_to(weights) and kind != "newest"
+        if weights and within and (kind, name) != ("link", weights):  # their digest has the rest
             return "/." in name.removeprefix(weights) and not MACHINE.search(name)
         ours = kind == "file" and name.startswith((SWEEPGATE, STANDARD_LIBRARY))
         ours = ours and not INSTALLED.match(name) and name.endswith(".py")
@@ -139,6 +165,35 @@ class Witness:
         raise _changed(Change(kind, name, "seen" if seen else None, "other" if now else None))
 
 
+class _Inferred:
+    """Inputs that take two events to see."""
+
+    def __init__(self) -> None:
+        self._consulted: set[str] = set()  # variables that a library has read
+        self._words: set[str] = set()  # in the options, and in the user's code and settings
+        self._patterns: set[str] = set()
+
+    def add(self, events: list[list[Any]]) -> Iterator[tuple[Any, str, Any]]:
+        for kind, name, _ in events:
+            if kind == "consulted":
+                self._consulted.add(name)
+            elif kind == "named":
+                self._words.update(VARIABLE.findall(name))
+            elif kind in ("code", "file") and not (INSTALLED.match(name) or MACHINE.search(name)):
+                self._words.update(VARIABLE.findall(_short_text(Path(name))))
+            elif kind == "listing":
+                self._patterns.add(name)
+            elif kind == "dated":
+                yield from (("newest", p, None) for p in self._patterns if fnmatch.fnmatch(name, p))
+        yield from (("variable", name, None) for name in self._consulted & self._words)
+        self._consulted -= self._words
+
+
+def _in_image(name: str) -> bool:
+    existing = next(path for path in (Path(name), *Path(name).parents) if path.exists())
+    return "APPTAINER_CONTAINER" in os.environ and existing.stat().st_dev == Path("/").stat().st_dev
+
+
 def _changed(change: Change) -> Changed:
     return Changed(
         str(change), of_node=bool(INSTALLED.match(change.name)) or change.kind == "package"
@@ -149,7 +204,7 @@ def _inputs(events: list[list[Any]]) -> Iterator[tuple[Any, str, Any]]:
     for kind, name, detail in events:
         if kind == "named":
             yield from (("file", file, signature(file)) for file in named_files(name))
-        elif kind not in ("written", "folder", "process"):
+        elif kind not in ("written", "folder", "process", "consulted", "dated"):
             yield kind, name, detail
 
 
@@ -168,11 +223,14 @@ def program_file(word: str) -> str:
     return shutil.which(os.path.expanduser(word)) or word  # noqa: PTH111
 
 
-def _shell_script(file: Path) -> str | None:
+def _short_text(file: Path) -> str:
     try:
-        if file.stat().st_size > MAX_SCRIPT_BYTES:
-            return None
-        text = file.read_text(errors="replace")
+        short = file.is_file() and file.stat().st_size <= MAX_SCRIPT_BYTES
+        return file.read_text(errors="replace") if short else ""
     except OSError:
-        return None
+        return ""
+
+
+def _shell_script(file: Path) -> str | None:
+    text = _short_text(file)
     return re.sub(r"#.*", "", text) if file.suffix == ".sh" or re.match(r"#!.*sh\b", text) else None

@@ -21,6 +21,10 @@ class NodeRefused(NodeFailed):
     """The node does not match the fingerprint."""
 
 
+class OtherMachine(Exception):
+    """The verdict is from an earlier run and from another kind of machine than this one."""
+
+
 def job_state(attempt: Mapping[str, Any]) -> str | None:
     """Why the attempt is over, or None if it still runs (or nothing can tell)."""
     if attempt["job"]:

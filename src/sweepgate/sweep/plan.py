@@ -46,16 +46,17 @@ class CheckpointPlan(Strict):
         return cls.model_validate_json((run.folder / f"plan-{checkpoint}.json").read_bytes())
 
 
-def plan_sweep(run: Run) -> list[CheckpointPlan]:
-    """For the checkpoints that their gates have cleared."""
+def plan_sweep(run: Run, names: list[str] | None = None) -> list[CheckpointPlan]:
+    """By default, for the checkpoints that their gates have cleared."""
     sweep = run.campaign.sweep
     planned = planned_episodes(run.campaign, load_benchmark(run.campaign.benchmark))
+    names = verdicts.cleared_checkpoints(run) if names is None else names
+    costs = {name: measured_cost(run, name) for name in names}
     plans = []
-    for name in verdicts.cleared_checkpoints(run):
-        cost = measured_cost(run, name)
+    for name in names:
+        cost = costs[name] or next(filter(None, costs.values()), None)  # most likely alike
         size = shard_size(sweep, cost, len(planned))
-        finished = finished_episodes(shard_files(run, name))
-        missing = [episode for episode in planned if episode not in finished]
+        missing = missing_episodes(run, name, planned)
         parts = [missing[start : start + size] for start in range(0, len(missing), size)]
         seconds = cost and sum(cost.job_seconds(len(part), sweep.cores) for part in parts)
         shards = {digest_of(part): part for part in parts}
@@ -63,6 +64,11 @@ def plan_sweep(run: Run) -> list[CheckpointPlan]:
             CheckpointPlan.model_construct(checkpoint=name, shards=shards, seconds=seconds)
         )
     return plans
+
+
+def missing_episodes(run: Run, checkpoint: str, planned: list[Episode]) -> list[Episode]:
+    finished = finished_episodes(shard_files(run, checkpoint))
+    return [episode for episode in planned if episode not in finished]
 
 
 def measured_cost(run: Run, checkpoint: str) -> Cost | None:
@@ -85,8 +91,14 @@ def describe_plan(plans: list[CheckpointPlan], sweep: SweepSettings) -> str:
     shards = [shard for plan in plans for shard in plan.shards.values()]
     words = f"The sweep has {sum(map(len, shards)):,} episodes to run, in {len(shards):,} shard"
     words += "s" * (len(shards) != 1)
-    if all(plan.seconds is not None for plan in plans):
-        hours = sum(plan.seconds or 0 for plan in plans) / 3600
-        amount, unit = (hours * sweep.gpus, "GPU") if sweep.gpus else (hours * sweep.cores, "core")
-        words += f": about {amount:,.{2 if amount < 10 else 0}f} {unit} hours"
-    return f"{words}."
+    measured = all(plan.seconds is not None for plan in plans)
+    hours = (
+        sum(plan.seconds or 0 for plan in plans) / 3600
+        if measured
+        else len(shards) * sweep.runtime / 60
+    )
+    amount, unit = (hours * sweep.gpus, "GPU") if sweep.gpus else (hours * sweep.cores, "core")
+    cost = f"{amount:,.{2 if amount < 10 else 0}f} {unit} hours"
+    if measured:
+        return f"{words}: about {cost}."
+    return f"{words}: {cost} at their time limit. No gate has measured the true cost yet."

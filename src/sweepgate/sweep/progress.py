@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from sweepgate.base import tables
 from sweepgate.benchmarks import load_benchmark
+from sweepgate.gates import verdicts
 from sweepgate.run.run import Run
 from sweepgate.sweep import store
 from sweepgate.sweep.episodes import episode_of, errored, planned_episodes
@@ -41,7 +42,8 @@ def progress(run: Run) -> dict[str, CheckpointProgress]:
     wanted = set(planned)
     result = {}
     for name in run.on_disk:
-        open_journals = journals(run, name)
+        renderer = verdicts.taken(run, name).renderer
+        open_journals = [j for j in journals(run, name) if j.attempt().get("renderer") == renderer]
         filed = store.collect(store.shard_files(run, name), planned, name)
         journaled = {
             episode: rows

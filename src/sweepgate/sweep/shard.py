@@ -5,14 +5,18 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from sweepgate.base.errors import Changed, Killed, SweepgateError, describe
+from sweepgate.base.files import locked
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks.base import Sequence
+from sweepgate.benchmarks.renderers import in_software
 from sweepgate.gates import verdicts
+from sweepgate.gates.running import raise_if_killed, run_checkpoint_gates
 from sweepgate.rollout.fingerprint import node_name
 from sweepgate.rollout.record import Rollout
 from sweepgate.rollout.workers import Lost, Workers
@@ -20,7 +24,7 @@ from sweepgate.run.run import Run
 from sweepgate.sweep import breaker, store
 from sweepgate.sweep.attempts import Attempts
 from sweepgate.sweep.episodes import Episode, Row, episode_of, errored, sequences_by_key, to_rows
-from sweepgate.sweep.jobs import NodeFailed, NodeRefused
+from sweepgate.sweep.jobs import NodeFailed, NodeRefused, OtherMachine
 from sweepgate.sweep.journal import Journal, journals
 from sweepgate.sweep.plan import CheckpointPlan
 from sweepgate.sweep.worker import CHECK_NODE, Job, open_workers
@@ -37,7 +41,26 @@ def run_shard(
 
     Unless this is the last try, a second killed process ends it, to be tried with more memory.
     """
+    try:
+        return _run_shard(run, checkpoint, shard, cores, last_try)
+    except OtherMachine as other:
+        logger.warning("The gates run again here: %s", other)
+    with locked(_decision(run, checkpoint).with_suffix(".lock")):
+        if not _decision(run, checkpoint).exists():
+            raise_if_killed(run_checkpoint_gates(run, checkpoint, cores))
+            _decision(run, checkpoint).touch()
+    return _run_shard(run, checkpoint, shard, cores, last_try)
+
+
+def _decision(run: Run, checkpoint: str) -> Path:
+    """It exists once a job of this run has confirmed the checkpoint's verdict, or replaced it."""
+    return run.folder / f"machine-{checkpoint}.decided"
+
+
+def _run_shard(run: Run, checkpoint: str, shard: str, cores: int, last_try: bool) -> list[str]:
     if not verdicts.is_cleared(run, checkpoint):
+        if _decision(run, checkpoint).exists():
+            return []  # the gates block on these machines
         raise SweepgateError(f"the gates have not cleared {checkpoint}")
     if (finding := breaker.tripped(run, checkpoint)) and finding.blocks:
         logger.warning("Not run: %s", finding.message)
@@ -51,6 +74,7 @@ def run_shard(
         "job": os.environ.get("SLURM_JOB_ID"),
         "gpus": os.environ.get("CUDA_VISIBLE_DEVICES"),
         "pid": os.getpid(),
+        "renderer": verdicts.taken(run, checkpoint).renderer,
         "started": time.time(),
     }
     journal = Journal.start(run, checkpoint, shard, attempt)
@@ -66,6 +90,9 @@ def run_shard(
             run.stop(checkpoint, change)
             journal.append({"failure": change.cause})
             return []
+    except OtherMachine:
+        journal.path.unlink(missing_ok=True)
+        raise
     except Exception as error:
         with suppress(OSError):
             journal.append({"failure": describe(error)})
@@ -76,7 +103,8 @@ class _Shard:
     def __init__(self, run: Run, checkpoint: str, journal: Journal) -> None:
         self.run, self.name, self.journal = run, checkpoint, journal
         self.episodes = CheckpointPlan.load(run, checkpoint).shards[journal.shard]
-        self.path = store.shard_folder(run, checkpoint) / f"{journal.shard}.parquet"
+        self.taken = verdicts.taken(run, checkpoint)
+        self.path = store.shard_path(run, checkpoint, journal.shard, self.taken.renderer)
         self.log = run.logs / f"shard-{checkpoint}-{journal.shard}.policy.log"
         self.benchmark = load_benchmark(run.campaign.benchmark)
         self.sequences = sequences_by_key(self.benchmark)
@@ -112,7 +140,8 @@ class _Shard:
         found = [
             rows
             for journal in journals(self.run, self.name)
-            if journal.shard == self.journal.shard or journal.run < self.run.id
+            if (journal.shard == self.journal.shard or journal.run < self.run.id)
+            and journal.attempt().get("renderer") == self.taken.renderer
             for rows in journal.episodes()
         ]
         wanted, shards = set(self.episodes), {self.journal.shard}
@@ -126,7 +155,8 @@ class _Shard:
         return self._results([*found, *self._filed(sorted(shards))])
 
     def _filed(self, shards: Iterable[str]) -> Iterator[list[Row]]:
-        paths = filter(Path.exists, map(self.path.with_stem, shards))
+        named = partial(store.shard_path, self.run, self.name, renderer=self.taken.renderer)
+        paths = filter(Path.exists, map(named, shards))
         for path, shard in store.read_shards(paths, actions=True):
             for _, stored in store.episodes_in(path, shard):
                 yield shard.take(list(stored.rows)).to_pylist()
@@ -153,13 +183,32 @@ class _Shard:
             if node.killed and not last_try:
                 raise Killed(f"the job seems to lack memory: {node.cause}")
             raise NodeFailed(f"the node {node_name()} cannot run the simulator: {node.cause}")
-        refusals = node.get("difference", {}).get("refusals")
-        if refusals and not verdicts.waiver(self.run.campaign, "fingerprint", self.name):
+        waived = verdicts.waiver(self.run.campaign, "fingerprint", self.name)
+        refusals = [] if waived else list(node.get("difference", {}).get("refusals", ()))
+        if node["renderer"] != self.taken.renderer:
+            refusals.append(f"it draws with {node['renderer']}, not {self.taken.renderer}")
+        if refusals and self._outdates_the_verdict(node):
+            raise OtherMachine("; ".join(refusals))
+        if refusals:
             raise NodeRefused(
                 f"the node {node_name()} is refused, since it does not simulate or render as the "
                 f"gates' node did: {'; '.join(refusals)}. Mend it or exclude it"
             )
+        with locked(_decision(self.run, self.name).with_suffix(".lock")):
+            if verdicts.taken(self.run, self.name) != self.taken:
+                raise OtherMachine("another job has just taken them")
+            _decision(self.run, self.name).touch()
         return dict(node)
+
+    def _outdates_the_verdict(self, node: dict[str, Any]) -> bool:
+        """Or else the node is faulty: it is of the gates' kind, or has lost its GPU's driver."""
+        if verdicts.taken(self.run, self.name) != self.taken:
+            return True
+        if self.taken.run == self.run.id or _decision(self.run, self.name).exists():
+            return False
+        if node["renderer"] == self.taken.renderer:
+            return not node.get("like", True)
+        return not (in_software(node["renderer"]) and "NVIDIA" in (self.taken.renderer or ""))
 
     def _play(self, workers: Workers[Job, Any], missing: list[Episode], last_try: bool) -> None:
         # By task, since a change of task may rebuild the scene.

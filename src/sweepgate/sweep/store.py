@@ -1,7 +1,8 @@
-"""Finished shards: `shards/<checkpoint>/<key>/<shard>.parquet`, each written atomically."""
+"""Finished shards, `shards/<checkpoint>/<key>/<shard>.<renderer>.parquet`, written atomically."""
 
 import json
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -12,6 +13,7 @@ import pyarrow as pa
 
 from sweepgate.base import tables
 from sweepgate.base.errors import SweepgateError
+from sweepgate.gates import verdicts
 from sweepgate.run.run import Run
 from sweepgate.sweep.episodes import Episode, Row
 
@@ -48,8 +50,20 @@ def shard_folder(run: Run, checkpoint: str) -> Path:
     return run.results / "shards" / keys.filed_as / keys.episodes
 
 
+def shard_path(run: Run, checkpoint: str, shard: str, renderer: str | None) -> Path:
+    label = "." + re.sub(r"\W+", "-", renderer).strip("-") if renderer else ""
+    return shard_folder(run, checkpoint) / f"{shard}{label}.parquet"
+
+
 def shard_files(run: Run, checkpoint: str) -> list[Path]:
-    return sorted(shard_folder(run, checkpoint).glob("*.parquet"))
+    """Those of one renderer: the gates', or for a checkpoint that is gone, the one with most."""
+    by_label: dict[tuple[str, ...], list[Path]] = {}
+    for path in sorted(shard_folder(run, checkpoint).glob("*.parquet")):
+        by_label.setdefault(tuple(path.suffixes), []).append(path)
+    taken = verdicts.taken(run, checkpoint)
+    if checkpoint in run.gone and not taken.run:
+        return max(by_label.values(), key=len, default=[])
+    return by_label.get(tuple(shard_path(run, checkpoint, "any", taken.renderer).suffixes), [])
 
 
 def write_shard(path: Path, episodes: Iterable[list[Row]], origin: dict[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """The workers of a shard: each a simulator and a policy, playing episodes."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -9,14 +9,14 @@ from typing import Any
 
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.gates import verdicts
-from sweepgate.policies.hosting import instance_limit
-from sweepgate.rollout.batching import PolicyOpener, share
+from sweepgate.rollout.batching import PolicyOpener
 from sweepgate.rollout.evaluator import Evaluator
 from sweepgate.rollout.fingerprint import Fingerprint, compare, frozen_cameras, take_fingerprint
 from sweepgate.rollout.record import Rollout
 from sweepgate.rollout.runner import Runner
 from sweepgate.rollout.workers import Workers
-from sweepgate.run.guard import BenchmarkGuard, ModelGuard
+from sweepgate.run.crew import open_crew
+from sweepgate.run.guard import BenchmarkGuard
 from sweepgate.run.run import Run
 from sweepgate.sweep.episodes import Episode, sequences_by_key
 
@@ -24,34 +24,25 @@ CHECK_NODE = "check-node"  # the job that comes before any episode
 Job = Episode | str
 
 
-@contextmanager
 def open_workers(
     run: Run, name: str, benchmark: Benchmark, log: Path, cores: int
-) -> Iterator[Workers[Job, Any]]:
-    """A simulator for each core. They share one model if a gate has found that it batches."""
-    checkpoint, patience = run.campaign.checkpoints[name], run.campaign.sweep.watchdog
-    count = min(cores, instance_limit(checkpoint) or cores)
-    with ExitStack() as stack:
-        shared = None
-        if count > 1 and verdicts.established(verdicts.checkpoint_findings(run, name), "batch"):
-            load = ModelGuard(run, name, benchmark, log).open
-            shared = stack.enter_context(share(load, count, patience))
-        opener = partial(open_worker, run, name, benchmark, log, shared)
-        yield stack.enter_context(closing(Workers(opener, count, patience)))
+) -> AbstractContextManager[Workers[Job, Any]]:
+    """They share one model if a gate has found that it batches."""
+    batch = verdicts.established(verdicts.checkpoint_findings(run, name), "batch")
+    return open_crew(
+        run, name, benchmark, log, cores, batch, partial(_open, run, name, benchmark, log)
+    )
 
 
 @contextmanager
-def open_worker(
-    run: Run, name: str, benchmark: Benchmark, log: Path, shared: PolicyOpener | None
+def _open(
+    run: Run, name: str, benchmark: Benchmark, log: Path, opener: PolicyOpener
 ) -> Iterator[Callable[[Job], Any]]:
     findings = verdicts.checkpoint_findings(run, name)
     fast = run.campaign.sweep.fast and verdicts.established(findings, "fast")
     sequences = sequences_by_key(benchmark)
     references = [Fingerprint(**each) for each in verdicts.evidence_of(findings, "fingerprint")]
-    guard, opener = (
-        BenchmarkGuard(run, benchmark),
-        shared or ModelGuard(run, name, benchmark, log).open,
-    )
+    guard = BenchmarkGuard(run, benchmark)
     with (
         Runner(benchmark, fast=fast) as runner,
         closing(Evaluator(runner, run.campaign.checkpoints[name], log, opener)) as evaluator,
@@ -63,6 +54,9 @@ def open_worker(
             node: dict[str, Any] = {**found.hardware, "renderer": found.renderer, "fast": fast}
             for reference in references:
                 node["difference"] = asdict(compare(found, reference))
+                node["like"] = all(
+                    found.hardware[p] == reference.hardware[p] for p in ("cpu", "gpu")
+                )
             return node
 
         def handle(job: Job) -> Any:

@@ -13,6 +13,7 @@ from typing import Any
 from sweepgate.base import slurm
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import write_text
+from sweepgate.gates import DRAWING_JOB
 from sweepgate.run.run import Run
 from sweepgate.sweep import jobs
 from sweepgate.workflow import upstream
@@ -52,7 +53,7 @@ def _kinds_of_job(workflow: Any, run: Run, supervisor: "Supervisor") -> Iterator
     """The GPU jobs too, which do not exist until the gates before them have passed."""
     yield from upstream.planned_jobs(workflow, supervisor.owns)
     if any(map(supervisor.owns, workflow.dag.checkpoint_jobs)):
-        for name in run.campaign.checkpoints:
+        for name in run.campaign.checkpoints or [DRAWING_JOB] * bool(run.campaign.diagnostics):
             wildcards = {"campaign": run.campaign.campaign, "run": run.id, "name": name}
             yield from upstream.later_jobs(workflow, "gpu", wildcards)
 

@@ -1,8 +1,7 @@
-"""The workflow's head process: it decides which jobs exist.
+"""The workflow's head process: it takes the results folder, and has the last word.
 
-Snakemake's files are receipts in the run's own folder. What is missing is judged here, from content
-keys and from the results themselves. So time stamps rerun nothing, the locks and unfinished outputs
-of a killed run are in nobody's way, and Snakemake never deletes a result when a job fails.
+The jobs' outputs are receipts in the run's own folder, and `Schedule` says which are missing. So
+time stamps rerun nothing, a killed run is in nobody's way, and a failed job deletes no result.
 """
 
 import shutil
@@ -14,8 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from sweepgate.base.errors import SweepgateError
-from sweepgate.base.manifest import damaged_files, read_manifest
-from sweepgate.base.words import listed
+from sweepgate.base.files import write_text
 from sweepgate.gates import verdicts
 from sweepgate.gates.running import validate_campaign
 from sweepgate.policies.hosting import instance_limit
@@ -25,13 +23,16 @@ from sweepgate.run.planning import new_run
 from sweepgate.run.roster import Roster
 from sweepgate.run.run import Run
 from sweepgate.sweep.journal import journals
-from sweepgate.sweep.plan import CheckpointPlan, describe_plan, plan_sweep
-from sweepgate.workflow import cluster, upstream
+from sweepgate.sweep.plan import describe_plan
+from sweepgate.workflow import cluster, machines, upstream
 from sweepgate.workflow.config import campaign_of
 from sweepgate.workflow.job import RECEIPTS, kind_of
 from sweepgate.workflow.ownership import campaign_file, check_owner, claim
 from sweepgate.workflow.paths import check_python
+from sweepgate.workflow.preview import Preview, describe_reruns
 from sweepgate.workflow.retries import Ledger
+from sweepgate.workflow.schedule import Schedule
+from sweepgate.workflow.software import with_software
 from sweepgate.workflow.ticker import Ticker
 
 _HEADS: dict[str, "Head"] = {}  # Snakemake reads a module again for each `use rule` statement
@@ -43,7 +44,8 @@ def open_head(workflow: Any, config: dict[str, Any]) -> "Head":
         return _HEADS[key]
     try:
         check_python()
-        run = new_run(campaign_of(config, workflow.config_settings))
+        campaign = campaign_of(config, workflow.config_settings)
+        run = new_run(with_software(campaign, upstream.deployment_methods(workflow)))
         validate_campaign(run.campaign)
         file = campaign_file(run.campaign.campaign, workflow.configfiles)
         check_owner(run, file)
@@ -60,13 +62,6 @@ def open_head(workflow: Any, config: dict[str, Any]) -> "Head":
     return head
 
 
-def describe_reruns(reruns: dict[str, str]) -> list[str]:
-    alike: dict[str, list[str]] = {}
-    for name, reason in reruns.items():
-        alike.setdefault(reason, []).append(name)
-    return [f"To be run again, {listed(names)}: {reason}." for reason, names in alike.items()]
-
-
 class Head:
     def __init__(self, run: Run, file: str | None = None, alone: bool = True) -> None:
         self.run = run
@@ -74,8 +69,10 @@ class Head:
         self._held = ExitStack()
         self.alone = alone  # not a module of another workflow
         self.wildcards = {"campaign": run.campaign.campaign, "run": run.id}
-        self.unpassed = verdicts.unpassed_gates(run)
-        self.needs_fidelity = bool(self.unpassed)
+        self.schedule = Schedule(run)
+        self.runs_jobs: bool | None = None  # known once Snakemake builds its DAG
+        self.preview: Preview | None = None  # of a dry run
+        self.gpu_slots: list[str] = []  # on one machine
         self.ledger = Ledger(run)
         self.shared_servers = {
             name
@@ -85,40 +82,58 @@ class Head:
         self._started = False
         self._ticker = Ticker(run)
 
-    @cached_property
-    def unchecked(self) -> list[str]:
-        """The checkpoints whose gates have to run. Ask once the fidelity gates are through."""
-        if not verdicts.fidelity_passed(self.run):
-            return []
-        cleared = verdicts.cleared_checkpoints(self.run)
-        return [name for name in self.run.on_disk if name not in cleared]
+    def settle(self, workflow: Any) -> None:
+        """Each input function calls this, since no executor is known as the Snakefile is read."""
+        if self.runs_jobs is not None:
+            return
+        self.runs_jobs = upstream.runs_jobs(workflow)
+        if self.alone:
+            upstream.forget_killed_runs(workflow)
+        if self.runs_jobs:
+            self._place(workflow)
+        elif workflow.dryrun and not self.schedule.up_to_date:
+            self.preview = Preview(self.schedule)
+            print(*self.preview.lines(), sep="\n", file=sys.stderr)
 
-    @cached_property
-    def needs_gates(self) -> bool:
-        return self.needs_fidelity or bool(self.unchecked)
-
-    @cached_property
-    def up_to_date(self) -> bool:
-        try:
-            manifest = read_manifest(self.run.results)
-        except SweepgateError:
-            return False
-        same = manifest["ok"] and manifest["identity"] == self.run.identity
-        return same and not self.needs_gates and not any(damaged_files(self.run.results, manifest))
+    def _place(self, workflow: Any) -> None:
+        resources = None
+        if workflow.local_exec:
+            limit = workflow.global_resources.get("gpu").value
+            self.gpu_slots = machines.gpu_slots(limit)
+            if self.gpu_slots and limit is None:
+                workflow.register_resource("gpu", len(self.gpu_slots))
+        elif names := self.run.on_disk:
+            *_, shard = upstream.later_jobs(workflow, "gpu", self.wildcards | {"name": names[0]})
+            resources = shard.resources
+        site = machines.site_of(resources)
+        self.run = self.schedule.run = self.run.model_copy(update={"site": site})
 
     @cached_property
     def passed_marker(self) -> Path:
         """What another workflow's rules depend on. Its name changes whenever the tables do."""
         marker = self.run.results / ".passed" / self.run.identity
-        if not self.up_to_date:
+        if not self.schedule.up_to_date:
             shutil.rmtree(marker.parent, ignore_errors=True)
         return marker
 
     def shards(self) -> list[tuple[str, str]]:
         """Each missing shard, with its checkpoint. Ask once all gates are through."""
-        if "_plans" not in vars(self) and self._started:
+        if not self.schedule.planned and self._started:
             self._announce()
-        return [(plan.checkpoint, shard) for plan in self._plans for shard in plan.shards]
+        plans = (self.preview or self.schedule).plans
+        return [(plan.checkpoint, shard) for plan in plans for shard in plan.shards]
+
+    @property
+    def has_scores(self) -> bool:
+        """Whether there are tables of scores, or will be. Ask once all gates are through."""
+        if self.schedule.up_to_date:
+            return "summary.parquet" in self.schedule.manifest["files"]
+        return bool(verdicts.cleared_checkpoints(self.run) if self.runs_jobs else self.run.on_disk)
+
+    @property
+    def last_receipt(self) -> Path:
+        """Of the tables that are up to date. Snakemake would take its absence for a change."""
+        return self.run.folder.with_name(self.schedule.manifest["run"]) / RECEIPTS / "aggregate"
 
     def start(self, workflow: Any) -> None:
         """Jobs are about to run. Until now, as in a dry run, nothing has been written."""
@@ -136,15 +151,15 @@ class Head:
         except SweepgateError as error:
             sys.exit(f"sweepgate: {error}")
         upstream.keep_going(workflow)  # a failed shard stops no other
-        if self.up_to_date:
+        if self.schedule.up_to_date:
             print("Nothing to be done: these results are up to date.", file=sys.stderr)
-        if "_plans" in vars(self):
+        if self.schedule.planned:
             self._announce()
 
     def begin(self, prepare: Callable[[], None] = lambda: None) -> None:
         """Take the results folder, and set the last tables aside unless they still hold."""
         results, self._started = self.run.results, True
-        if self.up_to_date:  # this works on a folder that cannot be written to
+        if self.schedule.up_to_date:  # this works on a folder that cannot be written to
             with suppress(OSError):
                 if (roster := Roster.load(results)).owner != self._file:
                     roster.model_copy(update={"owner": self._file}).save(results)
@@ -154,6 +169,7 @@ class Head:
             check_owner(self.run, self._file)
             prepare()
             self.run.save(self._file)
+            machines.save_slots(self.run, self.gpu_slots)
             set_aside(results)
         except OSError as error:
             raise SweepgateError(f"{results} cannot be written to: {error}") from error
@@ -162,11 +178,17 @@ class Head:
         if not self._started:
             return
         self._ticker.stop()
-        if not self.alone:  # the job that failed may be the other workflow's
-            jobs_failed = jobs_failed and not (self.run.folder / RECEIPTS / "aggregate").exists()
-        status = conclude(self.run, jobs_failed)
-        shutil.rmtree(self.run.folder / RECEIPTS, ignore_errors=True)
-        if status == 0 and "_plans" in vars(self):
+        receipt = self.run.folder / RECEIPTS / "aggregate"
+        aggregated = (
+            receipt.exists()
+        )  # then a job that failed is the other workflow's, or a target's
+        status = conclude(self.run, jobs_failed and not aggregated) or int(
+            jobs_failed and self.alone
+        )
+        shutil.rmtree(receipt.parent, ignore_errors=True)
+        if aggregated:
+            write_text(receipt, "")
+        if status == 0 and self.schedule.planned:
             self._tidy()
         self._held.close()
         if status or self.alone:
@@ -184,16 +206,13 @@ class Head:
                 sys.exit(f"sweepgate: {advice}")
             print(f"sweepgate: {advice}", file=sys.stderr)  # the flag is for the other rules too
 
-    @cached_property
-    def _plans(self) -> list[CheckpointPlan]:
-        return plan_sweep(self.run)
-
     def _announce(self) -> None:
-        for plan in self._plans:
+        plans = self.schedule.plans
+        for plan in plans:
             plan.save(self.run)
-        if any(plan.shards for plan in self._plans):
-            print(describe_plan(self._plans, self.run.campaign.sweep), file=sys.stderr)
-            self._ticker.start(self._plans)
+        if any(plan.shards for plan in plans):
+            print(describe_plan(plans, self.run.campaign.sweep), file=sys.stderr)
+            self._ticker.start(plans)
 
     def _tidy(self) -> None:
         """Every episode is in a shard's file, so earlier runs have left nothing of value."""

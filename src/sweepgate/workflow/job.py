@@ -14,6 +14,7 @@ from sweepgate.base.secrets import open_log
 from sweepgate.rollout.fingerprint import node_name
 from sweepgate.run.run import RESULTS, RUNS, Run
 from sweepgate.sweep.jobs import NodeFailed, NodeRefused
+from sweepgate.workflow.machines import own_gpus
 from sweepgate.workflow.retries import Cause, Note
 
 RECEIPTS = "receipts"  # in the run's folder: a file or a folder for each rule
@@ -32,7 +33,8 @@ def job(snakemake: Any) -> Iterator[Run]:
     run = Run.load(RESULTS / snakemake.wildcards.campaign / RUNS / snakemake.wildcards.run)
     Note(node_name()).write(run, log)
     try:
-        yield run
+        with own_gpus(run, snakemake.resources.get("gpu", 0)):
+            yield run
     except Exception as error:
         cause, last = _cause(error), is_last_try(run, snakemake)
         Note(node_name(), cause).write(run, log)

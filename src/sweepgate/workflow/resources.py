@@ -38,8 +38,12 @@ def sweep_needs(sweep: Mapping[str, Any]) -> Needs:
     return Needs(mem_mb, sweep["runtime"], sweep["cores"], sweep["gpus"])
 
 
+def saved_campaign(run_folder: str) -> Any:
+    return json.loads(Path(run_folder, "run.json").read_bytes())["campaign"]
+
+
 def saved_needs(run_folder: str, job: str, checkpoint: str | None) -> Needs:
     """Inside a job, where only its cores and GPUs still matter."""
     if checkpoint is None:
         return cpu_needs(job)
-    return sweep_needs(json.loads(Path(run_folder, "run.json").read_bytes())["campaign"]["sweep"])
+    return sweep_needs(saved_campaign(run_folder)["sweep"])

@@ -67,6 +67,21 @@ def keep_going(workflow: Any) -> None:
     workflow.scheduler.keepgoing = True
 
 
+def forget_killed_runs(workflow: Any) -> None:
+    """As `--nolock --ignore-incomplete`. The results folder has a lock that ends with its run."""
+    workflow.persistence.lock = workflow.persistence.unlock = workflow.persistence.noop
+    workflow.dag.ignore_incomplete = True
+
+
+def runs_jobs(workflow: Any) -> bool:
+    """Not so for a dry run, `--summary` or `--report`. Ask while the DAG is being built."""
+    return workflow.executor_plugin is not None and not workflow.dryrun
+
+
+def deployment_methods(workflow: Any) -> set[str]:
+    return {method.item_to_choice() for method in workflow.deployment_settings.deployment_method}
+
+
 def keep_config_from_jobs(workflow: Any) -> None:
     workflow.config_settings.configfiles = []
     workflow.config_settings.config_args = None

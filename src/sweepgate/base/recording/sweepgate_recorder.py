@@ -15,10 +15,11 @@ import json
 import os
 import re
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import IO, Any
 
 SWEEPGATE = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 SHIPPED_POLICIES = tuple(SWEEPGATE + part for part in ("demo/", "policies/adapters/"))
@@ -26,6 +27,8 @@ STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 INSTALLED = re.compile(r"(.*/(?:site|dist)-packages)/([^/.]+)")
 MATCHING = ("glob", "rglob", "_iglob")  # the functions in which a pattern is matched
 WRITING = os.O_WRONLY | os.O_RDWR
+BLIND = os.O_WRONLY | os.O_TRUNC | os.O_APPEND | os.O_EXCL  # what the file held does not matter
+TIMES = ("getmtime", "getctime", "st_mtime", "st_mtime_ns", "st_ctime", "st_ctime_ns")
 # These open files from compiled code, where Python's audit events do not reach.
 NATIVE_READERS = {
     "cv2": ["imread"],
@@ -48,8 +51,31 @@ class Notes:
     def __init__(self, package: str = "") -> None:
         self.package = package  # of the loader: its own code, even where it is installed
         self.events: list[list[Any]] = []
-        self.pull: Callable[[], None] = lambda: None  # adds what other processes have noted
         self._seen: set[str] = set()
+        self._shared: IO[bytes] | None = None
+        self._pulled = 0
+
+    def follow(self, file: IO[bytes] | None) -> None:
+        """Other processes append their notes to this file."""
+        self.pull()
+        self._shared, self._pulled, self._process = file, 0, os.getpid()
+
+    def share(self) -> str:
+        """The path by which a fork of this process can."""
+        with recording(None):
+            if self._shared is None:
+                self.follow(tempfile.TemporaryFile())  # noqa: SIM115 (it ends with the process)
+        assert self._shared is not None
+        return f"/proc/{self._process}/fd/{self._shared.fileno()}"
+
+    def pull(self) -> None:
+        """Add what they have noted."""
+        if self._shared is not None:
+            file = self._shared.fileno()
+            text = os.pread(file, os.fstat(file).st_size - self._pulled, self._pulled)
+            for line in text[: text.rfind(b"\n") + 1].splitlines(keepends=True):
+                self._pulled += len(line)
+                self.add(*json.loads(line))
 
     def add(self, kind: str, name: str, detail: Any = None) -> None:
         event = [kind, name, detail]
@@ -74,6 +100,9 @@ class _SharedNotes(Notes):
     def __init__(self, path: str, package: str) -> None:
         super().__init__(package)
         self._path = path
+
+    def share(self) -> str:
+        return self._path
 
     def keep(self, event: list[Any], text: str) -> None:
         with suppress(OSError), open(self._path, "a") as stream:
@@ -160,6 +189,7 @@ class _Use:
 
     def __init__(self) -> None:
         self.notes, self.file, self.functions = _policy, "", set()
+        self.names: tuple[str, ...] = ()  # that the calling function spells out
         frame: Any = sys._getframe(1)
         while frame and not (self.file and self.notes):
             code, frame = frame.f_code, frame.f_back
@@ -168,7 +198,8 @@ class _Use:
             if not self.file and _is_standard(code.co_filename):
                 self.functions.add(code.co_name)
                 continue
-            self.file = self.file or code.co_filename
+            if not self.file:
+                self.file, self.names = code.co_filename, code.co_names
             if _is_sweepgate(code.co_filename):
                 break
             self.notes = self.notes or _plugins.get(code.co_filename)
@@ -205,10 +236,25 @@ def _path(path: Any) -> str:
 @_noting
 def _opened(use: _Use, notes: Notes, path: Any, mode: Any = None, flags: int = 0) -> None:
     name = _path(path)
+    read = not (flags & BLIND or use.importing or os.path.isdir(name))
+    if read and (use.own or ".dist-info/" not in name):
+        notes.add("file", name, signature(name))
     if flags & WRITING:
         notes.add("written", name)
-    elif not use.importing and not os.path.isdir(name) and (use.own or ".dist-info/" not in name):
+
+
+@_noting
+def _connected(use: _Use, notes: Notes, database: Any) -> None:
+    name = _path(re.sub(r"^file:|\?.*", "", os.fsdecode(database)))
+    if use.own and signature(name):
         notes.add("file", name, signature(name))
+        notes.add("written", name)
+
+
+@_noting
+def _followed(use: _Use, notes: Notes, link: Any) -> None:
+    if os.path.dirname(_path(link)) != os.sep:  # there it tells how this machine mounts its disks
+        notes.add("link", _path(link))
 
 
 @_noting
@@ -225,6 +271,8 @@ def _made(use: _Use, notes: Notes, path: Any, *_: Any) -> None:
 def _looked_for(use: _Use, notes: Notes, path: Any, found: bool) -> None:
     if use.own and not use.importing and use.functions.isdisjoint((*MATCHING, "resolve", "which")):
         notes.add("exists", _path(path), found)
+        if not {*use.functions, *use.names}.isdisjoint(TIMES):
+            notes.add("dated", _path(path))
 
 
 @_noting
@@ -249,8 +297,8 @@ def _started(use: _Use, notes: Notes, program: Any, words: Any, *_: Any) -> None
 @_noting
 def _read_variable(use: _Use, notes: Notes, name: str | None) -> None:
     """Where all variables are read at once, those count that the reading file spells out."""
-    if use.own and name:
-        notes.add("variable", name)
+    if name:
+        notes.add("variable" if use.own else "consulted", name)
     elif use.own and "_execute_child" not in use.functions:
         with open(use.file, errors="replace") as source:
             for prefix in re.findall(r"""["']([A-Z][A-Z0-9_]{2,})["']""", source.read()):
@@ -269,9 +317,21 @@ def _imported(use: _Use, notes: Notes, name: str, file: str | None) -> None:
             root = os.path.dirname(root)
         notes.add("code", file, signature(file))
         notes.add("package", os.path.join(root, name.partition(".")[0]))
+        if "." not in name and notes.owns(file):
+            for rival in _rivals(name, root):
+                notes.add("exists", rival, signature(rival) is not None)
         if notes is not _policy and notes.owns(file):
             _plugins.setdefault(file, notes)
         _thread.own_module = notes.owns(file)
+
+
+def _rivals(module: str, root: str) -> Iterator[str]:
+    """Files that would be imported in the place of the one in `root`."""
+    folders = [_path(entry) for entry in sys.path]
+    for folder in folders[: folders.index(root) + 1] if root in folders else ():
+        if not (folder + os.sep).startswith((os.path.dirname(STANDARD_LIBRARY), SWEEPGATE)):
+            yield os.path.join(folder, module, "__init__.py")
+            yield os.path.join(folder, f"{module}.py")
 
 
 _AUDITED: dict[str, Callable[..., None]] = {
@@ -285,6 +345,8 @@ _AUDITED: dict[str, Callable[..., None]] = {
     "glob.glob": lambda pattern, *_: _listed(".", os.fsdecode(pattern)),
     "pathlib.Path.glob": _listed,
     "pathlib.Path.rglob": lambda folder, pattern: _listed(folder, f"**/{pattern}"),
+    "ctypes.dlopen": lambda name: _opened(name) if os.sep in str(name) else None,
+    "sqlite3.connect": _connected,
     "subprocess.Popen": _started,
     "os.system": lambda command: _started(None, command),
     "import": lambda name, file, *_: file and _imported(name, file),  # of a compiled module
@@ -298,6 +360,7 @@ def _install() -> None:
             _AUDITED[event](*arguments)
 
     sys.addaudithook(audit)
+    os.register_at_fork(before=lambda: _policy and _policy.share(), after_in_child=_report_back)
     _watch_stat()
     _watch_environment()
     _watch_imports()
@@ -305,8 +368,20 @@ def _install() -> None:
         _watch_readers(name)
 
 
+def _report_back() -> None:
+    global _policy
+    _policy = _policy and _SharedNotes(_policy.share(), _policy.package)
+
+
 def _watch_stat() -> None:
-    """`exists` and its like raise no audit event."""
+    """`exists`, `resolve` and their like raise no audit event."""
+    read_link = os.readlink
+
+    @functools.wraps(read_link)
+    def readlink(path: Any, **keywords: Any) -> Any:
+        target = read_link(path, **keywords)
+        _followed(path)
+        return target
 
     @functools.wraps(_stat)
     def stat(path: Any, **keywords: Any) -> Any:
@@ -320,7 +395,8 @@ def _watch_stat() -> None:
 
     for supported in os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks:
         supported.add(stat)
-    os.stat = stat
+    os.supports_dir_fd.add(readlink)
+    os.stat, os.readlink = stat, readlink
 
 
 def _watch_environment() -> None:
@@ -392,9 +468,9 @@ def _watch_readers(module: str) -> None:
         def wrapper(*arguments: Any, **keywords: Any) -> Any:
             path, *rest = [*arguments[skip:], *keywords.values()] or [None]
             mode = keywords.get("mode", rest[0] if rest else None)
-            writes = isinstance(mode, str) and mode in ("a", "r+", "w", "w-", "x")
+            flags = os.O_RDWR * (str(mode) in ("a", "r+")) | BLIND * (str(mode) in ("w", "w-", "x"))
             if isinstance(path, (str, os.PathLike)):
-                _opened(path, None, WRITING * writes)
+                _opened(path, None, flags)
             return reader(*arguments, **keywords)
 
         return wrapper

@@ -8,12 +8,14 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from sweepgate.base.errors import SweepgateError, nearest
-from sweepgate.benchmarks.egl import working_device
+from sweepgate.benchmarks.egl import DEVICE_VARIABLE, working_device
+from sweepgate.benchmarks.renderers import renderer_name
 
 RENDERERS = {"egl": "libegl1", "osmesa": "libosmesa6"}  # with their Debian packages, best first
 # robosuite imports OpenCV, which links to these even when nothing is drawn.
@@ -23,7 +25,6 @@ OPENCV_LIBRARIES = {
     "libgthread": "libglib2.0-0",
     "libxcb": "libxcb1",
 }
-DEVICE_VARIABLE = "MUJOCO_EGL_DEVICE_ID"
 
 
 def check_renderer(renderer: str) -> None:
@@ -78,7 +79,19 @@ def start_renderer(renderer: str) -> str:
             # Left alone, robosuite would take CUDA_VISIBLE_DEVICES for an EGL index.
             with _device_variable(str(working_device())):
                 context.EGL_DISPLAY = context.create_initialized_egl_device_display()
-    return loaded
+    return renderer_name(loaded, _driver())
+
+
+@cache
+def _driver() -> str:
+    """From a context of its own, before any other is made."""
+    from OpenGL import GL
+
+    context = sys.modules["robosuite.utils.binding_utils"].GLContext(1, 1, device_id=-1)
+    context.make_current()
+    name: bytes = GL.glGetString(GL.GL_RENDERER)
+    context.free()
+    return name.decode()
 
 
 @contextmanager

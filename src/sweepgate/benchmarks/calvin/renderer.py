@@ -1,15 +1,14 @@
 """Choosing between EGL, which drew the data set, and pybullet's tiny renderer."""
 
-import logging
 import os
+import re
 import subprocess
 import sys
 from functools import cache
 
 from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks.egl import egl_device
-
-logger = logging.getLogger(__name__)
+from sweepgate.benchmarks.renderers import renderer_name
 
 # pybullet ends the whole process when EGL does not start, so another process tries first.
 PROBE = """
@@ -22,7 +21,7 @@ raise SystemExit(plugin < 0)
 
 @cache
 def choose_renderer(asked: str) -> str:
-    """`egl` or `tiny`. For EGL it also points this process at the job's GPU."""
+    """`tiny` only if it is asked for. For EGL it also points this process at the job's GPU."""
     if asked == "tiny":
         return asked
     if (device := egl_device()) is not None:
@@ -30,12 +29,10 @@ def choose_renderer(asked: str) -> str:
     os.environ.setdefault("EGL_PLATFORM", "surfaceless")  # a node has no display
     probe = subprocess.run([sys.executable, "-c", PROBE], capture_output=True, text=True)
     if probe.returncode == 0:
-        return "egl"
+        driver = re.search(r"GL_RENDERER=(.*)", probe.stdout + probe.stderr)
+        return renderer_name("egl", driver[1] if driver else "")
     said = (probe.stdout + probe.stderr).strip().rpartition("\n")[2]
-    if asked == "egl":
-        raise SweepgateError(
-            f"benchmark.renderer: EGL does not start here ({said}): install the GPU driver's EGL "
-            "or Mesa's, or choose 'tiny', whose frames differ from the data set's"
-        )
-    logger.warning("EGL does not start (%s); the tiny renderer differs from the data set", said)
-    return "tiny"
+    raise SweepgateError(
+        f"benchmark.renderer: EGL does not start here ({said}): install the GPU driver's EGL or "
+        "Mesa's; or write `renderer: tiny`, whose frames differ from the data set's"
+    )

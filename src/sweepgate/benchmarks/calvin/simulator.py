@@ -25,6 +25,7 @@ class StockSimulator(Simulator):
 
     def __init__(self, checkout: Checkout, view: View, renderer: str) -> None:
         self.renderer = choose_renderer(renderer) if view.cameras else None
+        self._egl = self.renderer not in (None, "tiny")
         self.suite: str | None = None
         self._checkout, self._view = checkout, view
         self._oracle = stock.open_oracle(checkout)
@@ -99,7 +100,7 @@ class StockSimulator(Simulator):
 
     def _renew(self, suite: str) -> None:
         """Make the environment one that nothing has run in."""
-        if suite == self.suite and (self.renderer != "egl" or self._reloads < MAX_EGL_RELOADS):
+        if suite == self.suite and (not self._egl or self._reloads < MAX_EGL_RELOADS):
             self._reloads += 1
             self._reload()
         else:
@@ -107,8 +108,7 @@ class StockSimulator(Simulator):
             self._open(suite)
 
     def _open(self, suite: str) -> None:
-        egl = self.renderer == "egl"
-        self._env = stock.open_env(self._checkout, suite, self._view.cameras, egl)
+        self._env = stock.open_env(self._checkout, suite, self._view.cameras, self._egl)
         self._looks = Looks(self._env.cameras)
         self._seed = self._env.np_random.bit_generator.seed_seq.entropy
         self.suite, self._reloads = suite, 0

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -111,16 +112,15 @@ class Libero(Benchmark):
         ]
 
     def quirks(self) -> list[Quirk]:
+        if SPATIAL not in self.suites:
+            return []
+        with closing(self.simulator(View())) as simulator:
+            return [probes.bowl(simulator, self.sequence(tasks.by_name()[probes.BOWL_TASK], 0))]
+
+    def drawing_quirks(self) -> list[Quirk]:
         cameras = CAMERAS if self.settings.cameras is None else self.settings.cameras
-        simulator = self.simulator(View())
-        try:
-            found = []
-            for suite in self.suites:
-                if suite == SPATIAL:
-                    task = tasks.by_name()[probes.BOWL_TASK]
-                    found.append(probes.bowl(simulator, self.sequence(task, 0)))
-                first = self.sequence(tasks.suites()[suite][0], 0)
-                found.append(probes.darkness(simulator, first, cameras, self.settings.renderer))
-            return found
-        finally:
-            simulator.close()
+        firsts = [self.sequence(tasks.suites()[suite][0], 0) for suite in self.suites]
+        with closing(self.simulator(View())) as simulator:
+            return [
+                probes.darkness(simulator, each, cameras, self.settings.renderer) for each in firsts
+            ]

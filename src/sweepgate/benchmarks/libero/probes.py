@@ -53,8 +53,6 @@ def darkness(
     present = False
     if not names:
         message = f"{seen}, so it draws them as releases up to 3.3.2 did"
-    elif not cameras:
-        message = f"{seen}, which draws them darker; the campaign has no cameras, so no score moves"
     else:
         start_renderer(renderer)
         drawn = _brightness(env, cameras)

@@ -1,7 +1,6 @@
 """Reaching a server, after starting it if the checkpoint says how."""
 
 import importlib
-import json
 import os
 import re
 import socket
@@ -46,15 +45,7 @@ def _recorded(server: Server, notes: Notes) -> Iterator[dict[str, str]]:
     """The variables under which each Python process of the server reports to `notes`."""
     module = next((word for before, word in pairwise(server.command) if before == "-m"), "")
     with tempfile.NamedTemporaryFile(suffix=".notes") as file:
-        unread = b""
-
-        def pull() -> None:
-            nonlocal unread
-            *lines, unread = (unread + file.read()).split(b"\n")
-            for line in lines:
-                notes.add(*json.loads(line))
-
-        notes.pull = pull
+        notes.follow(file)
         notes.add("variable", "PYTHONPATH")
         try:
             yield {
@@ -62,8 +53,7 @@ def _recorded(server: Server, notes: Notes) -> Iterator[dict[str, str]]:
                 "SWEEPGATE_NOTES": os.pathsep.join([file.name, module.partition(".")[0]]),
             }
         finally:
-            pull()
-            notes.pull = lambda: None
+            notes.follow(None)
 
 
 def _expand(word: str) -> str:

@@ -1,0 +1,55 @@
+"""Where a run's GPU jobs go, and on one machine, which GPU each gets."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sweepgate.base.digests import digest_of
+from sweepgate.base.files import write_text
+from sweepgate.base.gpus import holding, visible_gpus
+from sweepgate.rollout.fingerprint import processors
+from sweepgate.run.run import Run
+
+GRAPHICS_VARIABLES = ("__EGL_", "EGL_", "LIBGL_", "MESA_", "GALLIUM_", "MUJOCO_EGL_")
+PLACING_RESOURCES = (
+    "slurm_partition",
+    "gpu_model",
+    "gres",
+    "constraint",
+    "slurm_extra",
+    "clusters",
+)
+SLOTS = "gpus"  # in the run's folder, on one machine: a line for each job that may hold a GPU
+
+
+def site_of(resources: Any | None) -> str:
+    """What the head knows of the machines. `resources` are a cluster job's; None is here."""
+    graphics = {
+        name: value for name, value in os.environ.items() if name.startswith(GRAPHICS_VARIABLES)
+    }
+    if resources is None:
+        return digest_of(processors(), graphics)
+    return digest_of([str(resources.get(name)) for name in PLACING_RESOURCES], graphics)
+
+
+def gpu_slots(limit: int | None) -> list[str]:
+    """One for each GPU here. `--resources gpu=N` gives fewer, or lets jobs share them evenly."""
+    gpus = visible_gpus()
+    return [gpus[n % len(gpus)] for n in range(limit or len(gpus))] if gpus else []
+
+
+def save_slots(run: Run, slots: list[str]) -> None:
+    write_text(run.folder / SLOTS, "\n".join(slots))
+
+
+@contextmanager
+def own_gpus(run: Run, count: int) -> Iterator[None]:
+    """In a job: the model and the renderer both follow `CUDA_VISIBLE_DEVICES`."""
+    path = run.folder / SLOTS
+    if not (count and path.exists() and (slots := path.read_text().split())):
+        yield
+        return
+    with holding(slots, count, run.id) as gpus:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
+        yield

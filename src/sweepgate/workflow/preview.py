@@ -1,0 +1,44 @@
+"""What a run would do and why, before it does."""
+
+from collections.abc import Iterator, Mapping
+
+from sweepgate.base.words import listed
+from sweepgate.gates import DRAWING_JOB, verdicts
+from sweepgate.sweep.plan import CheckpointPlan, describe_plan, plan_sweep
+from sweepgate.workflow.schedule import Schedule
+
+
+def describe_reruns(reruns: Mapping[str, str]) -> list[str]:
+    return [f"To be run again, {names}: {reason}." for names, reason in _alike(reruns)]
+
+
+class Preview:
+    """The jobs of a dry run, in which every gate is taken to pass."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule, run = schedule, schedule.run
+        self._reasons = {name: why for name in run.on_disk if (why := schedule.why_gates(name))}
+        drawing = [] if verdicts.drawing_passed(run) else [DRAWING_JOB]
+        self.unchecked = drawing + list(self._reasons)
+        self.plans: list[CheckpointPlan] = plan_sweep(run, run.on_disk)
+
+    def lines(self) -> Iterator[str]:
+        schedule, run = self._schedule, self._schedule.run
+        if schedule.unpassed:
+            yield "The fidelity gates would run: no stored verdict holds."
+        if DRAWING_JOB in self.unchecked:
+            yield "The campaign's gates that draw would run, with the sweep's resources."
+        for names, reason in _alike(self._reasons):
+            yield f"The gates of {names} would run: {reason}."
+        for name, waiting in run.waiting.items():
+            yield f"{name} would wait: {waiting.reason}."
+        if any(plan.shards for plan in self.plans):
+            yield describe_plan(self.plans, run.campaign.sweep)
+        yield f"The tables and the report would be written to {run.results}."
+
+
+def _alike(reasons: Mapping[str, str]) -> list[tuple[str, str]]:
+    names: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        names.setdefault(reason, []).append(name)
+    return [(listed(own), reason) for reason, own in names.items()]
