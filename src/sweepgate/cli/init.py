@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
         files[f"{name}/config.yaml"], notes = profile_for(executor)
         command += f" --profile {shlex.quote(name)}"
     _write(folder, files)
-    print(f"Wrote {' and '.join(files)} in {folder.resolve()}. There, run: {command}")
+    print(f"Wrote {', '.join(files)} in {folder.resolve()}. There, run: {command}")
     if arguments.benchmark:
         print("The stub holds still: expect a score of 0, and warnings, until your model is in it.")
     for note in notes:
