@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from campaigns import rows, snakemake
+from campaigns import BIN, rows, snakemake
 from toy_campaigns import toy, write, write_policy
 
 pytestmark = pytest.mark.slow
@@ -77,7 +77,10 @@ def test_the_jobs_run_in_the_image_that_the_campaign_names(run, project):
     refused = snakemake(project, campaign)
     assert refused.returncode == 1 and "add `--sdm apptainer`" in refused.stdout
     run(
-        "--sdm", "apptainer", campaign=campaign, env={"PATH": f"{project}/bin:{os.environ['PATH']}"}
+        "--sdm",
+        "apptainer",
+        campaign=campaign,
+        env={"PATH": f"{project}/bin:{BIN}:{os.environ['PATH']}"},
     )
     assert set(Path("images.txt").read_text().split()) == {str(project / "lab.sif")}
     assert score() == pytest.approx(0.3)

@@ -33,6 +33,8 @@ def run(arguments: argparse.Namespace) -> int:
         flag.startswith(("--sdm", "--software-dep")) for flag in arguments.flags
     ):
         command += ["--sdm", *methods]
+    if software.container and not any("-args" in flag for flag in arguments.flags):
+        command.append("--apptainer-args=--nv")
     os.execv(command[0], command)
 
 

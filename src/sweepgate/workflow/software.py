@@ -45,7 +45,7 @@ def _pinned_environment(benchmark: str) -> str:
     file = GENERATED / f"{pinned.stem}.yaml"
     texts = {
         file: f"# {pinned.name} {digest_file(pinned)}\n"
-        f"channels: [conda-forge, nodefaults]\ndependencies: [python={python}, pip]\n",
+        f"channels: [conda-forge]\ndependencies: [python={python}, pip]\n",
         file.with_suffix(".post-deploy.sh"): "#!/bin/sh\nset -e\n"
         f"python -m pip install --quiet --no-deps -r {shlex.quote(str(pinned))}\n"
         f"echo {shlex.quote(str(Path(SWEEPGATE).parent))} "
