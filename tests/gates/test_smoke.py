@@ -129,3 +129,8 @@ def test_a_key_that_the_contract_hides_is_explained(tmp_path):
     )
     finding, _ = check(tmp_path, checkpoint | {"policy": f"{tmp_path}/reads.py:load"})
     assert finding.blocks and "serves only hand and the instruction" in finding.message
+
+
+def test_less_than_half_of_the_claim_is_rejected_and_not_left_open():
+    assert decide([Trial(0.8, n % 3 == 0) for n in range(20)]) == "rejected"
+    assert decide([Trial(0.25, False)] * smoke.MAX_EPISODES) == "rejected"

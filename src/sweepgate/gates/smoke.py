@@ -23,7 +23,7 @@ from sweepgate.gates.spread import spread
 from sweepgate.rollout.record import Rollout
 from sweepgate.rollout.video import Take, publish
 
-MAX_EPISODES = 24  # enough for a run of zeros to reject a claim of 25%
+MAX_EPISODES = 25  # enough for a run of zeros to reject a claim of 25%
 ANCHOR_RISK = 0.05  # an anchor is a sample too: it claims the lower bound of each task's rate
 FLOOR_RISK = 0.01  # of the bound that the checkpoint's own successes give the breaker
 FLOOR_SHARE = 0.5  # of a claim: the sweep's first shards may hold the harder tasks

@@ -1,6 +1,5 @@
 """Wald's sequential test of a claimed success rate, which may differ from trial to trial."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -10,6 +9,8 @@ FALSE_ALARM = 0.01  # of rejecting a checkpoint that reaches TOLERANCE of its cl
 MISS = 0.05  # of accepting one that has collapsed
 TOLERANCE = 0.9  # a claim is a round figure: 100% must survive a failure
 COLLAPSE = 0.25  # of the tolerated rate: about what a wrong convention leaves
+# It rejects by a mixture of ratios, or a rate halfway between the two would stay undecided.
+ALTERNATIVES = {COLLAPSE: 0.7, 0.5: 0.3}  # shares of the tolerated rate, and their weights
 MIN_TRIALS = 3  # two failures in a row happen to good checkpoints
 
 Decision = Literal["accepted", "rejected", "undecided"]
@@ -22,14 +23,16 @@ class Trial:
 
 
 def decide(trials: Sequence[Trial]) -> Decision:
-    """The first boundary that the likelihood ratio of collapse to claim crosses."""
-    ratio = 0.0
+    """The first boundary that the likelihood ratios of a lower rate to the claim cross."""
+    ratios = dict.fromkeys(ALTERNATIVES, 1.0)
     for count, trial in enumerate(trials, 1):
         rate = TOLERANCE * trial.claimed
-        ratio += math.log(COLLAPSE if trial.success else (1 - COLLAPSE * rate) / (1 - rate))
-        if count >= MIN_TRIALS and ratio >= -math.log(FALSE_ALARM):
+        for share in ratios:
+            ratios[share] *= share if trial.success else (1 - share * rate) / (1 - rate)
+        mixture = sum(weight * ratios[share] for share, weight in ALTERNATIVES.items())
+        if count >= MIN_TRIALS and mixture >= 1 / FALSE_ALARM:
             return "rejected"
-        if count >= MIN_TRIALS and ratio <= math.log(MISS):
+        if count >= MIN_TRIALS and ratios[COLLAPSE] <= MISS:
             return "accepted"
     return "undecided"
 
