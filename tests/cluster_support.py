@@ -78,4 +78,4 @@ def start_head(folder, campaign, executor, *flags):
 
 
 def shard_files(folder):
-    return sorted(Path(folder, "results/test/shards").rglob("*.parquet"))
+    return sorted(Path(folder, "results/test/shards").glob("*/*/*.parquet"))

@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from sweepgate.base.digests import digest_of
 from sweepgate.campaign.model import Campaign
 from sweepgate.gates import FIDELITY_GATES
+from sweepgate.run.inputs import Places, Record
 from sweepgate.run.planning import new_run
 from sweepgate.sweep.episodes import Episode
 from sweepgate.sweep.store import origin_of, read_shards, shard_folder
@@ -29,7 +30,10 @@ def test_a_failed_shard_stops_no_other_and_all_text_stays_text(tmp_path, monkeyp
     file = folder / f"{AWKWARD}.yaml"
     YAML().dump(campaign, file)
     # A folder lies where the second shard's file belongs, so that shard cannot be written.
-    shards = shard_folder(new_run(Campaign.model_validate(campaign)), "a")
+    run = new_run(Campaign.model_validate(campaign))
+    for history in run.history("a"), run.plugin_history:  # so that the next run has this folder
+        history.add(Record(places=Places(work=str(folder))))
+    shards = shard_folder(run, "a")
     obstacle = shards / f"{digest_of([Episode(1, 'Lift', 0)])}.parquet"
     obstacle.mkdir(parents=True)
     flags = [

@@ -22,8 +22,12 @@ PLUGIN, INTERFACE = "snakemake_executor_plugin_slurm", "snakemake_interface_exec
 RELIED_ON = {
     "snakemake.workflow:Workflow.execute": "ab01c476",
     "snakemake.workflow:Workflow.onstart": "e3ff3d54",
+    "snakemake.workflow:Workflow.create_report": "5e9626c7",
+    "snakemake.workflow:Workflow._prepare_dag": "ebf5bb8d",
+    "snakemake.jobs:Job.prepare": "fd2d6313",
     "snakemake.workflow:Workflow.is_local": "6d623721",
     "snakemake.api:DAGApi.execute_workflow": "525655b9",
+    "snakemake.dag:DAG.update_needrun": "2cc7fc07",
     "snakemake.dag:DAG.get_job_group": "2ccb5455",
     "snakemake.jobs:Job.attempt": "96ea0096",
     "snakemake.jobs:GroupJob.attempt": "3a12a7cd",

@@ -97,6 +97,11 @@ def test_finished_results_stand_on_another_machine(on):
     on(CPU)
     again = evaluate(filmed(), site="laptop")
     assert (again.jobs, again.scores) == ([], {"a": 0.8})
+    both = evaluate(filmed(checkpoints={"a": {}, "b": {}}), site="laptop")
+    assert both.scores == {"a": 0.8, "b": 0.3}
+    for name, renderer in ("a", GPU), ("b", CPU):
+        assert f"drawn with {renderer}, unlike others" in both.figures[name].notes
+        assert f"{name}: drawn with {renderer}" in both.results.comparisons.notes[0]
 
 
 def test_a_node_that_has_lost_its_driver_is_refused_and_replaces_no_verdict(on):

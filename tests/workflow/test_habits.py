@@ -2,11 +2,14 @@
 
 import os
 import shutil
+import signal
+import subprocess
+import time
 import zipfile
 from pathlib import Path
 
 import pytest
-from campaigns import BIN, rows, snakemake
+from campaigns import BIN, rows, snakemake, snakemake_command
 from toy_campaigns import toy, write, write_policy
 
 pytestmark = pytest.mark.slow
@@ -51,7 +54,7 @@ def test_a_dry_run_a_table_as_target_a_summary_and_a_report(run):
     assert fresh.count("rule shard:") == 2 and not Path("results").exists()
     assert summary(run) == {TABLE: "update pending", PAGE: "update pending"}
 
-    run(TABLE)
+    assert "Warning: the following" not in run(TABLE)
     assert score() == pytest.approx(0.3)
     assert summary(run) == {TABLE: "no update", PAGE: "no update"}
     assert "Nothing to be done" in run("-n") and "Nothing to be done" in run(TABLE)
@@ -59,14 +62,29 @@ def test_a_dry_run_a_table_as_target_a_summary_and_a_report(run):
     packed = {Path(name).name for name in zipfile.ZipFile("report.zip").namelist()}
     assert {"overall.csv", "tasks.tex"} <= packed
 
+    shutil.rmtree(".snakemake")  # as in a fresh clone, where Snakemake knows nothing of the files
     more = run("-n", campaign={**CAMPAIGN, "seeds": [0, 1]})
     assert "10 episodes to run, in 2 shards: about" in more and "checkpoint_gates" not in more
     write({"a.txt": 1.0})
     changed = run("-n")
     assert "To be run again, a: " in changed and "The gates of a would run" in changed
     assert summary(run) == {TABLE: "update pending", PAGE: "update pending"}
+    for flags, words in (("--report", "old.zip"), "no current results"), (("--touch",), "no date"):
+        refused = snakemake(Path.cwd(), CAMPAIGN, *flags, "--cores", 2)
+        assert refused.returncode == 1 and words in refused.stdout
     run(TABLE)
     assert score() == 1
+
+
+def test_ctrl_c_is_no_failure(project):
+    write_policy("import time\ndef load(weights): open('loading', 'w'), time.sleep(60)")
+    command = snakemake_command(project, toy(), "--cores", 2)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as head:
+        while not Path("loading").exists() and head.poll() is None:
+            time.sleep(0.2)
+        os.killpg(head.pid, signal.SIGINT)
+        assert head.communicate()[1].strip().endswith("The same command goes on from here.")
+    assert head.returncode == 1
 
 
 def test_the_jobs_run_in_the_image_that_the_campaign_names(run, project):

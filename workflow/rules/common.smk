@@ -12,6 +12,7 @@ LOGS = "results/{campaign}/logs/{run}"
 HEAD = None
 if workflow.is_main_process:
     from sweepgate.workflow.head import open_head
+    from sweepgate.workflow.upstream import force
 
     # Snakemake would merge the demo into the user's campaign, so it is read only if there is none.
     if not workflow.overwrite_configfiles and "benchmark" not in config:
@@ -115,6 +116,7 @@ def missing_shards():
 @in_head
 def aggregated():
     if not HEAD.schedule.up_to_date:
+        force(workflow, rules.aggregate)
         return receipt(rules.aggregate)
     return ancient(str(HEAD.last_receipt)) if HEAD.last_receipt.exists() else []
 

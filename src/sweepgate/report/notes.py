@@ -30,17 +30,23 @@ def notes_of(
     for sequence in benchmark.sequences():
         limits.setdefault(sequence.suite, set()).add(benchmark.step_limit(sequence))
     notes: dict[str, dict[str, list[str]]] = {}
+    drawn = {
+        name: {origin["renderer"] for origin in each.origins.values() if origin.get("renderer")}
+        for name, each in swept.items()
+    }
+    mixed = len(set().union(*drawn.values())) > 1
     for name, collected in swept.items():
         gone, keys = run.gone.get(name), run.keys.checkpoints[name]
         entry = gone.entry if gone else entry_of(run.campaign, name, keys, scored=False)
         blocking = dict.fromkeys(f.gate for f in findings if f.blocks and f.checkpoint == name)
-        renderers = {backend_of(origin.get("renderer")) for origin in collected.origins.values()}
+        fallbacks = {backend_of(renderer) for renderer in drawn[name]}.intersection(FALLBACKS)
         first = [f"BLOCKED by {gate}" for gate in blocking] + [GONE] * bool(gone)
         if gone and gone.changes:
             first.append(f"not compared, since {gone.changes[0]} after it was scored")
         last = [
             *benchmark.departures(),
-            *(f"drawn with the fallback renderer {r}" for r in sorted(renderers & set(FALLBACKS))),
+            *(f"drawn with the fallback renderer {r}" for r in sorted(fallbacks)),
+            *(f"drawn with {r}, unlike others" for r in sorted(drawn[name]) if mixed),
             *(f"gate {gate} waived" for gate in entry.waived),
         ]
         nominal = collected.rollouts.select(["suite", "sequence", "variant"]).filter(

@@ -126,7 +126,7 @@ def show_absent(out: Console, manifest: Mapping[str, Any]) -> None:
 def show_errors(out: Console, checkpoints: Mapping[str, Mapping[str, Any]]) -> None:
     for name, checkpoint in checkpoints.items():
         if earlier := checkpoint.get("earlier_errors"):
-            out.print(f"{name}: {earlier} errors were played again; see errors.parquet.")
+            out.print(f"{name}: {earlier} earlier error{'s' * (earlier > 1)}; see errors.parquet.")
         if checkpoint["errors"] and not checkpoint.get("gone"):
             cause = next(iter(checkpoint["error_causes"]))
             head = f"{checkpoint['errors']} episodes of {name} ended in an error"

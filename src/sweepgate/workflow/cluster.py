@@ -50,12 +50,13 @@ def prepare(workflow: Any, run: Run, ledger: Ledger) -> None:
 
 
 def _kinds_of_job(workflow: Any, run: Run, supervisor: "Supervisor") -> Iterator[Any]:
-    """The GPU jobs too, which do not exist until the gates before them have passed."""
+    """Those too which do not exist until the gates before them have passed."""
     yield from upstream.planned_jobs(workflow, supervisor.owns)
     if any(map(supervisor.owns, workflow.dag.checkpoint_jobs)):
+        wildcards = {"campaign": run.campaign.campaign, "run": run.id}
         for name in run.campaign.checkpoints or [DRAWING_JOB] * bool(run.campaign.diagnostics):
-            wildcards = {"campaign": run.campaign.campaign, "run": run.id, "name": name}
-            yield from upstream.later_jobs(workflow, "gpu", wildcards)
+            yield from upstream.later_jobs(workflow, wildcards | {"name": name})
+        yield from upstream.later_jobs(workflow, wildcards)
 
 
 class Supervisor:

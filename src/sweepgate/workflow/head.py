@@ -5,6 +5,7 @@ time stamps rerun nothing, a killed run is in nobody's way, and a failed job del
 """
 
 import shutil
+import signal
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -57,7 +58,10 @@ def open_head(workflow: Any, config: dict[str, Any]) -> "Head":
     for line in describe_reruns(run.reruns):
         print(line, file=sys.stderr)
     cluster.choose_executor()
-    if not head.alone:
+    upstream.hush_updates()
+    if head.alone:
+        upstream.before_report(workflow, head.refuse_old_report)
+    else:
         upstream.add_handlers(workflow, partial(head.start, workflow), head.finish)
     return head
 
@@ -79,7 +83,7 @@ class Head:
             for name, checkpoint in run.campaign.checkpoints.items()
             if instance_limit(checkpoint) == 1
         }
-        self._started = False
+        self._started = self._interrupted = False
         self._ticker = Ticker(run)
 
     def settle(self, workflow: Any) -> None:
@@ -103,7 +107,7 @@ class Head:
             if self.gpu_slots and limit is None:
                 workflow.register_resource("gpu", len(self.gpu_slots))
         elif names := self.run.on_disk:
-            *_, shard = upstream.later_jobs(workflow, "gpu", self.wildcards | {"name": names[0]})
+            *_, shard = upstream.later_jobs(workflow, self.wildcards | {"name": names[0]})
             resources = shard.resources
         site = machines.site_of(resources)
         self.run = self.schedule.run = self.run.model_copy(update={"site": site})
@@ -126,7 +130,7 @@ class Head:
     @property
     def has_scores(self) -> bool:
         """Whether there are tables of scores, or will be. Ask once all gates are through."""
-        if self.schedule.up_to_date:
+        if self.schedule.up_to_date or (self.schedule.current and not self.runs_jobs):
             return "summary.parquet" in self.schedule.manifest["files"]
         return bool(verdicts.cleared_checkpoints(self.run) if self.runs_jobs else self.run.on_disk)
 
@@ -135,9 +139,18 @@ class Head:
         """Of the tables that are up to date. Snakemake would take its absence for a change."""
         return self.run.folder.with_name(self.schedule.manifest["run"]) / RECEIPTS / "aggregate"
 
+    def refuse_old_report(self) -> None:
+        if not self.schedule.current:
+            sys.exit(
+                f"sweepgate: {self.run.results} has no current results to put in a report. Run the "
+                "campaign first; if a gate blocks it, the run says so and writes report.html"
+            )
+
     def start(self, workflow: Any) -> None:
         """Jobs are about to run. Until now, as in a dry run, nothing has been written."""
         self._refuse_force(workflow.dag_settings)
+        if self.alone and workflow.touch and not self.schedule.up_to_date:
+            sys.exit("sweepgate: --touch cannot bring results up to date, since no date decides")
         if not self.alone and not any(
             kind_of(self.run, job) for job in workflow.dag.needrun_jobs()
         ):
@@ -150,6 +163,7 @@ class Head:
             self.begin(partial(cluster.prepare, workflow, self.run, self.ledger))
         except SweepgateError as error:
             sys.exit(f"sweepgate: {error}")
+        self._notice_interrupts()
         upstream.keep_going(workflow)  # a failed shard stops no other
         if self.schedule.up_to_date:
             print("Nothing to be done: these results are up to date.", file=sys.stderr)
@@ -179,12 +193,13 @@ class Head:
             return
         self._ticker.stop()
         receipt = self.run.folder / RECEIPTS / "aggregate"
-        aggregated = (
-            receipt.exists()
-        )  # then a job that failed is the other workflow's, or a target's
-        status = conclude(self.run, jobs_failed and not aggregated) or int(
-            jobs_failed and self.alone
-        )
+        aggregated = receipt.exists()  # a failed job is then another workflow's, or a target's
+        if self._interrupted and not aggregated:
+            print("Interrupted. The same command goes on from here.", file=sys.stderr)
+            status = 1
+        else:
+            status = conclude(self.run, jobs_failed and not aggregated)
+        status = status or int(jobs_failed and self.alone)
         shutil.rmtree(receipt.parent, ignore_errors=True)
         if aggregated:
             write_text(receipt, "")
@@ -193,6 +208,16 @@ class Head:
         self._held.close()
         if status or self.alone:
             sys.exit(status)
+
+    def _notice_interrupts(self) -> None:
+        """Snakemake tells a handler of Ctrl-C as of a job that failed."""
+
+        def notice(number: int, frame: Any) -> None:
+            self._interrupted = True
+            signal.default_int_handler(number, frame)
+
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, notice)
 
     def _refuse_force(self, flags: Any) -> None:
         """Snakemake's files are not the results, so forcing them would repeat nothing."""

@@ -29,7 +29,7 @@ def site_of(resources: Any | None) -> str:
         name: value for name, value in os.environ.items() if name.startswith(GRAPHICS_VARIABLES)
     }
     if resources is None:
-        return digest_of(processors(), graphics)
+        return digest_of(processors(), bool(visible_gpus()), graphics)
     return digest_of([str(resources.get(name)) for name in PLACING_RESOURCES], graphics)
 
 

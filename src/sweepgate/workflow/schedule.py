@@ -51,9 +51,14 @@ class Schedule:
             return {}
 
     @cached_property
+    def current(self) -> bool:
+        """The tables are those of the campaign as it is now, though some work may have failed."""
+        same = self.manifest.get("identity") == self.run.identity
+        return same and not any(damaged_files(self.run.results, self.manifest))
+
+    @property
     def _same_tables(self) -> bool:
-        same = self.manifest.get("ok") and self.manifest["identity"] == self.run.identity
-        return bool(same) and not any(damaged_files(self.run.results, self.manifest))
+        return self.current and bool(self.manifest["ok"])
 
     @cached_property
     def up_to_date(self) -> bool:

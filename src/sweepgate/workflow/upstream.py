@@ -4,6 +4,8 @@ pyproject.toml pins both to one minor release, and tests/cluster/test_upstream.p
 code that this file relies on changes.
 """
 
+import logging
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -73,6 +75,11 @@ def forget_killed_runs(workflow: Any) -> None:
     workflow.dag.ignore_incomplete = True
 
 
+def force(workflow: Any, rule: Any) -> None:
+    """As `--forcerun`. A missing input alone does not outdate a file that exists."""
+    workflow.dag.forcerules.add(rule.rule)
+
+
 def runs_jobs(workflow: Any) -> bool:
     """Not so for a dry run, `--summary` or `--report`. Ask while the DAG is being built."""
     return workflow.executor_plugin is not None and not workflow.dryrun
@@ -80,6 +87,28 @@ def runs_jobs(workflow: Any) -> bool:
 
 def deployment_methods(workflow: Any) -> set[str]:
     return {method.item_to_choice() for method in workflow.deployment_settings.deployment_method}
+
+
+def before_report(workflow: Any, check: Callable[[], None]) -> None:
+    """`--report` has no handler, and packs whatever files there are."""
+    create = workflow.create_report
+
+    def checked(*arguments: Any, **keywords: Any) -> Any:
+        check()
+        return create(*arguments, **keywords)
+
+    workflow.create_report = checked
+
+
+def hush_updates() -> None:
+    """Snakemake warns that the outputs of results.smk were written by another rule, as is meant."""
+    expected = re.compile(
+        r"Warning: the following output files of rule \w*(report_page|scores|further_table) were"
+        r"|Cannot restore results/"
+    )
+    logging.getLogger("snakemake.logging").addFilter(
+        lambda record: not expected.match(record.getMessage())
+    )
 
 
 def keep_config_from_jobs(workflow: Any) -> None:
@@ -124,13 +153,12 @@ def planned_jobs(workflow: Any, wanted: Callable[[Any], bool]) -> Iterator[Examp
         yield ExampleJob(group.groupid if group else job.name, (group or job).resources)
 
 
-def later_jobs(workflow: Any, resource: str, wildcards: Mapping[str, str]) -> Iterator[ExampleJob]:
-    """One of each rule with these wildcards and this resource, though a checkpoint hides it."""
+def later_jobs(workflow: Any, wildcards: Mapping[str, str]) -> Iterator[ExampleJob]:
+    """One of each lone rule of ours that takes these wildcards, though a checkpoint hides it."""
     for rule in workflow.rules:
-        fits = resource in rule.resources and wildcards.keys() <= set(rule.wildcard_names)
-        if fits and not workflow.is_local(rule):
-            values = dict.fromkeys(rule.wildcard_names, "0") | dict(wildcards)
-            no_input = type(rule.input)()
+        fits = set(rule.wildcard_names) - {"shard"} == wildcards.keys()
+        if fits and "attempt" in rule.resources and not (rule.group or workflow.is_local(rule)):
+            values, no_input = {"shard": "0", **wildcards}, type(rule.input)()
             yield ExampleJob(rule.name, rule.expand_resources(values, no_input, attempt=1))
 
 
