@@ -155,8 +155,8 @@ def test_frames_are_stocks_after_a_change_of_task_and_a_restore(libero):
         assert wander(fast, spatial, 2) == theirs
 
 
-def test_the_pinned_mujoco_has_no_quirk_that_a_campaign_without_cameras_feels(spatial):
-    [bowl], [textures] = spatial.quirks(), spatial.drawing_quirks()
+def test_the_pinned_mujoco_has_no_quirk_that_the_spatial_suite_feels(libero, spatial):
+    [bowl], [textures] = spatial.quirks(), libero(cameras=["agentview"]).drawing_quirks()
     assert not bowl.present and bowl.evidence["slide"] == pytest.approx(0.0146, abs=1e-4)
     assert not textures.present and textures.evidence["decoded"] == ["texplane"]
 

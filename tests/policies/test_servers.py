@@ -1,7 +1,6 @@
 """Servers that are set up wrongly or go wrong."""
 
 import io
-import os
 import pickle
 import socket
 import sys
@@ -180,7 +179,8 @@ def test_upstream_errors_and_deaths_raise_with_the_log(opened, upstream, toys, l
             policy.act(shown | {"instruction": 5})
         assert np.shape(doomed.act(shown))[-1] == 7
         for keeper in set(psutil.Process().children()) - before:
-            os.kill(keeper.children()[0].pid, 9)
+            for served in keeper.children()[:1]:  # a log's filter has none
+                served.kill()
         with pytest.raises(SweepgateError, match=r"killed by SIGKILL|dropped the connection"):
             doomed.act(shown)
     assert set(psutil.Process().children()) <= before

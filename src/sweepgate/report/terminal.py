@@ -126,7 +126,8 @@ def show_absent(out: Console, manifest: Mapping[str, Any]) -> None:
 def show_errors(out: Console, checkpoints: Mapping[str, Mapping[str, Any]]) -> None:
     for name, checkpoint in checkpoints.items():
         if earlier := checkpoint.get("earlier_errors"):
-            out.print(f"{name}: {earlier} earlier error{'s' * (earlier > 1)}; see errors.parquet.")
+            errors = "1 error was" if earlier == 1 else f"{earlier} errors were"
+            out.print(f"{name}: {errors} played again; see errors.parquet.")
         if checkpoint["errors"] and not checkpoint.get("gone"):
             cause = next(iter(checkpoint["error_causes"]))
             head = f"{checkpoint['errors']} episodes of {name} ended in an error"

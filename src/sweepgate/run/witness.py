@@ -96,9 +96,13 @@ class Witness:
         found_out = [*_inputs(events), *self._inferred.add(events)]
         wanted = [event for event in found_out if self._counts(*event[:2])]
         # What it read and then wrote is its output. What it only wrote, another job may depend on.
-        used = {name for _, name, _ in wanted} | {name for _, name in self._expected}
+        recorded = {name for _, name in self._expected}
+        used = {name for _, name, _ in wanted} | recorded
         outputs = {name for name in used - self._outputs if self._is_output(name)}
         self._outputs |= outputs
+        outputs -= {  # or each job's temporary files would add a record
+            name for name in outputs - recorded if "*" not in name and not signature(name)
+        }
         values: dict[Input, str | None] = {}
         for kind, name, detail in wanted:
             if name not in self._outputs and self._as_seen(kind, name, detail):
