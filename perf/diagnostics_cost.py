@@ -32,7 +32,7 @@ def share_of_a_rollout(name: str) -> None:
     benchmark = load_benchmark(BenchmarkSettings(name=name, suites=SUITES[name], cameras=[]))
     blind, added, whole = resolve(None, benchmark.conventions, []), 0.0, 0.0
     with Runner(benchmark) as runner:
-        runner.use(blind.view)  # a later change of view would replace the simulator
+        runner.view = blind.view  # a later change of view would replace the simulator
         progress = runner.simulator.progress
 
         def timed() -> Progress:

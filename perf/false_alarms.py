@@ -5,7 +5,6 @@ of noise. Gates that never load the policy cannot depend on it, and run once for
 """
 
 import argparse
-import importlib
 import sys
 import tempfile
 import time
@@ -15,14 +14,14 @@ from pathlib import Path
 
 from sweepgate.campaign.model import Campaign
 from sweepgate.demo import policy
-from sweepgate.gates import CHECKPOINT_GATES
+from sweepgate.gates import registry
 from sweepgate.gates.context import Context
+from sweepgate.gates.running import findings_of
 from sweepgate.run.planning import new_run
 
 sys.path.insert(0, str(Path(__file__).absolute().parents[1] / "tests"))
 
 WEIGHTS = sorted(Path(policy.__file__).with_name("weights").glob("*.npz"))
-POLICY_FREE = ("fast_path", "frames")
 NOISE = 0.1
 # The options of `zoo.policies.noisy`, for policies that get half as many streams.
 OTHERS = {
@@ -75,11 +74,13 @@ def main():
                 checkpoint, _, stream = name.partition(".")
                 context = Context(run, name)
                 context.runner = shared.runner  # a new simulator costs more than the gates
-                for gate in CHECKPOINT_GATES:
-                    if stream != "0" and gate in POLICY_FREE:
+                for unit in registry.OF_A_CHECKPOINT:
+                    if unit.alone or (stream != "0" and unit.scope == "series"):
                         continue
+                    gate = unit.name
+                    context.set_up_runner()
                     began = time.process_time()
-                    findings = [*importlib.import_module(f"sweepgate.gates.{gate}").check(context)]
+                    findings = list(findings_of(unit, context))
                     found = {finding.verdict for finding in findings}
                     worst = next(v for v in ("fail", "warn", "pass", "skipped") if v in found)
                     verdicts[gate, checkpoint, worst] += 1

@@ -106,7 +106,7 @@ def main() -> None:
             run.history(each).add(Record(places=places))
         paths = [verdicts.fidelity_path(run, gate) for gate in FIDELITY_GATES]
         for path in paths + [verdicts.checkpoint_path(run, c) for c in campaign.checkpoints]:
-            verdicts.write_findings(path, [Finding("skipped", "not run here", gate="smoke")])
+            verdicts.write_verdict(path, [Finding("skipped", "not run here", gate="smoke")])
         episodes = 20 * arguments.seeds * 1000
         print(
             f"{episodes:,} episodes in {episodes // SHARD_SIZE:,} shards; {5 * episodes:,} rollouts"

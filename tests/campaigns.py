@@ -11,7 +11,12 @@ from support import ROOT
 
 from sweepgate.campaign.model import Campaign
 from sweepgate.gates import DRAWING_JOB, FIDELITY_GATES, verdicts
-from sweepgate.gates.running import run_checkpoint_gates, run_drawing_gates, run_fidelity_gate
+from sweepgate.gates.running import (
+    findings_of,
+    run_checkpoint_gates,
+    run_drawing_gates,
+    run_fidelity_gate,
+)
 from sweepgate.report.aggregate import aggregate
 from sweepgate.run import planning
 from sweepgate.sweep.plan import plan_sweep
@@ -43,6 +48,12 @@ def pass_gates(run):
             run_fidelity_gate(run, gate)
     for name in Schedule(run).unchecked:
         run_gates_job(run, name)
+
+
+def findings(gate, context):
+    """Of one gate, in this process."""
+    context.set_up_runner()
+    return list(findings_of(gate, context))
 
 
 def run_gates_job(run, name):

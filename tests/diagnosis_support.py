@@ -11,7 +11,7 @@ from sweepgate.benchmarks import load_benchmark
 from sweepgate.campaign.model import Campaign
 from sweepgate.rollout.evaluator import Evaluator
 from sweepgate.rollout.runner import Runner
-from sweepgate.sweep.episodes import planned_episodes, sequences_by_key, to_rows
+from sweepgate.sweep.episodes import Sequences, planned_episodes, to_rows
 
 
 class Study:
@@ -51,7 +51,7 @@ class Study:
 
 def _rows(campaign, log):
     benchmark = load_benchmark(campaign.benchmark)
-    sequences = sequences_by_key(benchmark)
+    sequences = Sequences(benchmark)
     with Runner(benchmark) as runner:
         for name, checkpoint in campaign.checkpoints.items():
             with closing(Evaluator(runner, checkpoint, log)) as evaluator:

@@ -16,7 +16,7 @@ from support import ROOT
 import sweepgate
 from sweepgate.base.errors import SweepgateError
 from sweepgate.campaign.model import Campaign
-from sweepgate.gates.running import run_fidelity_gate, validate_campaign
+from sweepgate.gates.running import run_fidelity_gate, validate_run
 from sweepgate.report import aggregate as aggregating
 from sweepgate.run.planning import new_run
 from sweepgate.sweep.shard import run_shard
@@ -125,7 +125,7 @@ def evaluate(campaign=None, before=lambda job: None, page=False, site=None):
 
 def _workflow(campaign, job, site):
     run = new_run(Campaign.model_validate(campaign)).model_copy(update={"site": site})
-    validate_campaign(run.campaign)
+    validate_run(run)
     head = Head(run)
     print(*describe_reruns(run.reruns), sep="\n")
     head.begin()

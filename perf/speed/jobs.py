@@ -18,11 +18,10 @@ from sweepgate.benchmarks.base import Benchmark, Sequence
 from sweepgate.campaign.model import Campaign, Checkpoint
 from sweepgate.gates import batching
 from sweepgate.gates.context import Context
-from sweepgate.gates.questions import Questions
+from sweepgate.gates.moments import moments_of
 from sweepgate.policies.hosting import open_policy
 from sweepgate.rollout.batching import PolicyOpener, share
 from sweepgate.rollout.evaluator import Evaluator
-from sweepgate.rollout.replay import probe_actions
 from sweepgate.rollout.runner import Runner
 from sweepgate.rollout.workers import Lost, Workers
 from sweepgate.run.planning import new_run
@@ -43,7 +42,7 @@ class Wanderer:
     def __init__(self, benchmark: Benchmark) -> None:
         conventions = benchmark.conventions
         self.cameras = [conventions.cameras[name] for name in benchmark.settings.cameras or ()]
-        self.actions, self.episodes = probe_actions(conventions.actions, 2), -1
+        self.actions, self.episodes = conventions.actions.probe(conventions.actions.hold({}), 2), -1
 
     def reset(self, seed: int) -> None:
         self.episodes += 1
@@ -151,9 +150,9 @@ def shared_model(python: str) -> Iterator[str]:
 @contextmanager
 def _gate(run: Run) -> Iterator[Callable[[int], Any]]:
     with closing(Context(run, "resnet")) as context:
-        questions = Questions(context)
-        seen = [dict(questions.served(moment)) for moment in questions.moments]
-        yield lambda size: (seen, batching.judge(batching.measure(context, questions, size)))
+        moments = moments_of(context)
+        seen = [dict(context.probe().served(moment)) for moment in moments]
+        yield lambda size: (seen, batching.judge(batching.measure(context, moments, size)))
 
 
 @contextmanager

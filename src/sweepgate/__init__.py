@@ -1,5 +1,7 @@
 """Gated evaluation of robot policies."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +13,7 @@ if TYPE_CHECKING:
 SNAKEFILE = str(shipped() / "Snakefile")  # for a `module` statement in another workflow
 
 
-def load(folder: str | Path) -> "Results":
+def load(folder: str | Path) -> Results:
     """A campaign's tables, `results/<campaign>`, as pandas DataFrames, with its manifest."""
     from sweepgate.analysis import results  # here, so that no job pays for importing pandas
 

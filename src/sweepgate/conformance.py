@@ -4,8 +4,9 @@ import io
 import json
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,18 +16,18 @@ import pytest
 from sweepgate.base.digests import digest_arrays
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.lazy import LazyDict, leaves, pending
-from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks.base import MOVED, Benchmark, Sequence, Simulator
+from sweepgate.benchmarks.stand_in import with_snapshots
 from sweepgate.campaign.model import BenchmarkSettings, Campaign
-from sweepgate.contracts.native import Array, View
-from sweepgate.gates import VARIANTS
-from sweepgate.gates.reset_fidelity import RESTORE_TOLERANCE
+from sweepgate.contracts.native import Array, Part, RobotState, View, shape_of
+from sweepgate.gates._reset.histories import RESTORE_TOLERANCE
 from sweepgate.gates.running import run_gates
-from sweepgate.rollout.replay import probe_actions
+from sweepgate.remote.benchmark import open_benchmark
 from sweepgate.run.planning import new_run
 
 STARTS = 4  # of each task: the fewest that can show that starts repeat
 STEPS = 10
+STILL = 0.03  # metres that a hand may sag or settle in those steps
 SIDE = 48  # of the frames: no benchmark's default, and quick to draw
 SIMULATORS = ("genesis", "isaacgym", "isaacsim", "mujoco", "pybullet", "sapien", "torch")
 LOGIN_NODE = """
@@ -47,7 +48,7 @@ class Conformance:
     diagnostics: ClassVar[list[str]] = []  # those of `camera`, `lighting`, `instruction` it has
 
     def load(self, **changes: Any) -> Benchmark:
-        return load_benchmark(BenchmarkSettings(**{"sequences": STARTS, **self.settings} | changes))
+        return open_benchmark(BenchmarkSettings(**{"sequences": STARTS, **self.settings} | changes))
 
     @pytest.fixture
     def benchmark(self) -> Benchmark:
@@ -56,12 +57,13 @@ class Conformance:
     @pytest.fixture
     def simulator(self, benchmark: Benchmark) -> Iterator[Simulator]:
         """It draws the default cameras, and stands at the first start."""
-        view = View(dict.fromkeys(benchmark.conventions.default_cameras, SIDE))
-        with closing(benchmark.simulator(view)) as simulator:
+        with closing(benchmark.simulator(_view(benchmark))) as simulator:
             _begin(simulator, benchmark.sequences()[0])
             yield simulator
 
     def test_planning_imports_no_simulator(self, benchmark: Benchmark) -> None:
+        if benchmark.settings.python or benchmark.settings.container:
+            pytest.skip("the adapter runs in another interpreter")
         command = [sys.executable, "-c", LOGIN_NODE, benchmark.settings.model_dump_json()]
         lines = subprocess.check_output(command, text=True).splitlines()
         loaded = sorted(set(SIMULATORS) & set(lines))
@@ -93,10 +95,11 @@ class Conformance:
 
     def test_frames_are_lazy_and_as_asked(self, benchmark: Benchmark, simulator: Simulator) -> None:
         observation = simulator.observe()
-        assert isinstance(observation, LazyDict), "`observe` returns a LazyDict"
-        for name in benchmark.conventions.default_cameras:
+        for name, size in _view(benchmark).cameras.items():
+            assert isinstance(observation, LazyDict), "with frames, `observe` returns a LazyDict"
             frame = benchmark.conventions.cameras[name].frame(observation)
-            assert (frame.shape, frame.dtype) == ((SIDE, SIDE, 3), np.uint8), f"{name} is not RGB"
+            wanted = (*shape_of(size), 3), np.uint8
+            assert (frame.shape, frame.dtype) == wanted, f"{name} is not RGB, of the size asked for"
             assert frame.std() > 1, f"{name} is blank"
             assert any(pending(simulator.observe())), "frames are drawn unread: use `Later`"
 
@@ -107,27 +110,43 @@ class Conformance:
                 value[...] = 0
         assert _digest(simulator) == before, "`observe` hands out its own arrays: copy them"
 
+    def test_holding_keeps_the_arms_still(self, benchmark: Benchmark, simulator: Simulator) -> None:
+        before = benchmark.conventions.read_arms(simulator.observe())
+        _play(simulator, np.tile(_hold(benchmark, simulator), (STEPS, 1)))
+        for name, arm in benchmark.conventions.read_arms(simulator.observe()).items():
+            moved = np.linalg.norm(arm.eef_position - before[name].eef_position)
+            assert moved < STILL, f"the hold action moves the hand {name} by {moved:.3g} m"
+
     def test_actions_are_as_declared(self, benchmark: Benchmark, simulator: Simulator) -> None:
-        space, read = benchmark.conventions.actions, benchmark.conventions.robot
-        for axis, name in enumerate("xyz"):
+        space, arms = benchmark.conventions.actions, benchmark.conventions.arms
+
+        def after(part: Part, change: Callable[[Array], Array]) -> list[RobotState]:
             _begin(simulator, benchmark.sequences()[0])
-            action = np.append(0.5 * np.eye(space.dim - 1)[axis], space.gripper_open)
-            before = read(simulator.observe())
-            _play(simulator, np.tile(action, (STEPS, 1)))
-            opened = read(simulator.observe())
-            moved = opened.eef_position - before.eef_position
-            share = moved[axis] / (0.5 * STEPS * space.position_scale)  # a controller lags
-            assert moved.argmax() == axis and 0.1 < share < 1.5, f"+{name} moves the hand {moved}"
-        assert np.isclose(np.linalg.norm(opened.eef_quaternion), 1, atol=1e-3)
-        _play(simulator, np.tile([*np.zeros(space.dim - 1), space.gripper_close], (STEPS, 1)))
-        closed = read(simulator.observe())
-        assert not np.allclose(closed.gripper_joints, opened.gripper_joints, atol=1e-3), (
-            "the gripper's commands do not change `gripper_joints`"
-        )
+            before = arms[part.arm](simulator.observe())
+            _play(simulator, change(np.tile(_hold(benchmark, simulator), (STEPS, 1))))
+            return [before, arms[part.arm](simulator.observe())]
+
+        for part in space.of("position"):
+            for axis, column in enumerate(space.columns(part) if part.arm in arms else ()):
+                asked = 0.5 * (STEPS * part.stride[axis] / 4 if part.is_target else 1)
+                before, now = after(part, partial(np.add, asked * np.eye(space.dim)[column]))
+                moved = now.eef_position - before.eef_position
+                share = moved[axis] / (asked if part.is_target else asked * STEPS * part.scale)
+                fits = moved.argmax() == axis and 0.1 < share < 1.5  # a controller lags
+                assert fits, f"+{'xyz'[axis]} moves the hand {moved}"
+                assert np.isclose(np.linalg.norm(now.eef_quaternion), 1, atol=1e-3)
+        for part in (part for part in space.of("gripper") if part.arm in arms):
+            opened, closed = (
+                after(part, partial(space.gripping, closed=c))[1] for c in (False, True)
+            )
+            assert not np.allclose(closed.gripper_joints, opened.gripper_joints, atol=1e-3), (
+                f"the commands of {part.name} do not change `gripper_joints`"
+            )
 
     def test_a_step_leaves_its_action(self, benchmark: Benchmark, simulator: Simulator) -> None:
-        action = 5 * _probe(benchmark)[0]  # past the range, where clipping in place would show
-        action[-1] = benchmark.conventions.actions.gripper_close
+        action = _probe(benchmark, simulator)[-1]
+        # Past the range, where clipping in place would show.
+        action[benchmark.conventions.actions.displacements] *= 5
         given = action.copy()
         simulator.step(given)
         assert np.array_equal(given, action), "`step` changes its action: copy it first"
@@ -142,17 +161,17 @@ class Conformance:
     ) -> None:
         np.random.seed(1)
         _begin(simulator, benchmark.sequences()[1])
-        _play(simulator, _probe(benchmark))
+        _play(simulator, _probe(benchmark, simulator))
         assert np.random.random() == np.random.RandomState(1).random(), (
             "the simulator seeds or draws from numpy's global generator: save and restore it"
         )
 
     def test_drawing_and_fast_change_no_bit(self, benchmark: Benchmark) -> None:
-        view, ends = View(dict.fromkeys(benchmark.conventions.default_cameras, SIDE)), []
+        view, ends = _view(benchmark), []
         for fast in (True, False):
             with closing(benchmark.simulator(view, fast)) as simulator:
                 _begin(simulator, benchmark.sequences()[0])
-                for action in _probe(benchmark):
+                for action in _probe(benchmark, simulator):
                     simulator.step(action)
                     if not fast:
                         _digest(simulator)
@@ -161,21 +180,21 @@ class Conformance:
 
     def test_a_snapshot_survives_a_file(self, benchmark: Benchmark) -> None:
         file = io.BytesIO()
-        with closing(benchmark.simulator(View())) as simulator:
+        with closing(with_snapshots(benchmark.simulator(View()))) as simulator:
             _begin(simulator, benchmark.sequences()[1])
-            _play(simulator, _probe(benchmark))
+            _play(simulator, _probe(benchmark, simulator))
             np.savez(file, allow_pickle=False, **simulator.snapshot())
             taken = simulator.state().flat
-        with closing(benchmark.simulator(View())) as simulator:
+        with closing(with_snapshots(benchmark.simulator(View()))) as simulator:
             simulator.restore(dict(np.load(io.BytesIO(file.getvalue()))))
-            gap = np.abs(simulator.state().flat - taken).max()
+            gap = np.abs(simulator.state().flat - taken).max(initial=0)
         assert gap <= RESTORE_TOLERANCE, f"a snapshot in mid-episode is restored {gap:.3g} away"
 
-    @pytest.mark.parametrize("gate", ["teacher_replay", "reset_fidelity", "tasks", VARIANTS])
+    @pytest.mark.parametrize("gate", ["teacher_replay", "reset_fidelity", "tasks", "variants"])
     def test_the_gate_passes(self, gate: str, benchmark: Benchmark, tmp_path: Path) -> None:
         if gate == "teacher_replay" and not self.teacher:
             pytest.skip("there is no teacher")
-        if gate == VARIANTS and not self.diagnostics:
+        if gate == "variants" and not self.diagnostics:
             pytest.skip("there are no diagnostics")
         campaign = {
             "campaign": "conformance",
@@ -186,7 +205,11 @@ class Conformance:
         run = new_run(Campaign.model_validate(campaign), tmp_path)
         run.save()
         run.logs.mkdir(parents=True)
-        faults = [finding.message for finding in run_gates(run, [gate]) if finding.blocks]
+        faults = [
+            finding.message
+            for finding in run_gates(run, [gate + ".drawing" * (gate == "variants")])
+            if finding.blocks
+        ]
         assert not faults, "\n".join(faults)
 
 
@@ -195,8 +218,19 @@ def _begin(simulator: Simulator, sequence: Sequence) -> None:
     simulator.begin(sequence.subtasks[0])
 
 
-def _probe(benchmark: Benchmark) -> Array:
-    return probe_actions(benchmark.conventions.actions, STEPS)
+def _view(benchmark: Benchmark) -> View:
+    cameras = {n: benchmark.conventions.cameras[n] for n in benchmark.conventions.default_cameras}
+    return View(
+        {name: SIDE if each.can_draw(SIDE) else each.size for name, each in cameras.items()}
+    )
+
+
+def _hold(benchmark: Benchmark, simulator: Simulator) -> Array:
+    return benchmark.conventions.actions.hold(simulator.posture())
+
+
+def _probe(benchmark: Benchmark, simulator: Simulator) -> Array:
+    return benchmark.conventions.actions.probe(_hold(benchmark, simulator), STEPS)
 
 
 def _play(simulator: Simulator, actions: Array) -> None:

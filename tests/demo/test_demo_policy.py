@@ -39,7 +39,7 @@ def play(runner, starts, served=None):
 
 @pytest.fixture(scope="module")
 def native(runner):
-    runner.use(resolve(None, runner.benchmark.conventions, None).view)
+    runner.view = resolve(None, runner.benchmark.conventions, None).view
     runner.go_to(runner.benchmark.sequences()[0])
     observation = runner.simulator.observe()
     return {key: observation[key] for key in observation}

@@ -10,7 +10,7 @@ from sweepgate.benchmarks import load_benchmark
 from sweepgate.campaign.model import Campaign
 from sweepgate.contracts.native import View
 from sweepgate.rollout.variants import vary
-from sweepgate.sweep.episodes import Episode, planned_episodes, sequences_by_key
+from sweepgate.sweep.episodes import Episode, Sequences, planned_episodes
 
 
 def robosuite(**campaign):
@@ -37,7 +37,7 @@ def test_the_draws_fill_the_papers_ranges():
 
 
 def test_the_seed_does_not_change_a_variant():
-    sequences = sequences_by_key(robosuite()[1])
+    sequences = Sequences(robosuite()[1])
     first, second = (sequences.of(Episode(seed, "Lift", 1, "camera-2")) for seed in (0, 7))
     assert first == second
     assert first.condition == sequences["Lift", 1].condition

@@ -92,7 +92,10 @@ def test_a_noisy_renderer_is_no_defect():
 def test_only_its_own_settings_rerun_it(tmp_path):
     def paths(**campaign):
         run = new_run(tmp_path, lift(**{"benchmark": SEEING, **campaign}))
-        return [verdicts.fidelity_path(run, "teacher_replay"), verdicts.drawing_path(run)]
+        return [
+            verdicts.fidelity_path(run, "teacher_replay"),
+            verdicts.campaign_path(run, variants.GATE),
+        ]
 
     first = paths(diagnostics=["camera"])
     more = {"seeds": [0, 1], "checkpoints": {"a": {"policy": "scripted"}}}

@@ -15,8 +15,9 @@ from recordings import takes, write_hdf5
 from zoo import data_faults
 
 from sweepgate.base.files import locate
-from sweepgate.gates import DRAWS, dataset, teacher_replay, verdicts
+from sweepgate.gates import dataset, teacher_replay, verdicts
 from sweepgate.gates.context import Context
+from sweepgate.gates.running import findings_of
 
 SAMPLES = Path(__file__).parent / "samples"
 BGR = {"images": {"image": {"camera": "agentview", "channels": "bgr"}}}
@@ -24,8 +25,8 @@ BGR = {"images": {"image": {"camera": "agentview", "channels": "bgr"}}}
 
 def findings(folder, campaign, gate=dataset):
     with closing(Context(new_run(folder, campaign))) as context:
-        found = list(gate.check(context))
-        draws = any(DRAWS in finding.evidence for finding in found)
+        found = list(findings_of(gate.GATE, context))
+        draws = any(finding.waits for finding in found)
         return found + list(gate.check_drawing(context) if draws else ())
 
 
@@ -149,4 +150,4 @@ def test_a_contract_may_declare_the_order_of_the_data(tmp_path):
     )
     assert alarms(tmp_path, declared) == []
     runs = [new_run(tmp_path, campaign) for campaign in (declared, native)]
-    assert len({verdicts.drawing_path(run) for run in runs}) == 2
+    assert len({verdicts.campaign_path(run, dataset.DRAWING) for run in runs}) == 2

@@ -18,6 +18,7 @@ from sweepgate.gates._anchor.shortfall import FALSE_ALARM, MAX_ATTEMPTS, POWER, 
 from sweepgate.gates._anchor.tasks import Count
 from sweepgate.gates._anchor.verdict import judge, judge_together
 from sweepgate.gates.context import Context
+from sweepgate.gates.running import findings_of
 from sweepgate.rollout.record import Rollout
 
 RUNS = 200
@@ -160,5 +161,5 @@ def test_a_step_limit_that_sinks_one_task_is_blocked_by_name(tmp_path):
 
 def test_without_an_anchor_it_is_skipped(tmp_path):
     with open_context(tmp_path, "") as context:
-        assert [finding.verdict for finding in anchor.check(context)] == ["skipped"]
+        assert [finding.verdict for finding in findings_of(anchor.GATE, context)] == ["skipped"]
         assert not list(anchor.review(context, sweep({})))

@@ -18,7 +18,7 @@ from sweepgate.contracts import images
 from sweepgate.contracts.model import Contract
 from sweepgate.contracts.native import View
 from sweepgate.contracts.vocabulary import Image
-from sweepgate.gates import GATES, contract
+from sweepgate.gates import contract, registry
 from sweepgate.gates._contract import stored
 from sweepgate.gates.context import Context
 
@@ -138,12 +138,12 @@ def test_a_better_fit_that_wins_no_rollout_only_warns(tmp_path):
 
 
 @pytest.mark.parametrize("teacher", [True, False])
-def test_a_useless_checkpoint_warns_and_races_only_what_changes_its_actions(tmp_path, teacher):
+def test_a_useless_checkpoint_warns_and_tries_only_what_changes_its_actions(tmp_path, teacher):
     finding, rollouts = gate(tmp_path, habit(tmp_path, "idle", teacher))
     assert (finding.verdict, finding.kind) == ("warn", "bound")
-    assert all(name.startswith(("actions", "its outputs")) for name in finding.evidence["raced"])
-    # The teacher's replays, five lost starts and their replays, and two heats that nobody wins.
-    assert rollouts == 4 * teacher + 2 * 5 + 2 * len(finding.evidence["raced"])
+    assert all(name.startswith(("actions", "its outputs")) for name in finding.evidence["screened"])
+    # The teacher's replays, five lost starts and their replays, and two rounds that nobody wins.
+    assert rollouts == 4 * teacher + 2 * 5 + 2 * len(finding.evidence["screened"])
 
 
 @pytest.mark.parametrize("teacher", [True, False])
@@ -202,7 +202,9 @@ def test_the_quaternion_bug_through_whole_campaigns(tmp_path):
     assert "wrist: [{eef_rotation: axis_angle, sign: native}]" in finding["message"]
     assert not list(blocked.results.glob("shards/**/*.parquet"))
 
-    waived = campaign | {"gates": {"waive": dict.fromkeys(GATES, "to see the wrong score")}}
+    waived = campaign | {
+        "gates": {"waive": dict.fromkeys(registry.NAMES, "to see the wrong score")}
+    }
     lift_rate, door_rate = rates(run_campaign(tmp_path, waived))
     assert lift_rate == 0 and door_rate >= 0.75
     assert rates(run_campaign(tmp_path, mended(campaign, finding["message"]))) == [1, 1]
@@ -218,7 +220,7 @@ def frames(tmp_path_factory):
     ) as context:
         drawn = []
         for side in 84, 128:
-            context.runner.use(View({"agentview": side}))
+            context.runner.view = View({"agentview": side})
             context.runner.go_to(context.episodes[0].start)
             drawn.append(context.runner.simulator.observe()["agentview_image"])
         return *drawn, context.episodes[0].name
@@ -257,6 +259,7 @@ def test_frames_in_a_file_of_demonstrations_are_compared(tmp_path, frames):
         checkpoints={"a": {"policy": "scripted"}},
     )
     with opened(tmp_path, campaign) as context:
+        context.set_up_runner()
         (finding,) = stored.check_stored(context)
         (episode,) = context.episodes
         context.episodes = [replace(episode, states=episode.states + 0.1)]

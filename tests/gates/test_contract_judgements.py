@@ -7,24 +7,24 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from sweepgate.benchmarks.calvin.conventions import CONVENTIONS as CALVIN
-from sweepgate.benchmarks.robosuite import Robosuite
+from sweepgate.benchmarks.robosuite.rig import PANDA
 from sweepgate.contracts.native import Chunk, RobotState
 from sweepgate.contracts.neighbours import Neighbour
+from sweepgate.contracts.poses import Pose, as_motion
 from sweepgate.gates import contract
-from sweepgate.gates._contract import duel, fit, race
+from sweepgate.gates._contract import fit, halving, sign_test
 from sweepgate.gates._contract.answers import Moment
-from sweepgate.gates._contract.motions import as_motion
 
 
 def share_confirmed(declared, neighbour, rivals=1, duels=2000):
-    draws = np.random.default_rng(0).random((duels, duel.MAX_PAIRS, 2)) < (declared, neighbour)
-    return np.mean([duel.fight(pairs.tolist(), rivals).confirmed for pairs in draws])
+    draws = np.random.default_rng(0).random((duels, sign_test.MAX_PAIRS, 2)) < (declared, neighbour)
+    return np.mean([sign_test.run_paired_test(pairs.tolist(), rivals).confirmed for pairs in draws])
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])
 @pytest.mark.parametrize("rivals", [1, 3])
 def test_an_equal_neighbour_is_confirmed_no_more_often_than_stated(rate, rivals):
-    assert rivals * share_confirmed(rate, rate, rivals) <= duel.FALSE_BLOCK
+    assert rivals * share_confirmed(rate, rate, rivals) <= sign_test.FALSE_BLOCK
 
 
 def test_a_fall_from_98_to_58_percent_is_mostly_confirmed():
@@ -33,16 +33,20 @@ def test_a_fall_from_98_to_58_percent_is_mostly_confirmed():
 
 def test_a_duel_stops_early_either_way_and_later_with_more_rivals():
     sunk, tied = (False, True), (False, False)
-    assert [duel.fight(repeat(sunk), rivals).pairs for rivals in (1, 3)] == [8, 9]
-    assert (result := duel.fight(repeat(tied), 1)).pairs == 6 and not result.confirmed
+    assert [sign_test.run_paired_test(repeat(sunk), rivals).pairs for rivals in (1, 3)] == [8, 9]
+    assert (
+        result := sign_test.run_paired_test(repeat(tied), 1)
+    ).pairs == 6 and not result.confirmed
 
 
 def test_an_error_ends_a_duel_and_is_no_failure():
     def pairs():
         yield False, True
-        raise duel.RolloutError("out of memory")
+        raise sign_test.RolloutError("out of memory")
 
-    assert duel.fight(pairs(), 1) == duel.Duel(1, pairs=1, wins=1, error="out of memory")
+    assert sign_test.run_paired_test(pairs(), 1) == sign_test.PairedSignTest(
+        1, pairs=1, wins=1, error="out of memory"
+    )
 
 
 @pytest.mark.parametrize(
@@ -56,12 +60,17 @@ def test_a_race_keeps_its_budget(rates, winner, most):
         played.append(number)
         return bool(rates[number])
 
-    assert race.race(range(len(rates)), range(6), succeeds) == winner
+    assert halving.successive_halving(range(len(rates)), range(6), succeeds) == winner
     assert len(played) <= most
 
 
 def test_a_race_outlasts_a_lucky_neighbour():
-    assert race.race(range(8), range(6), lambda n, start: n == 5 or (n, start) == (1, 0)) == 5
+    assert (
+        halving.successive_halving(
+            range(8), range(6), lambda n, start: n == 5 or (n, start) == (1, 0)
+        )
+        == 5
+    )
 
 
 def moment(task, declared, *neighbours, again=None):
@@ -93,7 +102,7 @@ def test_the_noise_of_an_unseeded_policy_is_no_change():
     assert list(fit.live([moment("a", 0.5, 0.35, 0.1, again=0.6)])) == [1]
 
 
-@pytest.mark.parametrize("conventions", [Robosuite.conventions, CALVIN])
+@pytest.mark.parametrize("conventions", [PANDA, CALVIN])
 def test_a_target_pose_is_the_motion_that_leads_there(conventions):
     space, hand = conventions.actions, Rotation.from_euler("xyz", [3.1, 0.2, 1.0])
     pose = RobotState(np.array([0.1, 0.2, 0.9]), hand.as_quat(), np.zeros(2), np.zeros(7))
@@ -106,7 +115,9 @@ def test_a_target_pose_is_the_motion_that_leads_there(conventions):
         angles = (Rotation.from_rotvec(turn) * site).as_rotvec()
     target = np.r_[pose.eef_position + step[:3] * space.position_scale, angles, step[6]]
     for chunk in Chunk(target[None], absolute=True), Chunk(step[None]):
-        assert np.allclose(as_motion(chunk, [pose], conventions), [[*step[:6], 1]])
+        assert np.allclose(
+            as_motion(chunk, [Pose({"": pose}, space.hold({}))], conventions), [[*step[:6], 1]]
+        )
 
 
 @pytest.mark.parametrize(
@@ -122,5 +133,7 @@ def test_a_target_pose_is_the_motion_that_leads_there(conventions):
 )
 def test_only_a_suspicion_that_the_pairs_leave_open_warns(pairs, yaml, verdict):
     neighbour = Neighbour(None, "another convention", "action", yaml)
-    trial = contract.Trial(neighbour, "it fits better", ("Lift",), duel.fight(pairs, 1))
+    trial = contract.Trial(
+        neighbour, "it fits better", ("Lift",), sign_test.run_paired_test(pairs, 1)
+    )
     assert contract.judge_trials([trial], {}).verdict == verdict

@@ -99,7 +99,7 @@ def episodes(count=3, steps=40, idle=10):
 def test_windows_are_placed_by_their_actions(cut, kept):
     teacher = episodes()
     windows = [window for episode in teacher for window in cut(episode)]
-    for mask in coverage(teacher, windows):
+    for mask in coverage(teacher, windows, ActionSpace(-1, 1, 0.05)):
         assert np.flatnonzero(mask).tolist() == list(kept)
 
 
@@ -113,4 +113,4 @@ def test_windows_that_tile_an_episode_cover_it_however_its_actions_repeat(seed):
     ]
     windows = [actions[t : t + 8] for actions in teacher for t in range(0, len(actions), 8)]
     random.shuffle(windows)
-    assert all(mask.all() for mask in coverage(teacher, windows))
+    assert all(mask.all() for mask in coverage(teacher, windows, ActionSpace(-1, 1, 0.05)))

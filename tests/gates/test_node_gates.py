@@ -25,7 +25,7 @@ def first_origin(run):
 def test_a_healthy_installation_passes_with_frames(tmp_path):
     run = new_run(tmp_path, campaign(cameras=["agentview"]))
     fast, fingerprint = run_gates(run, ["fast_path", "fingerprint"], "a")
-    assert (fast.verdict, fast.evidence["fast"]) == ("pass", True)
+    assert (fast.verdict, fast.clearance.fast) == ("pass", True)
     assert fingerprint.verdict == "pass"
 
 

@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 from campaigns import lift, new_run
 
-from sweepgate.benchmarks._mujoco import stack
+from sweepgate.benchmarks._mujoco import backends, stack
 from sweepgate.benchmarks.base import Sequence, Subtask
 from sweepgate.gates import smoke
 from sweepgate.gates._smoke.sequential import COLLAPSE, FALSE_ALARM, MISS, TOLERANCE, Trial, decide
 from sweepgate.gates.context import Context
 from sweepgate.gates.spread import spread
 from sweepgate.rollout.record import Rollout
-from sweepgate.sweep.plan import Cost
 
 RUNS = 2000
 
@@ -88,16 +87,16 @@ def test_a_healthy_checkpoint_passes_in_three_episodes_and_leaves_its_evidence(t
     checkpoint = demo("step-6000.npz", expect=0.9)
     finding, context = check(tmp_path, checkpoint, cameras=["agentview"], max_steps=40)
     assert (finding.verdict, context.runner.rollouts) == ("pass", 3)
-    assert Cost(**finding.evidence["cost"]).episode_seconds > 0
-    assert 0.2 < finding.evidence["at_least"]["Lift"] < 0.9
-    [video] = finding.evidence["videos"]
+    assert finding.clearance.cost.episode_seconds > 0
+    assert 0.2 < finding.clearance.floors["Lift"] < 0.9
+    [video] = finding.clearance.videos
     assert (context.run.results / video["path"]).stat().st_size
 
 
 @pytest.fixture
 def no_renderer(monkeypatch):
     stack.import_robosuite()  # first, since this fixes the renderer for the other tests
-    monkeypatch.setattr(stack, "_works", lambda renderer: False)
+    monkeypatch.setattr(backends, "_works", lambda renderer: False)
 
 
 @pytest.mark.parametrize(
@@ -110,8 +109,8 @@ def test_zeros_block_only_against_a_claim_and_need_no_renderer(
     (tmp_path / "a.csv").write_text("task,successes,episodes\nLift,49,50\n")
     finding, context = check(tmp_path, {"policy": "scripted", **claim}, max_steps=2)
     assert finding.verdict == verdict and context.runner.rollouts <= 4
-    assert finding.evidence["videos"] == []
-    assert (finding.evidence["at_least"]["Lift"] > 0) == bool(claim)
+    assert finding.clearance.videos == []
+    assert (finding.clearance.floors["Lift"] > 0) == bool(claim)
 
 
 def test_an_error_blocks_with_its_cause_and_the_log(tmp_path):

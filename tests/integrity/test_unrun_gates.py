@@ -2,7 +2,7 @@
 
 from toy_campaigns import RATED, evaluate, toy, write, write_policy
 
-from sweepgate.gates import CHECKPOINT_GATES
+from sweepgate.gates.registry import OF_A_CHECKPOINT
 
 INVERTED = """
 class Inverted(Rated):
@@ -26,7 +26,7 @@ def test_a_waiver_lets_the_later_gates_run():
     assert "BLOCKED by smoke" in waived.said
     both = evaluate(campaign | {"gates": {"waive": {"contract": "so", "smoke": "so"}}})
     assert (both.status, both.scores) == (0, {"a": 0.1})  # it closes in passing at one start
-    assert set(verdicts(both)) == {*CHECKPOINT_GATES, "copies"}
+    assert set(verdicts(both)) == {gate.name for gate in OF_A_CHECKPOINT}
     assert not both.results.gates.message.str.contains("not run").any()
     assert "gate contract waived; gate smoke waived" in both.figures["a"].notes
 

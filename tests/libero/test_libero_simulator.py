@@ -7,13 +7,13 @@ from support import shared
 
 from sweepgate.base.digests import digest_arrays
 from sweepgate.base.lazy import leaves
+from sweepgate.benchmarks._mujoco.conventions import ACTIONS
 from sweepgate.benchmarks._mujoco.scenes import read_state
 from sweepgate.benchmarks._mujoco.stack import import_robosuite, seeded
 from sweepgate.benchmarks.base import Demonstration
 from sweepgate.benchmarks.libero import package, probes, resets
 from sweepgate.contracts.native import View
 from sweepgate.contracts.resolve import resolve
-from sweepgate.rollout.replay import probe_actions
 from sweepgate.rollout.runner import Runner
 
 DRAWER = 4  # the one task of Spatial whose resets draw a joint as well
@@ -26,7 +26,7 @@ def digests(observation):
 def wander(simulator, spatial, steps=6):
     """All that can be seen, at the start and after each step."""
     seen = [(digests(simulator.observe()), simulator.state().flat.tobytes())]
-    for action in probe_actions(spatial.conventions.actions, steps):
+    for action in ACTIONS.probe(ACTIONS.hold({}), steps):
         simulator.step(action)
         seen.append((digests(simulator.observe()), simulator.state().flat.tobytes()))
     return seen
@@ -62,7 +62,7 @@ def test_a_later_start_has_the_bits_of_a_harness_that_rebuilds_at_each_reset(lib
             stock.reset()
         stock.set_init_state(task.init_states()[2])
         fixtures = [stock.sim.model.body_name2id(name) for name in task.fixtures()]
-        actions = [*[[0] * 6 + [-1]] * 10, *probe_actions(benchmark.conventions.actions, 6)]
+        actions = [*[[0] * 6 + [-1]] * 10, *ACTIONS.probe(ACTIONS.hold({}), 6)]
         theirs = [
             (digests(stock.step(action)[0]), read_state(stock.env, fixtures).flat.tobytes())
             for action in actions

@@ -47,4 +47,4 @@ def test_the_faults_that_only_a_comparison_shows_are_still_blocked(project, name
 @pytest.mark.parametrize("fault", ["fast_path_rounds", "fast_path_darkens"])
 def test_noise_does_not_excuse_a_fast_path_that_differs(project, fault):
     [finding] = run_gates(new_run(project, campaign(DEMO, fault)), ["fast_path"], "ours")
-    assert finding.evidence["fast"] is False
+    assert finding.clearance.fast is False

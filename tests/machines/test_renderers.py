@@ -161,7 +161,7 @@ def test_the_cpu_job_needs_no_renderer(project, monkeypatch):
     monkeypatch.setattr(stack, "_driver", lambda: pytest.fail("it asked for a renderer"))
     for gate in FIDELITY_GATES:
         assert not any(finding.blocks for finding in run_fidelity_gate(run, gate))
-    assert verdicts.drawing_gates(run) == ["reset_fidelity.check_drawing", "variants"]
+    assert [gate.name for gate in verdicts.drawing_gates(run)] == ["reset_fidelity", "variants"]
     assert not verdicts.campaign_passed(run)
 
 

@@ -178,8 +178,8 @@ def test_upstream_errors_and_deaths_raise_with_the_log(opened, upstream, toys, l
         with pytest.raises(SweepgateError, match=r"(?s)reported an error: .*encode.*policy\.log"):
             policy.act(shown | {"instruction": 5})
         assert np.shape(doomed.act(shown))[-1] == 7
-        for keeper in set(psutil.Process().children()) - before:
-            for served in keeper.children()[:1]:  # a log's filter has none
+        for reaper in set(psutil.Process().children()) - before:
+            for served in reaper.children()[:1]:  # a log's filter has none
                 served.kill()
         with pytest.raises(SweepgateError, match=r"killed by SIGKILL|dropped the connection"):
             doomed.act(shown)

@@ -15,7 +15,7 @@ from sweepgate.base import tables
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.manifest import write_manifest
 from sweepgate.benchmarks import load_benchmark
-from sweepgate.benchmarks.robosuite.benchmark import Robosuite
+from sweepgate.benchmarks.robosuite.rig import PANDA
 from sweepgate.cli import video as command
 from sweepgate.contracts.model import Contract
 from sweepgate.contracts.resolve import resolve
@@ -25,7 +25,7 @@ from sweepgate.rollout.evaluator import Evaluator
 from sweepgate.rollout.pictures import HEADER, PANEL, served_images
 from sweepgate.rollout.runner import Runner
 from sweepgate.sweep import store
-from sweepgate.sweep.episodes import Episode, sequences_by_key, to_rows
+from sweepgate.sweep.episodes import Episode, Sequences, to_rows
 
 POLICY = """
 import numpy as np
@@ -125,7 +125,7 @@ def test_failure_videos_survive_a_crash_and_are_made_once(swept, monkeypatch):
 def test_without_cameras_the_scene_is_drawn_and_a_replay_that_differs_is_told(swept, tmp_path):
     _, benchmark, collected, _ = swept
     [(episode, stored)] = collected["a"].episodes.items()
-    sequences = sequences_by_key(benchmark)
+    sequences = Sequences(benchmark)
     sequences["Lift", 2] = sequences["Lift", 3]
     take = videos.stored_take("a", episode, stored, sequences)
     blind, path = resolve(None, benchmark.conventions, []), tmp_path / "scene.mp4"
@@ -143,9 +143,9 @@ def test_every_layout_and_range_shows_the_same_pixels(layout, scale):
         "image": {"camera": "agentview", "layout": layout, "range": scale, "history": 2},
         "depth": {"camera": "agentview", "depth": True},
     }
-    resolution = resolve(Contract(images=images), Robosuite.conventions, None)
+    resolution = resolve(Contract(images=images), PANDA, None)
     native = {"agentview_image": frame, "agentview_depth": frame[..., :1] / 100}
-    image, depth = served_images(resolution, Robosuite.conventions, native).values()
+    image, depth = served_images(resolution, PANDA, native).values()
     assert (image == frame).all() and (depth == frame[..., :1]).all()
 
 

@@ -100,7 +100,7 @@ def test_the_gate_on_real_observations(tmp_path):
 
 @pytest.mark.full
 def test_the_demo_policy_gives_the_same_bits_from_one_shared_model(tmp_path, monkeypatch):
-    monkeypatch.setattr("sweepgate.gates.running.CHECKPOINT_GATES", ("batching",))
+    monkeypatch.setattr("sweepgate.gates.registry.OF_A_CHECKPOINT", (batching.GATE,))
     monkeypatch.setattr("sweepgate.report.videos.publish", lambda *_, **__: None)
     (tmp_path / "counted.py").write_text(
         "from sweepgate.demo import policy\n"

@@ -4,9 +4,10 @@ import pyarrow as pa
 import pytest
 
 from sweepgate.campaign.model import SweepSettings
+from sweepgate.gates.clearance import JOB_START_SECONDS, Cost
 from sweepgate.sweep.breaker import judge_errors, judge_zeros
 from sweepgate.sweep.episodes import Episode
-from sweepgate.sweep.plan import JOB_START_SECONDS, CheckpointPlan, Cost, describe_plan, shard_size
+from sweepgate.sweep.plan import CheckpointPlan, describe_plan, shard_size
 
 
 @pytest.mark.parametrize("cost", [Cost(0.1, 0.5), Cost(90, 20), Cost(30, 3)])

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
-from itertools import combinations, permutations
+from itertools import combinations, islice, permutations
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,11 @@ import pandas as pd
 import pyarrow as pa
 
 from sweepgate.analysis.intervals import ALPHA
-from sweepgate.analysis.paired import Paired, holm, paired_sums, strictest_level
+from sweepgate.analysis.paired import Paired, holm, paired_of, paired_sums, strictest_level
 from sweepgate.analysis.scores import (
-    COLUMNS,
     Scores,
     all_scores,
-    to_frame,
+    scored_frame,
     to_table,
     without_copies,
 )
@@ -55,7 +54,7 @@ SUMS = [field.name for field in fields(Paired) if field.name != "top"]
 
 def compare(rollouts: pa.Table, pairs: Iterable[tuple[str, str]] | None = None) -> pa.Table:
     """Compare these pairs of checkpoints (default: all) on the sequences that each pair shares."""
-    frame = to_frame(without_copies(rollouts), COLUMNS)
+    frame = scored_frame(without_copies(rollouts))
     names = list(frame["checkpoint"].unique())
     rivals = defaultdict(list)
     for a, b in combinations(names, 2) if pairs is None else pairs:
@@ -75,7 +74,7 @@ def compare(rollouts: pa.Table, pairs: Iterable[tuple[str, str]] | None = None) 
 def _figures(frame: pd.DataFrame) -> Iterator[tuple[str, Scores]]:
     for _, suite in frame.groupby("suite", observed=True):
         scores = all_scores(suite)
-        yield HEADLINE, next(scores)
+        yield from ((HEADLINE, first) for first in islice(scores, 1))
         # The rate over all subtasks of chains is left out: the checkpoints attempted other ones.
         yield from ((DETAIL, s) for s in scores if s.per_task or s.metric != "success_rate")
 
@@ -106,7 +105,7 @@ def _sums(scores: Scores, rivals: Mapping[str, list[str]]) -> Iterator[pd.DataFr
 
     score, uncertain = scores.rows["score"].to_numpy(), scores.rows["uncertain"].to_numpy()
     seen, errors = averaged(score), np.add.reduceat(laid_out(np.isnan(score)), starts, axis=1)
-    ends = [averaged(np.where(uncertain, end, score)) for end in (0, scores.top) if uncertain.any()]
+    ends = [averaged(np.where(uncertain, end, score)) for end in scores.ends if uncertain.any()]
 
     for a, others in rivals.items():
         i, j = row_of[a], [row_of[b] for b in others]
@@ -118,20 +117,18 @@ def _sums(scores: Scores, rivals: Mapping[str, list[str]]) -> Iterator[pd.DataFr
                 a=a,
                 b=np.array(others)[rival],
                 metric=scores.metric,
-                top=scores.top,
+                top=scores.top or np.nan,
                 errors=(errors[i] + errors[j])[rival, figure],
                 **dict(zip(SUMS, sums[:, rival, figure], strict=True)),
-                **_at_worst(extremes, scores.top),
+                **_at_worst(extremes, scores.top or np.nan),
             )
 
 
-def _at_worst(extremes: list[Array], top: int) -> dict[str, Array | float]:
+def _at_worst(extremes: list[Array], top: float) -> dict[str, Array | float]:
     """What holds whichever way the uncertain scores went: all for `a`, or all for `b`."""
     if not extremes:
         return dict.fromkeys(("worst_p", "worst_low", "worst_high"), np.nan)
-    against, favouring = (
-        Paired(*np.vstack([sums, np.full(sums.shape[1], top)])) for sums in extremes
-    )
+    against, favouring = (paired_of(sums, np.full(sums.shape[1], top, float)) for sums in extremes)
     with np.errstate(divide="ignore", invalid="ignore"):
         agree = against.difference * favouring.difference > 0
         return {
@@ -142,10 +139,25 @@ def _at_worst(extremes: list[Array], top: int) -> dict[str, Array | float]:
 
 
 def _judge(rows: pd.DataFrame) -> pd.DataFrame:
-    paired = Paired(**{field.name: rows[field.name].to_numpy() for field in fields(Paired)})
+    unbounded = rows["top"].isna()
+    rows = pd.concat([_tested(own) for _, own in rows.groupby(unbounded)]).sort_index()
+    families = rows.groupby(["suite", "variant", "family"], observed=True)["p"]
+    rows["p_adjusted"] = families.transform(lambda family: holm(family.to_numpy()))
+    rows["family_size"] = families.transform("size")
+    rows = pd.concat([_with_power(own) for _, own in rows.groupby(unbounded)]).sort_index()
+    rows["verdict"] = [_verdict(row) for row in rows.itertuples()]
+    return rows
+
+
+def _paired(rows: pd.DataFrame) -> Paired:
+    return paired_of(rows[SUMS].to_numpy().T, rows["top"].to_numpy(float))
+
+
+def _tested(rows: pd.DataFrame) -> pd.DataFrame:
+    paired = _paired(rows)
     p, (low, high) = np.fmax(paired.p(), rows["worst_p"]), paired.interval()
     low, high = np.fmin(low, rows["worst_low"]), np.fmax(high, rows["worst_high"])
-    rows = rows.assign(
+    return rows.assign(
         task=rows.get("task"),
         difference=paired.difference,
         p=p,
@@ -154,17 +166,15 @@ def _judge(rows: pd.DataFrame) -> pd.DataFrame:
         high=np.where(p > ALPHA, np.maximum(high, 0), high),
         test=np.where(paired.exact, "mcnemar_exact", "paired_t"),
     )
-    families = rows.groupby(["suite", "variant", "family"], observed=True)["p"]
-    rows["p_adjusted"] = families.transform(lambda family: holm(family.to_numpy()))
-    rows["family_size"] = families.transform("size")
 
-    alpha = strictest_level(rows["family_size"].to_numpy())
-    rows["detectable_gap"] = gap = paired.detectable_gap(alpha)
-    rows["smaller_gap"] = smaller = np.fmin(gap, paired.top) / 2
+
+def _with_power(rows: pd.DataFrame) -> pd.DataFrame:
+    paired, alpha = _paired(rows), strictest_level(rows["family_size"].to_numpy())
+    gap = paired.detectable_gap(alpha)
+    smaller = np.fmin(gap, paired.top) / 2
     sequences = np.ceil(paired.sequences_needed(smaller, alpha))
-    rows["episodes_needed"] = np.ceil(sequences * paired.scores / (2 * paired.n))
-    rows["verdict"] = [_verdict(row) for row in rows.itertuples()]
-    return rows
+    episodes = np.ceil(sequences * paired.scores / (2 * paired.n))
+    return rows.assign(detectable_gap=gap, smaller_gap=smaller, episodes_needed=episodes)
 
 
 def _verdict(row: Any) -> str:
@@ -173,12 +183,14 @@ def _verdict(row: Any) -> str:
         words = f"{better} is better than {worse}"
     else:
         reach = (
-            "too few sequences to detect any gap"
+            ("too few sequences to detect any gap" if row.unequal or row.top > 0 else "all equal")
             if np.isnan(row.detectable_gap)
             else f"the smallest detectable gap is {row.detectable_gap:.3g}"
         )
-        words = (
-            f"{UNDECIDED}: {reach}; a gap of {row.smaller_gap:.3g} "
-            f"would need {row.episodes_needed:,.0f} episodes each"
-        )
+        words = f"{UNDECIDED}: {reach}"
+        if not np.isnan(row.smaller_gap):
+            words += (
+                f"; a gap of {row.smaller_gap:.3g} "
+                f"would need {row.episodes_needed:,.0f} episodes each"
+            )
     return f"{words} (errors left out: {row.errors:,.0f})" if row.errors else words

@@ -34,11 +34,13 @@ def mean_intervals(scores: pd.DataFrame, by: Sequence[str], top: float | None = 
     and `n`, the number of scores. A group without a score has NaN figures.
 
     A row that is `uncertain`, if there is such a column, may truly have any score. Its group's
-    interval then reaches from where they are all 0 to where they are all `top`.
+    interval then reaches from where they are all 0 to where they are all `top`; without a `top`,
+    from the lowest score of any group to the highest.
     """
     figures = _intervals(scores, by, top)
-    if top is not None and "uncertain" in scores and scores["uncertain"].any():
-        for end, extreme, further in ("low", 0, np.minimum), ("high", top, np.maximum):
+    if "uncertain" in scores and scores["uncertain"].any():
+        low, high = (0, top) if top else (scores["score"].min(), scores["score"].max())
+        for end, extreme, further in ("low", low, np.minimum), ("high", high, np.maximum):
             filled = scores.assign(score=scores["score"].mask(scores["uncertain"], extreme))
             figures[end] = further(figures[end], _intervals(filled, by, top)[end])
     return figures

@@ -92,6 +92,34 @@ class Paired:
         return self.top * np.fmax(np.fmin(share, 1), 2 * self.n / self.scores)
 
 
+class PairedMeans(Paired):
+    """The same for scores without bounds, such as returns: Student's t throughout."""
+
+    @property
+    def exact(self) -> Array:
+        return np.zeros(len(self.n), bool)
+
+    def interval(self) -> tuple[Array, Array]:
+        half = student(self.n - 1) * self._deviation() / np.sqrt(self.n)
+        return self.difference - half, self.difference + half
+
+    def detectable_gap(self, alpha: Array) -> Array:
+        gap = (student(self.n - 1, alpha) + ndtri(PLANNED_POWER)) * self._deviation()
+        return np.where((self.n >= 1 - np.log2(alpha)) & (gap > 0), gap / np.sqrt(self.n), np.nan)
+
+    def sequences_needed(self, gap: Array, alpha: Array) -> Array:
+        root = (ndtri(PLANNED_POWER) - ndtri(alpha / 2)) * self._deviation() / gap
+        return np.maximum(root**2, 1 - np.log2(alpha))
+
+    def _deviation(self) -> Array:
+        return np.sqrt(np.maximum(self.d_squared - self.d**2 / self.n, 0) / (self.n - 1))
+
+
+def paired_of(sums: Array, top: Array) -> Paired:
+    """`sums` are those of `paired_sums`. Each `top` is a number, or else each is NaN."""
+    return (PairedMeans if np.isnan(top).any() else Paired)(*sums, top)  # type: ignore[call-arg]
+
+
 def paired_sums(a: Array, b: Array, scores: Array, starts: Array) -> Array:
     """The fields of `Paired` but `top`, over runs of the last axis. A NaN makes no pair."""
     shared = ~np.isnan(a + b)

@@ -11,6 +11,7 @@ from sweepgate.rollout.variants import INSTRUCTION
 
 GROUP = ["checkpoint", "suite", "variant"]
 COLUMNS = [*GROUP, "seed", "sequence", "subtask", "subtasks", "task", "outcome", "uncertain"]
+RETURN = "return"
 
 TRACE_COLUMNS = [*GROUP, "seed", "sequence", "subtask", "outcome", "trace_digest"]
 REPEATED_SEEDS = pa.schema(
@@ -36,11 +37,17 @@ class Scores:
     metric: str
     rows: pd.DataFrame
     per_task: bool = False
-    top: int = 1  # the highest score possible
+    top: int | None = 1  # the highest score possible; None for a return, which has no bounds
 
     @property
     def by(self) -> list[str]:
         return [*GROUP, "task"] if self.per_task else GROUP
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """What an uncertain score may have been. For a return, the extremes that were seen."""
+        score = self.rows["score"]
+        return (0, self.top) if self.top else (score.min(), score.max())
 
 
 def to_frame(rollouts: pa.Table, columns: list[str]) -> pd.DataFrame:
@@ -55,6 +62,11 @@ def to_table(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
     """The schema's columns of `frame`; NaN becomes null."""
     columns = [pa.array(frame[field.name], from_pandas=True).cast(field.type) for field in schema]
     return pa.table(columns, schema=schema)
+
+
+def scored_frame(rollouts: pa.Table) -> pd.DataFrame:
+    """What `all_scores` reads."""
+    return to_frame(rollouts, [*COLUMNS, *[RETURN] * (RETURN in rollouts.column_names)])
 
 
 def repeated_seeds(rollouts: pa.Table) -> pa.Table:
@@ -93,11 +105,32 @@ def all_scores(frame: pd.DataFrame) -> Iterator[Scores]:
     """Every metric of these rollouts, suite by suite. A suite's headline figure comes first."""
     frame = frame.assign(won=frame["outcome"] == "success", error=frame["outcome"] == "error")
     for _, suite in frame.groupby("suite", observed=True):
-        if suite["subtasks"].max() > 1:
-            yield from _chain_scores(suite)
-        rows = _rows(suite, suite["won"], suite["won"] | suite["error"]).assign(task=suite["task"])
-        yield Scores("success_rate", rows)
-        yield Scores("success_rate", rows, per_task=True)
+        rewarded = RETURN in suite and suite[RETURN].notna().any()
+        # Where some episodes have a verdict, one without has not succeeded.
+        if suite["outcome"].isin(["success", "failure"]).any() or not (
+            rewarded or (suite["outcome"] == "completed").any()
+        ):
+            yield from _successes(suite)
+        if rewarded:
+            yield from _returns(suite)
+
+
+def _successes(suite: pd.DataFrame) -> Iterator[Scores]:
+    if suite["subtasks"].max() > 1:
+        yield from _chain_scores(suite)
+    rows = _rows(suite, suite["won"], suite["won"] | suite["error"]).assign(task=suite["task"])
+    yield Scores("success_rate", rows)
+    yield Scores("success_rate", rows, per_task=True)
+
+
+def _returns(suite: pd.DataFrame) -> Iterator[Scores]:
+    score, unsure = suite[RETURN].astype(float), suite["uncertain"] | suite["error"]
+    rows = suite[[*GROUP, "sequence", "uncertain", "task"]].assign(
+        score=score, worst=score.mask(unsure, score.min()), best=score.mask(unsure, score.max())
+    )
+    yield Scores(RETURN, rows, top=None)
+    if suite["task"].nunique() > 1:
+        yield Scores(RETURN, rows, per_task=True, top=None)
 
 
 def _chain_scores(suite: pd.DataFrame) -> Iterator[Scores]:

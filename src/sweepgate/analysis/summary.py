@@ -9,7 +9,7 @@ import pyarrow as pa
 from sweepgate.analysis.behaviour import behaviour_figures
 from sweepgate.analysis.intervals import mean_intervals
 from sweepgate.analysis.robustness import robustness_figures, varied
-from sweepgate.analysis.scores import COLUMNS, GROUP, Scores, all_scores, to_frame, to_table
+from sweepgate.analysis.scores import GROUP, Scores, all_scores, scored_frame, to_frame, to_table
 from sweepgate.base.tables import SUMMARY
 
 ERRORS = "errors"  # the metric that counts them
@@ -23,9 +23,7 @@ def summarize(rollouts: pa.Table, stages: bool = False) -> pa.Table:
 
     The rows about errors exist only where there are errors.
     """
-    parts = [
-        part for scores in all_scores(to_frame(rollouts, COLUMNS)) for part in _figures(scores)
-    ]
+    parts = [part for scores in all_scores(scored_frame(rollouts)) for part in _figures(scores)]
     named = list(behaviour_figures(rollouts)) if stages else []
     if (frame := varied(rollouts)) is not None:
         named += robustness_figures(frame)

@@ -1,5 +1,7 @@
 """Content digests. Work is keyed by these, never by a time stamp or a path."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 from collections.abc import Callable
@@ -8,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+BLOCK_BYTES = 1 << 18
 KEY_LENGTH = 16  # hex digits: 64 bits, ample for the keys of one campaign
 
 
@@ -25,8 +28,11 @@ def digest_arrays(*arrays: ArrayLike) -> str:
 
 
 def digest_file(path: Path) -> str:
+    digest = hashlib.sha256()
     with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+        while block := stream.read(BLOCK_BYTES):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def digest_path(path: Path, of_file: Callable[[Path], str] = digest_file) -> str:

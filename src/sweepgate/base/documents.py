@@ -1,5 +1,7 @@
 """Reading a user's JSON or YAML file. A key given twice is an error, and sizes are limited."""
 
+from __future__ import annotations
+
 import json
 import re
 from pathlib import Path

@@ -1,5 +1,7 @@
 """`${env:NAME}` in a campaign: a value that is taken from the environment."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Callable
@@ -15,7 +17,7 @@ def map_text(tree: Any, change: Callable[[str], Any]) -> Any:
     """A copy of nested lists and dicts, with each text among their values changed."""
     if isinstance(tree, dict):
         return {key: map_text(value, change) for key, value in tree.items()}
-    if isinstance(tree, list | tuple):
+    if isinstance(tree, (list, tuple)):
         return [map_text(value, change) for value in tree]
     return change(tree) if isinstance(tree, str) else tree
 

@@ -1,5 +1,7 @@
 """The error that a user can act on."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from difflib import get_close_matches
 

@@ -1,5 +1,7 @@
 """Writing files so that a reader sees all of one or none of it, and reading the user's."""
 
+from __future__ import annotations
+
 import errno
 import fcntl
 import io
@@ -84,7 +86,7 @@ def path_of(text: str, key: str) -> Path:
         address = hub.Address.parse(text, key)
         return address.snapshot(key) / address.path
     if text.startswith(PACKAGE_SCHEME):
-        package, _, inside = text.removeprefix(PACKAGE_SCHEME).partition("/")
+        package, _, inside = text[len(PACKAGE_SCHEME) :].partition("/")
         spec = find_spec(package) if package.isidentifier() else None
         if spec is None or not spec.submodule_search_locations:
             raise SweepgateError(f"{key}: the package '{package}' is not installed")

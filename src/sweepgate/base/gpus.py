@@ -1,5 +1,7 @@
 """The GPUs that this process may use, and giving each job on one machine its own."""
 
+from __future__ import annotations
+
 import os
 import re
 import socket

@@ -1,5 +1,7 @@
 """Files in a model repository on the Hugging Face Hub, through the Hub's own cache."""
 
+from __future__ import annotations
+
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -21,8 +23,8 @@ class Address:
     path: str  # inside the repository; it may hold wildcards
 
     @classmethod
-    def parse(cls, text: str, key: str) -> "Address":
-        match = ADDRESS.fullmatch(text.removeprefix(SCHEME))
+    def parse(cls, text: str, key: str) -> Address:
+        match = ADDRESS.fullmatch(text.replace(SCHEME, "", 1))
         if match is None or ".." in text.split("/"):
             raise SweepgateError(
                 f"{key}: '{text}' should read {SCHEME}owner/name[@revision][/path]"
@@ -33,7 +35,7 @@ class Address:
         revision = f"@{self.revision}" if self.revision else ""
         return f"{SCHEME}{self.repo}{revision}/{self.path}".rstrip("/")
 
-    def pinned(self, key: str) -> "Address":
+    def pinned(self, key: str) -> Address:
         """At the commit that the revision names now, whose files are then in the cache."""
         return replace(self, revision=self._fetch(key).name)
 

@@ -1,8 +1,12 @@
 """Observations whose frames are drawn only if somebody reads them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Dict
+
+import numpy as np
 
 from sweepgate.base.recording.sweepgate_recorder import recording
 
@@ -19,7 +23,7 @@ class Later:
             return self._compute()
 
 
-class LazyDict(dict[str, Any]):
+class LazyDict(Dict[str, Any]):
     """A dict, as policies expect, in which a `Later` value turns into its result when read.
 
     Overriding `__iter__` makes CPython go through `__getitem__` for `dict(d)` and `{**d}` too.
@@ -34,7 +38,7 @@ class LazyDict(dict[str, Any]):
     def __iter__(self) -> Iterator[str]:
         return super().__iter__()
 
-    def settle(self) -> "LazyDict":
+    def settle(self) -> LazyDict:
         """Compute every pending value of this dict."""
         for key in self:
             self[key]
@@ -75,6 +79,30 @@ def pending(values: Mapping[str, Any]) -> Iterator[Later]:
                 yield value
             elif isinstance(value, dict):
                 yield from pending(value)
+
+
+def without_pending(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of the nested dicts, with only the values that have been computed."""
+    stored = dict.items(values) if isinstance(values, dict) else values.items()
+    return {
+        key: without_pending(value) if isinstance(value, Mapping) else value
+        for key, value in stored
+        if not isinstance(value, Later)
+    }
+
+
+def numbers(values: Mapping[str, Any]) -> np.ndarray:
+    """All that is not text or a frame, end to end as float64. It draws nothing."""
+    arrays = map(np.asarray, leaves(without_pending(values)).values())
+    kept = [array.ravel() for array in arrays if array.dtype.kind in "biuf" and array.ndim < 3]
+    return np.concatenate([np.empty(0), *kept])
+
+
+def as_lazy(values: Mapping[str, Any]) -> LazyDict:
+    """An observation, whose nested dicts can then hold a `Later` too."""
+    if isinstance(values, LazyDict):
+        return values
+    return LazyDict({k: as_lazy(v) if isinstance(v, dict) else v for k, v in values.items()})
 
 
 def leaves(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

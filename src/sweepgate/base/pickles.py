@@ -1,5 +1,7 @@
 """Reading pickled data without running what it names. Only NumPy's arrays and scalars load."""
 
+from __future__ import annotations
+
 import pickle
 from pathlib import Path
 from typing import IO, Any

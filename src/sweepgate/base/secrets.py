@@ -3,6 +3,8 @@
 Run as a script, it copies its input to its output without them. So it imports nothing of ours.
 """
 
+from __future__ import annotations
+
 import os
 import re
 import subprocess

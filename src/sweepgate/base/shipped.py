@@ -1,5 +1,7 @@
 """The workflow's own files, in a wheel or in a checkout."""
 
+from __future__ import annotations
+
 from pathlib import Path
 
 CAMPAIGN_FILE = "campaign.yaml"

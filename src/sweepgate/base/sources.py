@@ -1,5 +1,7 @@
 """The user's code, named as `package.module:attribute` or `path/to/file.py:attribute`."""
 
+from __future__ import annotations
+
 import importlib
 import importlib.util
 import sys

@@ -9,9 +9,13 @@ import pyarrow.parquet as pq
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import atomic
 
-FORMAT_VERSION = 2
-READABLE = (1, 2)
-ADDED_IN_2 = ("earlier_errors", "uncertain")  # to the rollouts
+FORMAT_VERSION = 3
+READABLE = (1, 2, 3)
+ADDED_IN = {
+    "earlier_errors": 2,
+    "uncertain": 2,
+    "return": 3,
+}  # the format that gave the rollouts each
 VERSION_KEY = b"sweepgate.format_version"
 
 TABLES = ("gates", "rollouts", "errors", "summary", "comparisons", "calibration", "diagnoses")
@@ -60,6 +64,7 @@ ROLLOUTS = pa.schema(
         "jerk": pa.float64(),
         "earlier_errors": pa.int64(),  # attempts at its episode that ended in an error before this
         "uncertain": pa.bool_(),  # an error may have hidden another outcome than this row's
+        "return": pa.float64(),  # the sum of its rewards, where the simulator gives any
     }
 )
 
@@ -133,7 +138,7 @@ def read_table(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
         raise SweepgateError(
             f"{path} has format version {version}, and this sweepgate reads 1 to {FORMAT_VERSION}"
         )
-    for name in set(columns or ()).intersection(ADDED_IN_2 if version < 2 else ()):
+    for name in (name for name in columns or () if version < ADDED_IN.get(name, 0)):
         table = table.append_column(name, pa.nulls(len(table), ROLLOUTS.field(name).type))
     if missing := set(columns or ()) - set(table.column_names):
         raise SweepgateError(f"{path} lacks the columns {', '.join(sorted(missing))}")

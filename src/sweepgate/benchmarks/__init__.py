@@ -1,16 +1,24 @@
-"""Benchmarks. Each is a folder here whose `load` makes it, or comes from another package."""
+"""Benchmarks. Each is a folder here whose `load` makes it, or comes from another package.
+
+This folder runs in a benchmark's own environment too. So it is written for Python 3.8, and
+but for `skills`, imports no more at its top than numpy and the simulator's own requirements.
+"""
+
+from __future__ import annotations
 
 import pkgutil
-from dataclasses import dataclass
-from importlib.metadata import entry_points
-from pathlib import Path
+from importlib.metadata import distributions
+from typing import TYPE_CHECKING
 
+from sweepgate.base.digests import digest_file, digest_of
 from sweepgate.base.environment import expand
 from sweepgate.base.errors import SweepgateError, nearest
-from sweepgate.base.recording.sweepgate_recorder import Notes, plugin_notes, signature
+from sweepgate.base.recording.sweepgate_recorder import plugin_notes, signature
 from sweepgate.base.sources import find_source, import_object, split_reference, top_package
-from sweepgate.benchmarks.base import Benchmark
-from sweepgate.campaign.model import BenchmarkSettings
+from sweepgate.benchmarks.base import Benchmark, Plugin
+
+if TYPE_CHECKING:
+    from sweepgate.campaign.model import BenchmarkSettings
 
 ENTRY_POINTS = "sweepgate.benchmarks"
 
@@ -22,8 +30,10 @@ def factories() -> dict[str, set[str]]:
         for module in pkgutil.iter_modules(__path__)
         if module.ispkg and not module.name.startswith("_")
     }
-    for point in entry_points(group=ENTRY_POINTS):
-        found.setdefault(point.name, set()).add(f"{point.module}:{point.attr or 'load'}")
+    for point in (point for each in distributions() for point in each.entry_points):
+        if point.group == ENTRY_POINTS:
+            module, _, attribute = point.value.replace(" ", "").partition(":")
+            found.setdefault(point.name, set()).add(f"{module}:{attribute or 'load'}")
     return found
 
 
@@ -43,19 +53,9 @@ def factory_of(name: str) -> str:
     return first
 
 
-@dataclass(frozen=True)
-class Plugin:
-    """A benchmark whose factory is not one of ours."""
-
-    root: Path
-    file: Path
-    attribute: str
-    notes: Notes  # what it has used in this process
-
-
-def plugin_of(settings: BenchmarkSettings) -> Plugin | None:
-    """Give the campaign's settings: a factory may hand others to the benchmark that it wraps."""
-    where, attribute = split_reference(factory_of(settings.name), "benchmark.name")
+def _plugin(factory: str) -> Plugin | None:
+    """Start the notes of a factory that is not one of ours."""
+    where, attribute = split_reference(factory, "benchmark.name")
     if where.startswith(f"{__name__}."):
         return None
     root, file = find_source(where, "benchmark.name")
@@ -65,19 +65,13 @@ def plugin_of(settings: BenchmarkSettings) -> Plugin | None:
     notes = plugin_notes([str(file), *parents], top_package(where))
     for parent in parents:  # they run before any code of the plug-in has
         notes.add("code", parent, signature(parent))
-    return Plugin(root, file, attribute, notes)
-
-
-def official_benchmark(benchmark: Benchmark) -> Benchmark:
-    """The same with all its official starts."""
-    if benchmark.requested.sequences is None:
-        return benchmark
-    return load_benchmark(benchmark.requested.model_copy(update={"sequences": None}))
+    return Plugin(root, digest_of(attribute, digest_file(file)), notes)
 
 
 def load_benchmark(settings: BenchmarkSettings) -> Benchmark:
-    plugin_of(settings)  # which starts its notes
+    """The adapter, in this interpreter. `sweepgate.remote.open_benchmark` heeds `python` too."""
     factory = factory_of(settings.name)
+    plugin = _plugin(factory)
     try:
         make = import_object(factory, "benchmark.name")
     except ModuleNotFoundError as error:
@@ -90,7 +84,7 @@ def load_benchmark(settings: BenchmarkSettings) -> Benchmark:
             f"benchmark.name: {factory} returned a {type(benchmark).__name__}; "
             "it should return a sweepgate.benchmarks.base.Benchmark"
         )
-    benchmark.requested = settings
+    benchmark.requested, benchmark.plugin = settings, plugin or benchmark.plugin
     offered = benchmark.conventions.cameras
     for camera in settings.cameras or ():
         if camera not in offered:

@@ -1,19 +1,30 @@
-"""What a benchmark provides. Gates and sweep know a benchmark through this file alone."""
+"""What a benchmark provides. Gates and sweep know a benchmark through this file alone.
 
+An adapter implements the abstract methods. Each of the others is an ability that it may add.
+"""
+
+from __future__ import annotations
+
+import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, Mapping
 
 import numpy as np
-import pyarrow as pa
 
-from sweepgate.base.digests import digest_path
+from sweepgate.base.digests import digest_file, digest_of, digest_path
 from sweepgate.base.errors import SweepgateError
-from sweepgate.base.lazy import LazyDict
-from sweepgate.campaign.model import BenchmarkSettings
+from sweepgate.base.lazy import numbers
+from sweepgate.base.recording.sweepgate_recorder import SWEEPGATE, Notes
 from sweepgate.contracts.native import Array, Chunk, Conventions, RobotState, View
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from sweepgate.campaign.model import BenchmarkSettings
 
 # An exact start, which only its benchmark reads. Arrays (text as 0-d arrays), so `.npz` holds it.
 Snapshot = Mapping[str, Array]
@@ -77,6 +88,14 @@ class State:
 
 
 @dataclass(frozen=True)
+class Step:
+    """What a step brought."""
+
+    reward: float | None = None
+    ended: bool = False  # the simulator ends the episode here, whatever its outcome
+
+
+@dataclass(frozen=True)
 class Demonstration:
     """One teacher episode of one subtask."""
 
@@ -84,7 +103,7 @@ class Demonstration:
     suite: str
     subtask: Subtask
     start: Snapshot
-    actions: Array  # (steps, dim), relative, as the source holds them
+    actions: Array  # (steps, dim), as the simulator takes them by default
     states: Array  # (steps or steps + 1, n): `State.flat` as recorded before each action
     absolute_actions: Array | None = None  # the same motion as poses, where the source has them
     frames: Mapping[str, Array] = field(default_factory=dict)  # by camera: the stored first frame
@@ -96,8 +115,8 @@ class Replay:
 
     states: Array  # (steps + 1, n): `State.flat` at the start and after each action
     completion: int | None  # the number of steps after which the task was first solved
-    # What the observation says after the first action, by `Conventions.robot`.
-    reported: RobotState | None = field(default=None, kw_only=True)
+    # What the observation says after the first action, of the first arm.
+    reported: RobotState | None = None
 
     @property
     def success(self) -> bool:
@@ -135,6 +154,15 @@ class DataHabits:
     stated_hz: float | None = None  # the wrong rate that converted copies state
 
 
+@dataclass(frozen=True)
+class Plugin:
+    """Code that is not sweepgate's and that a benchmark runs. A change to it reruns the work."""
+
+    root: Path  # from which it is imported
+    digest: str | None  # of the adapter's factory, unless that is one of ours
+    notes: Notes = field(default_factory=Notes)  # what it has used in this process
+
+
 class Simulator(ABC):
     """A running simulation of any of the benchmark's suites. A process holds one at a time."""
 
@@ -143,64 +171,100 @@ class Simulator(ABC):
 
     @abstractmethod
     def reset(self, sequence: Sequence) -> None:
-        """Go to the sequence's official start: the same bits, whatever ran before.
+        """Go to the sequence's official start. Its `perturbation` holds until the next start.
 
-        Its `perturbation` holds until the next `reset` or `restore`.
+        If what ran before leaves a trace, `reset_fidelity` gives each episode a new simulator.
         """
 
     @abstractmethod
-    def restore(self, start: Snapshot) -> None:
-        """Go to an exact start: the same bits, whatever ran before."""
+    def step(self, action: Array, absolute: bool = False) -> Step | None:
+        """Advance one control step. It draws nothing, and leaves `action` as it is.
+
+        Args:
+            action: The parts of `Conventions.actions`, end to end.
+            absolute: They are target poses. It is passed only if the conventions allow that.
+
+        Returns:
+            A `Step` if there is a reward, or if the simulator can end an episode.
+        """
 
     @abstractmethod
-    def snapshot(self) -> Snapshot:
-        """The present state, for `restore` in this process or another."""
-
-    @abstractmethod
-    def begin(self, subtask: Subtask) -> None:
-        """Judge success and effect for this subtask from now on."""
-
-    @abstractmethod
-    def step(self, action: Array, absolute: bool = False) -> None:
-        """Advance one control step. It draws nothing, and leaves `action` as it is."""
-
-    @abstractmethod
-    def observe(self) -> LazyDict:
+    def observe(self) -> dict[str, Any]:
         """A new dict of the simulator's own keys and values, which the caller may change.
 
-        Frames are `Later` values, valid until the next `step`, `reset` or `restore`. A nested
-        mapping that holds frames is a `LazyDict` too.
+        To draw a frame only if it is read, return a `LazyDict` with a `Later` value, valid until
+        the next step or start. A nested mapping that holds one is a `LazyDict` too.
         """
 
-    @abstractmethod
-    def succeeded(self) -> bool:
-        """The benchmark's official verdict on the current subtask."""
+    def succeeded(self) -> bool | None:
+        """The official verdict on the current subtask, as things stand; None if there is none."""
+        return None
 
-    @abstractmethod
+    def close(self) -> None:  # noqa: B027
+        """Free the renderer and the scene."""
+
+    # Abilities.
+
+    def posture(self) -> Mapping[str, Array]:
+        """By name, the command that holds each absolute part of the action where it is now."""
+        return {}
+
+    def state(self) -> State:
+        """All that tells two starts apart, goals included. By default, the numbers observed."""
+        return State(np.empty(0), numbers(self.observe()))
+
+    def snapshot(self) -> Snapshot:
+        """The present state, for `restore` in this process or another.
+
+        Without these two, the start and the actions since stand in: see `stand_in.py`.
+        """
+        raise NotImplementedError
+
+    def restore(self, start: Snapshot) -> None:
+        """Go to an exact start."""
+        raise NotImplementedError
+
+    def begin(self, subtask: Subtask) -> None:  # noqa: B027
+        """Judge success and effect for this subtask from now on."""
+
     def effect(self) -> float:
         """How far the current subtask's object has moved since `begin`, in metres or radians."""
+        return 0.0
 
     def progress(self) -> Progress:
         """It is asked after every step of a rollout, and changes nothing in the simulation."""
         return Progress()
 
-    @abstractmethod
-    def state(self) -> State: ...
-
-    @abstractmethod
-    def close(self) -> None: ...
+    def can(self, ability: str) -> bool:
+        """Whether the adapter has a method of that name of its own."""
+        return _overrides(self, Simulator, ability)
 
 
 class Benchmark(ABC):
     """A set of sequences, and the simulator that runs them.
 
-    Making one checks the settings and raises `SweepgateError` for what is wrong or missing. It is
-    quick and imports no simulator, nor do `sequences` and `identity`: a login node runs them.
+    Making one checks the settings and raises `SweepgateError` for what is wrong or missing. A login
+    node makes one and asks for its sequences, so import the simulator only in `simulator`.
+
+    Attributes:
+        conventions: The cameras, the robot and its action.
+        packages: The distributions whose versions the results depend on.
+        success_at: Whether a success counts at the `first` step that has it, or only at the `last`.
+        ends_at_success: Whether that first step is a rollout's last. A return needs them all.
+        has_official_starts: Whether another number of starts than the default leaves the protocol.
+        perturbs: Whether `reset` applies a sequence's `perturbation`. The gate `variants` checks.
     """
 
     conventions: Conventions
+    packages: tuple[str, ...] = ()
+    success_at: Literal["first", "last"] = "first"
+    ends_at_success = True
+    has_official_starts = True
+    perturbs = True
     data_habits = DataHabits()
+    # These two are set as it is loaded.
     requested: BenchmarkSettings  # the campaign's, where a factory has passed other `settings` on
+    plugin: Plugin | None = None
 
     def __init__(self, settings: BenchmarkSettings) -> None:
         self.settings = settings
@@ -214,16 +278,18 @@ class Benchmark(ABC):
         """The official limit on the steps of one subtask."""
 
     @abstractmethod
+    def simulator(self, view: View, fast: bool = True) -> Simulator:
+        """Start a simulator that draws `view`. With `fast` off, it runs upstream's own code."""
+
+    # Abilities.
+
     def identity(self) -> Mapping[str, str]:
         """The versions and content digests that results depend on. No paths."""
+        return {package: version(package) for package in self.packages}
 
-    @abstractmethod
-    def simulator(self, view: View, fast: bool = True) -> Simulator:
-        """Start the simulator. With `fast` off, it steps and draws by upstream's own code."""
-
-    @abstractmethod
     def replay_bare(self, demonstration: Demonstration) -> Replay:
         """Replay by upstream's recipe on the stock environment, using no code of `Simulator`."""
+        raise NotImplementedError
 
     def official_start(self, demonstration: Demonstration) -> Sequence | None:
         """The official start at which the demonstration's task is posed most nearly."""
@@ -278,16 +344,54 @@ class Benchmark(ABC):
 
     def check(self, chunk: Chunk) -> None:
         """Raise `ValueError` unless the simulator can take these actions."""
-        dim = self.conventions.actions.dim
+        space, dim = self.conventions.actions, self.conventions.actions.dim
         if chunk.actions.ndim != 2 or chunk.actions.shape[1] != dim or not len(chunk.actions):
             raise ValueError(
-                f"the actions have shape {chunk.actions.shape}; expected ({dim},) or (steps, {dim})"
+                f"the actions have shape {chunk.actions.shape}; expected ({dim},) or "
+                f"(steps, {dim}), for {space}"
             )
-        if chunk.absolute and not self.conventions.actions.absolute:
+        if chunk.absolute and not space.absolute:
             raise ValueError("the actions are target poses; this benchmark takes displacements")
         if not np.isfinite(chunk.actions).all():
             raise ValueError("the actions hold NaN or infinity")
+        for column in space.whole_numbers:
+            values, (low, high) = chunk.actions[:, column], (b[column] for b in space.bounds)
+            if (wrong := values[(values % 1 != 0) | (values < low) | (values > high)]).size:
+                raise ValueError(
+                    f"an action holds {wrong[0]:g}, where the simulator takes a whole number from "
+                    f"{low:g} to {high:g}"
+                )
 
     def official_results(self, rollouts: pa.Table) -> Mapping[str, str]:
-        """Files in the benchmark's own format, as name: text, from the nominal rollouts."""
+        """Files in the benchmark's own format, as name: text, from the nominal rollouts.
+
+        In an environment of its own, `rollouts` has the method `to_pylist` alone.
+        """
         return {}
+
+    # What sweepgate asks about an adapter. None needs to override these.
+
+    def can(self, ability: str) -> bool:
+        """Whether the adapter has a method of that name of its own."""
+        return _overrides(self, Benchmark, ability)
+
+    def official_sequences(self) -> list[Sequence]:
+        """All of them, however many the campaign asks for."""
+        from sweepgate.benchmarks import load_benchmark
+
+        if self.requested.sequences is None:
+            return self.sequences()
+        return load_benchmark(self.requested.model_copy(update={"sequences": None})).sequences()
+
+    def teacher_digest(self) -> str | None:
+        """Of the scripted teacher's source; None if there is no such teacher."""
+        if (teacher := self.teacher()) is None:
+            return None
+        file = Path(inspect.getfile(type(teacher)))
+        # What a plug-in's teacher uses is on the plug-in's record. Ours is on none.
+        files = sorted(file.parent.glob("*.py")) if str(file).startswith(SWEEPGATE) else [file]
+        return digest_of(type(teacher).__qualname__, list(map(digest_file, files)))
+
+
+def _overrides(adapter: object, base: type, method: str) -> bool:
+    return getattr(getattr(adapter, method), "__func__", None) is not getattr(base, method)

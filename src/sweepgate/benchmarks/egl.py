@@ -1,5 +1,7 @@
 """Which EGL device a job draws on. EGL numbers the GPUs in its own order, not in CUDA's."""
 
+from __future__ import annotations
+
 import ctypes
 import functools
 import os
@@ -67,7 +69,7 @@ def _chosen(handles: list[int]) -> int | None:
     return int(text)
 
 
-@functools.cache
+@functools.lru_cache(None)
 def _library() -> ctypes.CDLL:
     library = ctypes.CDLL("libEGL.so.1")
     library.eglGetProcAddress.restype = c_void_p

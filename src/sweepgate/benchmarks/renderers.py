@@ -1,5 +1,7 @@
 """What really draws a simulator's frames, and why a job with a GPU may not draw on it."""
 
+from __future__ import annotations
+
 import ctypes.util
 import os
 from pathlib import Path

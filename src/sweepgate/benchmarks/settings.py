@@ -1,10 +1,18 @@
 """Checks of the campaign's `benchmark` keys that most benchmarks need."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
+from dataclasses import Field, field, fields, is_dataclass
+from typing import TYPE_CHECKING, Any, Callable, TypeVar
 
 from sweepgate.base.errors import SweepgateError, nearest
-from sweepgate.campaign.load import Model, validate
-from sweepgate.campaign.model import MAX_SEQUENCES, BenchmarkSettings
+from sweepgate.base.limits import MAX_SEQUENCES
+
+if TYPE_CHECKING:
+    from sweepgate.campaign.model import BenchmarkSettings
+
+Options = TypeVar("Options")
 
 
 def read_suites(
@@ -26,8 +34,34 @@ def read_count(settings: BenchmarkSettings, default: int, most: int = MAX_SEQUEN
     return count
 
 
-def read_options(settings: BenchmarkSettings, model: type[Model]) -> Model:
-    return validate(model, settings.options, "benchmark.options")
+def option(default: Any, valid: Collection[Any] | Callable[[Any], bool], words: str = "") -> Any:
+    """A field of a dataclass of options: one of `valid`, or a value that it accepts, in `words`."""
+    return field(default=default, metadata={"valid": valid, "words": words})
+
+
+def read_options(settings: BenchmarkSettings, model: type[Options]) -> Options:
+    """`model` is a pydantic model, or a dataclass of `option`s, which needs no pydantic."""
+    if not is_dataclass(model):
+        from sweepgate.campaign.load import validate
+
+        return validate(model, settings.options, "benchmark.options")  # type: ignore[type-var]
+    known = {each.name: each for each in fields(model)}
+    for name, value in settings.options.items():
+        if name not in known:
+            raise SweepgateError(f"benchmark.options: '{name}' is unknown; {nearest(name, known)}")
+        _check(known[name], value)
+    return model(**settings.options)
+
+
+def _check(option: Field[Any], value: Any) -> None:
+    valid = option.metadata.get("valid", lambda _: True)
+    if callable(valid) and not valid(value):
+        advice = f"give {option.metadata['words']}"
+    elif not callable(valid) and not any(type(v) is type(value) and v == value for v in valid):
+        advice = nearest(value, (str(v).lower() if v in (True, False) else str(v) for v in valid))
+    else:
+        return
+    raise SweepgateError(f"benchmark.options.{option.name}: {value!r:.60} is not valid; {advice}")
 
 
 def refuse_options(settings: BenchmarkSettings) -> None:

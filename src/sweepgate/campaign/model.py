@@ -5,11 +5,10 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from sweepgate.base.environment import expand
+from sweepgate.base.limits import MAX_SEQUENCES, MAX_STEPS
 from sweepgate.base.model import Strict
 from sweepgate.contracts.model import Contract
 
-MAX_SEQUENCES = 100_000  # per task
-MAX_STEPS = 100_000
 MAX_NAME_LENGTH = 100
 MAX_CHECKPOINTS = 1000
 
@@ -22,6 +21,12 @@ def _plain_name(name: str) -> str:
             f"the name {name!r} should start with a letter or digit, and hold at most "
             f"{MAX_NAME_LENGTH} letters, digits, '.', '_' and '-'"
         )
+    return name
+
+
+def _suite_name(name: str) -> str:
+    """A Gymnasium id has a module and a namespace."""
+    _plain_name(name[:1] + name[1:].replace(":", ".").replace("/", "."))
     return name
 
 
@@ -56,6 +61,8 @@ def _from_environment(tree: Any, path: tuple[str, ...] = ()) -> Any:
 
 Name = Annotated[str, BeforeValidator(_text), AfterValidator(_plain_name)]
 Names = Annotated[list[Name], BeforeValidator(_listed), AfterValidator(_distinct)]
+Suite = Annotated[str, BeforeValidator(_text), AfterValidator(_suite_name)]
+Suites = Annotated[list[Suite], BeforeValidator(_listed), AfterValidator(_distinct)]
 Count = Annotated[int, Field(strict=True, ge=1)]
 Seed = Annotated[int, Field(strict=True, ge=0, lt=2**32)]
 Seeds = Annotated[list[Seed], BeforeValidator(_listed), AfterValidator(_distinct)]
@@ -68,9 +75,10 @@ class BenchmarkSettings(Strict):
     """What is evaluated on."""
 
     name: str
-    """`robosuite`, `calvin`, `libero`, `skills`, or `package.module:factory`."""
-    suites: Annotated[Names, Field(min_length=1)] | None = None
-    """robosuite: tasks such as `Lift`. CALVIN: scenes such as `D`. LIBERO: `libero_spatial`..."""
+    """`robosuite`, `calvin`, `libero`, `skills`, `gymnasium`, or `package.module:factory`."""
+    suites: Annotated[Suites, Field(min_length=1)] | None = None
+    """robosuite: tasks such as `Lift`. CALVIN: scenes such as `D`. LIBERO: `libero_spatial` and the
+    like. Gymnasium: ids as `gymnasium.make` takes them."""
     sequences: Annotated[
         Annotated[Count, Field(le=MAX_SEQUENCES)] | str | None, BeforeValidator(_number)
     ] = None
@@ -85,6 +93,10 @@ class BenchmarkSettings(Strict):
     """A CALVIN checkout (default `$CALVIN_ROOT`), or LIBERO's assets."""
     options: dict[str, JsonValue] = {}
     """Settings particular to the benchmark; its page lists them."""
+    python: str | None = None
+    """The interpreter of the simulator's own environment; with `container`, one in the image."""
+    container: str | None = None
+    """An Apptainer image, as a file or a folder, in which the simulator runs."""
 
 
 class Export(Strict):

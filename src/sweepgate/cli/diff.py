@@ -38,17 +38,17 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """Exit with 1 if the observations differ."""
-    from sweepgate.benchmarks import load_benchmark
     from sweepgate.campaign.load import load_campaign
     from sweepgate.campaign.weights import resolve_weights
     from sweepgate.contracts.diff import first_difference
     from sweepgate.contracts.dump import Dump, read_dump, write_dump
+    from sweepgate.remote.benchmark import open_benchmark
     from sweepgate.rollout.runner import Runner
     from sweepgate.rollout.served import served
 
     _check(arguments)
     campaign = resolve_weights(load_campaign(arguments.campaign))
-    benchmark = load_benchmark(campaign.benchmark)
+    benchmark = open_benchmark(campaign.benchmark)
     sequence = _sequence(benchmark, arguments.suite, arguments.sequence)
     a = _resolution(campaign, arguments.a, benchmark)
     dump = read_dump(Path(arguments.b)) if _is_dump(arguments.b) else None
@@ -121,13 +121,13 @@ def _actions(
 
     from sweepgate.contracts.native import Chunk
     from sweepgate.rollout.evaluator import Evaluator
-    from sweepgate.rollout.replay import probe_actions
 
     steps = STEPS if arguments.steps is None else arguments.steps
     if not steps:
         return None
     if arguments.seed is None:
-        return Chunk(probe_actions(runner.benchmark.conventions.actions, steps))
+        runner.go_to(sequence)
+        return Chunk(runner.probe(steps))
     first = replace(sequence, subtasks=sequence.subtasks[:1])
     with (
         TemporaryDirectory() as folder,

@@ -18,7 +18,7 @@ POLICY_FILE = "policy.py"
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", type=Path, default=Path(), help="default: this one")
     parser.add_argument(
-        "--benchmark", help="robosuite, calvin, libero, skills, or an installed one"
+        "--benchmark", help="robosuite, calvin, libero, skills, gymnasium, or an installed one"
     )
     parser.add_argument("--root", help="a CALVIN checkout, or LIBERO's assets")
     parser.add_argument(
@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
     _write(folder, files)
     print(f"Wrote {', '.join(files)} in {folder.resolve()}. There, run: {command}")
     if arguments.benchmark:
-        print("The stub holds still: expect a score of 0, and warnings, until your model is in it.")
+        print("The stub solves nothing: expect a score of 0, and warnings, until you replace it.")
     for note in notes:
         print(note)
     return 0
@@ -67,6 +67,7 @@ def _profile_name(folder: Path, executor: str) -> str:
 
 
 def _campaign_files(name: str | None, root: str | None) -> dict[str, str]:
+    import numpy as np
     from jinja2 import Environment, FileSystemLoader
 
     from sweepgate.base.files import locate
@@ -76,12 +77,16 @@ def _campaign_files(name: str | None, root: str | None) -> dict[str, str]:
     root = root and str(locate(root, "--root"))  # as an absolute path
     settings = BenchmarkSettings(name=name or "robosuite", root=root)
     benchmark = load_benchmark(settings)
+    space = benchmark.conventions.actions
     templates = Environment(loader=FileSystemLoader(TEMPLATES), keep_trailing_newline=True)
     facts = {
         "settings": settings,
         "conventions": benchmark.conventions,
         "suites": list(dict.fromkeys(sequence.suite for sequence in benchmark.sequences())),
         "scripted": benchmark.teacher() is not None,
+        "still": space.hold(
+            {p.name: np.clip(0, *p.bounds) for p in space.parts if p.is_target}
+        ).tolist(),
     }
     files = {
         file: templates.get_template(f"{file}.jinja").render(facts)

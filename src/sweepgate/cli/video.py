@@ -22,12 +22,12 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from sweepgate.base.manifest import read_manifest
-    from sweepgate.benchmarks import load_benchmark
     from sweepgate.campaign.model import Campaign
+    from sweepgate.remote.benchmark import open_benchmark
     from sweepgate.report.videos import resolution_of, stored_take
     from sweepgate.rollout.runner import Runner
     from sweepgate.rollout.video import DIVERGED, entry_of, film
-    from sweepgate.sweep.episodes import Episode, sequences_by_key
+    from sweepgate.sweep.episodes import Episode, Sequences
     from sweepgate.sweep.store import collect
 
     folder, name = arguments.results, arguments.checkpoint
@@ -41,8 +41,8 @@ def run(arguments: Namespace) -> int:
         raise SweepgateError(
             f"there is no checkpoint '{name}'; {nearest(name, campaign.checkpoints)}"
         )
-    benchmark = load_benchmark(campaign.benchmark)
-    sequences = sequences_by_key(benchmark)
+    benchmark = open_benchmark(campaign.benchmark)
+    sequences = Sequences(benchmark)
     suite = _suite(arguments.suite, sorted({suite for suite, _ in sequences}))
     seed = campaign.seeds[0] if arguments.seed is None else arguments.seed
     episode = Episode(seed, suite, arguments.sequence, arguments.variant)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -23,8 +23,9 @@ class Plan:
     native_keys: bool = True
     instruction: str = "instruction"
     action: Action | None = None
-    action_width: int = 7  # of the policy's rows
+    action_widths: Mapping[str, int] = field(default_factory=dict)  # in the policy's rows
     action_transforms: tuple[Transform, ...] = ()
+    poses: bool = False  # the policy gives target poses where the simulator takes displacements
 
 
 class Adapter:
@@ -70,23 +71,26 @@ class Adapter:
 
         Raises `ValueError` for an output that is not what the contract declares.
         """
-        action, width = self._plan.action, self._plan.action_width
+        action, widths = self._plan.action, self._plan.action_widths
         if action is None:
             return parse(output)
         if action.keys and isinstance(output, Mapping):
             output = _join(output, action.keys)
         chunk = parse(output)
-        rows = chunk.actions
+        rows, width = chunk.actions, sum(widths.values())
         if rows.ndim != 2 or rows.shape[1] != width or not len(rows):
+            parts = ", ".join(f"{name} ({widths[name]})" for name in action.layout or widths)
             raise ValueError(
                 f"the actions have shape {rows.shape}; the contract expects ({width},) or "
-                f"(steps, {width}): check action.rotation"
+                f"(steps, {width}), for {parts}"
+                + ": check action.rotation"
+                * any(name.endswith("rotation") for name in widths)
             )
         if not np.isfinite(rows[: action.execute]).all():  # binarising would hide them
             raise ValueError("the actions hold NaN or infinity")
         if chunk.absolute and action.mode != "absolute" and _reads_displacements(action):
             raise ValueError("the policy returned a target pose: set action.mode to absolute")
-        absolute = chunk.absolute or action.mode == "absolute"
+        absolute = chunk.absolute or self._plan.poses
         return Chunk(apply(self._plan.action_transforms, rows), absolute)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
-from sweepgate.contracts.native import Array, Camera, Observation, Orientation
+from sweepgate.contracts.native import Array, Camera, Observation, Orientation, Size, shape_of
 from sweepgate.contracts.transform import Transform
 from sweepgate.contracts.vocabulary import Filter, Image, Range
 
@@ -25,7 +25,7 @@ STRIDES: dict[Orientation, tuple[int, int]] = {
 class ReadFrame:
     camera: str
     path: tuple[str, ...]
-    side: int
+    size: Size
     depth: bool = False
 
     def __call__(self, observation: Observation) -> Array:
@@ -35,7 +35,7 @@ class ReadFrame:
         return value
 
     def __str__(self) -> str:
-        return f"{'depth of ' * self.depth}camera {self.camera} rendered at {self.side}"
+        return f"{'depth of ' * self.depth}camera {self.camera} rendered at {in_words(self.size)}"
 
 
 @dataclass(frozen=True)
@@ -159,21 +159,30 @@ class ChannelsFirst:
         return "layout chw"
 
 
+def in_words(size: Size) -> str:
+    return str(size) if isinstance(size, int) else "{}x{}".format(*size)
+
+
+def rendered_size(image: Image, camera: Camera) -> Size:
+    """A square's is one number, as an adapter that draws only squares expects."""
+    height, width = shape_of(image.render or camera.size)
+    return height if height == width else (height, width)
+
+
 def served_size(image: Image, camera: Camera) -> tuple[int, int]:
-    size = image.size or image.render or camera.size
-    return (size, size) if isinstance(size, int) else size
+    return shape_of(image.size or rendered_size(image, camera))
 
 
 def image_transforms(image: Image, camera: Camera) -> tuple[Transform, ...]:
-    side = image.render or camera.size
+    rendered = rendered_size(image, camera)
     path = camera.depth_key if image.depth else camera.key
     assert path is not None, "resolve refuses depth from a camera without it"
-    steps: list[Transform] = [ReadFrame(image.camera, path, side, image.depth)]
+    steps: list[Transform] = [ReadFrame(image.camera, path, rendered, image.depth)]
     if image.orientation != "native":
         steps.append(Turn(image.orientation))
     if image.jpeg:
         steps.append(Jpeg(image.jpeg))
-    if (size := served_size(image, camera)) != (side, side):
+    if (size := served_size(image, camera)) != shape_of(rendered):
         pad = image.fit == "pad"
         steps.append(ResizeDepth(*size) if image.depth else Resize(*size, image.filter, pad))
     if image.crop:

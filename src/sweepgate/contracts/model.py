@@ -6,11 +6,11 @@ from typing import Annotated, Any
 from pydantic import Field, GetJsonSchemaHandler, model_validator
 
 from sweepgate.base.errors import nearest
+from sweepgate.base.limits import MAX_STEPS
 from sweepgate.base.model import Strict
 from sweepgate.contracts.presets import PRESETS, PresetName
 from sweepgate.contracts.vocabulary import Action, Image, Key, State
 
-MAX_STEPS = 100_000
 MAX_ENTRIES = 64  # of `images`, and of `state`
 
 

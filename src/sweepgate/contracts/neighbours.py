@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, get_args
 
+from pydantic import ValidationError
+
 from sweepgate.contracts.edit import Fields, Side, edit
 from sweepgate.contracts.images import STRIDES, served_size
 from sweepgate.contracts.model import Contract
-from sweepgate.contracts.native import Conventions, View
+from sweepgate.contracts.native import Conventions, View, shape_of
 from sweepgate.contracts.resolve import resolve
 from sweepgate.contracts.rotations import SIX_D
 from sweepgate.contracts.vocabulary import Action, Image, RotationPart, Sign, Vector
@@ -56,10 +58,14 @@ def neighbours(
                 if any(getattr(entries[key], name) != value for name, value in fields.items())
             }
             if changed:
-                other, lines = edit(contract, kind, entries, changed)
-                found.setdefault(
-                    other.model_dump_json(), Neighbour(other, description, kind, lines)
-                )
+                try:
+                    other, lines = edit(contract, kind, entries, changed)
+                except ValidationError:  # it contradicts what the contract says of one arm
+                    continue
+                if resolve(other, conventions, cameras).status != "refused":
+                    found.setdefault(
+                        other.model_dump_json(), Neighbour(other, description, kind, lines)
+                    )
     return list(found.values())
 
 
@@ -68,7 +74,7 @@ def served_images(contract: Contract, conventions: Conventions, view: View) -> d
     images = dict(contract.images or {})
     for name, side in view.cameras.items() if contract.keeps_native_keys else ():
         camera = conventions.cameras[name]
-        image = Image(camera=name, render=None if side == camera.size else side)
+        image = Image(camera=name, render=None if shape_of(side) == shape_of(camera.size) else side)
         images.setdefault("/".join(camera.key), image)
     return {key: image for key, image in images.items() if not image.depth}
 
@@ -104,7 +110,7 @@ def _through(image: Image, other: Image, conventions: Conventions) -> Fields:
         fields["render"] = other.render
     before = served_size(image, conventions.cameras[image.camera])
     if before != served_size(image.model_copy(update=fields), conventions.cameras[other.camera]):
-        fields["size"] = before[0]
+        fields["size"] = before[0] if before[0] == before[1] else list(before)
     return fields
 
 
@@ -143,17 +149,18 @@ def _state_changes(
 
 def _action_changes(action: Action, conventions: Conventions) -> Iterator[Change]:
     options = list(_other_layouts(action.rotation, action.order, "rotation"))
-    if action.mode == "absolute":
+    space, gripper = conventions.actions, action.gripper
+    if space.absolute and action.mode == "absolute":
         options.append(("mode relative", {"mode": "relative"} | _cleared(action, "frame")))
         if conventions.hand_to_grip_site:
             frame = "grip_site" if action.frame == "hand" else "hand"
             options.append((f"frame {frame}", {"frame": frame}))
-    elif conventions.actions.absolute:
+    elif space.absolute:
         options.append(("mode absolute", {"mode": "absolute"} | _cleared(action, "scale")))
-    space, gripper = conventions.actions, action.gripper
-    now = (gripper.open, gripper.close) if gripper else (space.gripper_open, space.gripper_close)
+    grippers = [gripper] if gripper else space.of("gripper")
+    now = next(((each.open, each.close) for each in grippers), ())
     kept = gripper.model_dump(include={"binarize"}, exclude_unset=True) if gripper else {}
-    for pair in dict.fromkeys([now[::-1], *USUAL_GRIPPERS]):
+    for pair in dict.fromkeys([now[::-1], *USUAL_GRIPPERS]) if now else ():
         if pair != now:
             name = "the gripper inverted" if pair == now[::-1] else "the gripper's range changed"
             opens, closes = (int(value) if value == int(value) else value for value in pair)

@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from sweepgate.base.errors import nearest
-from sweepgate.contracts.actions import action_transforms
+from sweepgate.contracts.actions import action_faults, action_transforms, widths
 from sweepgate.contracts.adapter import Adapter, Plan
-from sweepgate.contracts.images import image_transforms
+from sweepgate.contracts.images import image_transforms, in_words, rendered_size
 from sweepgate.contracts.model import Contract
-from sweepgate.contracts.native import ActionSpace, Conventions, View
+from sweepgate.contracts.native import Conventions, Size, View
 from sweepgate.contracts.presets import PRESETS
-from sweepgate.contracts.rotations import WIDTHS
-from sweepgate.contracts.state import state_transforms
+from sweepgate.contracts.state import arm_of, state_transforms
 from sweepgate.contracts.transform import Feature
 from sweepgate.contracts.vocabulary import Action, RotationPart
 
@@ -41,8 +40,8 @@ def resolve(
     contract = contract or Contract()
     reasons = (
         *_camera_faults(contract, conventions, cameras),
-        *_frame_faults(contract, conventions),
-        *_action_faults(contract.action or Action(), conventions.actions),
+        *_state_faults(contract, conventions),
+        *action_faults(contract.action or Action(), conventions),
     )
     if reasons:
         return Resolution("refused", View(), reasons=reasons, notes=_notes(contract))
@@ -66,7 +65,7 @@ def _camera_faults(
     for name in cameras or ():
         if name not in known:
             yield f"benchmark.cameras: there is no camera {name!r}: {nearest(name, known)}"
-    first_use: dict[str, tuple[str, int]] = {}
+    first_use: dict[str, tuple[str, Size]] = {}
     for key, image in (contract.images or {}).items():
         name = image.camera
         if name not in known:
@@ -79,7 +78,12 @@ def _camera_faults(
             )
         if image.depth and known[name].depth_key is None:
             yield f"images.{key}: the camera {name!r} gives no depth: remove this entry"
-        side = image.render or known[name].size
+        side = rendered_size(image, known[name])
+        if not known[name].can_draw(side):
+            yield (
+                f"images.{key}: {name!r} draws only {known[name].draws}, by default "
+                f"{in_words(known[name].size)}: write 'size' in the place of 'render'"
+            )
         other, other_side = first_use.setdefault(name, (key, side))
         if side != other_side:
             yield (
@@ -89,29 +93,31 @@ def _camera_faults(
             )
 
 
-def _frame_faults(contract: Contract, conventions: Conventions) -> Iterator[str]:
-    frames = [
-        (f"state.{key}", part.frame)
-        for key, vector in (contract.state or {}).items()
-        for part in vector.parts
-        if isinstance(part, RotationPart)
-    ]
-    for where, frame in [*frames, ("action", (contract.action or Action()).frame)]:
-        if frame == "grip_site" and conventions.hand_to_grip_site is None:
-            yield f"{where}: the benchmark has no grip_site frame, only one: write frame: hand"
-
-
-def _action_faults(action: Action, space: ActionSpace) -> Iterator[str]:
-    if action.mode == "absolute" and not space.absolute:
-        yield "action: the benchmark takes displacements only: write mode: relative"
-    if not space.turns and (action.rotation or (action.scale and action.scale.rotation)):
-        yield "action: the benchmark's hand does not turn: remove 'rotation'"
+def _state_faults(contract: Contract, conventions: Conventions) -> Iterator[str]:
+    arms = conventions.arms
+    for key, vector in (contract.state or {}).items():
+        for arm in dict.fromkeys(map(arm_of, vector.parts)):
+            if arm is None or arm in arms:
+                continue
+            if not arms:
+                advice = "the benchmark describes no arm: name its own keys, as in {key: NAME}"
+            elif "" in arms:
+                advice = "the robot has one arm: remove 'arm'"
+            else:
+                advice = (
+                    f"the robot's arms are {' and '.join(arms)}: name one in each part, as in "
+                    f"{{part: joints, arm: {next(iter(arms))}}}"
+                )
+            yield f"state.{key}: {advice}"
+        frames = {part.frame for part in vector.parts if isinstance(part, RotationPart)}
+        if "grip_site" in frames and conventions.hand_to_grip_site is None:
+            yield f"state.{key}: the benchmark has no grip_site frame, only one: write frame: hand"
 
 
 def _view(contract: Contract, conventions: Conventions, cameras: Sequence[str] | None) -> View:
     images = (contract.images or {}).values()
     known = conventions.cameras
-    sizes = {image.camera: image.render or known[image.camera].size for image in images}
+    sizes = {image.camera: rendered_size(image, known[image.camera]) for image in images}
     depth = frozenset(image.camera for image in images if image.depth)
     if not contract.keeps_native_keys:
         return View(sizes, depth)
@@ -143,8 +149,9 @@ def _plan(contract: Contract, conventions: Conventions) -> Plan:
         contract.keeps_native_keys,
         contract.instruction,
         contract.action,
-        space.dim - WIDTHS[space.rotation] + WIDTHS[action.rotation or space.rotation],
+        widths(action, space),
         action_transforms(action, conventions),
+        poses=action.mode == "absolute" and space.absolute,
     )
 
 
@@ -157,7 +164,7 @@ def _words(plan: Plan) -> Iterator[str]:
         yield f"{plan.instruction}: the instruction"
     if plan.action and plan.action.keys:
         yield f"action: join {', '.join(plan.action.keys)}"
-    if plan.action and plan.action.mode == "absolute":
+    if plan.poses:
         yield "action: executed as target poses"
     yield from (f"action: {transform}" for transform in plan.action_transforms)
 

@@ -1,15 +1,17 @@
 """The transforms that build a state vector."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from sweepgate.base.errors import SweepgateError
+from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.contracts import rotations
+from sweepgate.contracts.columns import edit_faults, edit_transforms
 from sweepgate.contracts.native import Array, Conventions, Observation, RobotState
 from sweepgate.contracts.transform import Transform, apply
-from sweepgate.contracts.vocabulary import Format, Order, Part, Sign, Vector
+from sweepgate.contracts.vocabulary import EditedPart, Format, Order, Part, Sign, Vector
 
 
 @dataclass(frozen=True)
@@ -72,16 +74,60 @@ class Encode:
 
 
 @dataclass(frozen=True)
-class Join:
-    robot: Callable[[Observation], RobotState]
-    parts: tuple[tuple[Transform, ...], ...]
+class ReadKey:
+    key: str
 
     def __call__(self, observation: Observation) -> Array:
-        robot = self.robot(observation)
-        return np.concatenate([apply(part, robot) for part in self.parts])
+        value: Any = observation
+        for name in [self.key] if self.key in observation else self.key.split("/"):
+            if not isinstance(value, Mapping) or name not in value:
+                known = value if isinstance(value, Mapping) else ()
+                raise SweepgateError(
+                    f"contract.state: the observation has no key {self.key!r}; "
+                    + nearest(name, known)
+                )
+            value = value[name]
+        if isinstance(value, Mapping):
+            raise SweepgateError(
+                f"contract.state: {self.key!r} holds further keys; write one, as in "
+                f"{self.key}/{next(iter(value), 'name')}"
+            )
+        return np.ravel(value)
 
     def __str__(self) -> str:
-        return "\n".join(str(step) for part in self.parts for step in part)
+        return f"the key {self.key}"
+
+
+@dataclass(frozen=True)
+class Edited:
+    """The number of a part's columns is known only to the simulator, so they are checked here."""
+
+    edit: EditedPart
+
+    def __call__(self, values: Array) -> Array:
+        for fault in edit_faults(self.edit, len(values)):
+            raise SweepgateError(f"contract.state, {self.edit.key or self.edit.part}: {fault}")
+        return apply(edit_transforms(self.edit), values)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, edit_transforms(self.edit)))
+
+
+@dataclass(frozen=True)
+class Join:
+    arms: Mapping[str, Callable[[Observation], RobotState]]  # those that the parts read
+    parts: tuple[tuple[str | None, tuple[Transform, ...]], ...]  # None: it reads the observation
+
+    def __call__(self, observation: Observation) -> Array:
+        sources = {None: observation} | {
+            name: read(observation) for name, read in self.arms.items()
+        }
+        return np.concatenate([apply(steps, sources[arm]) for arm, steps in self.parts])
+
+    def __str__(self) -> str:
+        return "\n".join(
+            f"{arm}: {step}" if arm else str(step) for arm, steps in self.parts for step in steps
+        )
 
 
 @dataclass(frozen=True)
@@ -111,9 +157,19 @@ class Cast:
         return f"cast to {self.dtype}"
 
 
+def arm_of(part: Part) -> str | None:
+    """The name of the arm that it reads; None for a key of the observation."""
+    if isinstance(part, EditedPart) and part.key:
+        return None
+    return "" if isinstance(part, str) else part.arm or ""
+
+
 def _part_transforms(part: Part, conventions: Conventions) -> tuple[Transform, ...]:
     if isinstance(part, str):
         return (ReadPart(part),)
+    if isinstance(part, EditedPart):
+        read = ReadKey(part.key) if part.key else ReadPart(str(part.part))
+        return (read, Edited(part)) if edit_transforms(part) else (read,)
     if (part.eef_rotation, part.frame) == ("euler", "hand"):
         return (ReadEuler(),)
     steps: list[Transform] = [ReadPart("eef_quaternion")]
@@ -126,8 +182,9 @@ def _part_transforms(part: Part, conventions: Conventions) -> tuple[Transform, .
 
 
 def state_transforms(vector: Vector, conventions: Conventions) -> tuple[Transform, ...]:
-    parts = tuple(_part_transforms(part, conventions) for part in vector.parts)
-    steps: list[Transform] = [Join(conventions.robot, parts)]
+    parts = tuple((arm_of(part), _part_transforms(part, conventions)) for part in vector.parts)
+    arms = {arm: conventions.arms[arm] for arm, _ in parts if arm is not None}
+    steps: list[Transform] = [Join(arms, parts)]
     if vector.element is not None:
         steps.append(Element(vector.element))
     if vector.dtype:

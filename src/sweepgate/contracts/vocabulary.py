@@ -2,19 +2,24 @@
 
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
 from sweepgate.base.errors import nearest
 from sweepgate.base.model import Strict
 from sweepgate.contracts.native import Orientation
 
 MAX_SIDE = 2048  # pixels; four times the largest input of any preset's model
+MAX_COLUMNS = 1024
 MAX_HISTORY = 64  # steps; each keeps a frame in memory
 
 Side = Annotated[int, Field(strict=True, ge=1, le=MAX_SIDE)]
 History = Annotated[int, Field(strict=True, ge=1, le=MAX_HISTORY)]
 Key = Annotated[str, Field(min_length=1, max_length=200)]
 Number = Annotated[float, Field(allow_inf_nan=False)]
+Numbers = Annotated[list[Number], Field(min_length=1, max_length=MAX_COLUMNS)]
+Columns = Annotated[
+    list[Annotated[int, Field(strict=True, ge=0)]], Field(min_length=1, max_length=MAX_COLUMNS)
+]
 Filter = Literal["bilinear", "bicubic", "lanczos", "box", "nearest"]
 Range = Literal["uint8", "0..255", "0..1", "-1..1"]
 Format = Literal[
@@ -33,8 +38,8 @@ class Image(Strict):
     """One of the benchmark's cameras."""
     depth: bool = False
     """Serve the camera's depth map, in the simulator's units, in place of its colours."""
-    render: Side | None = None
-    """The side of the frame that the simulator draws. Default: the benchmark's."""
+    render: Side | tuple[Side, Side] | None = None
+    """What the simulator draws: a side, or [height, width]. Default: the benchmark's."""
     orientation: Orientation = "native"
     """Relative to the array that the simulator returns."""
     jpeg: Annotated[int, Field(strict=True, ge=1, le=100)] | None = None
@@ -64,6 +69,38 @@ class Image(Strict):
         return self
 
 
+class Edit(Strict):
+    """Changes to a part's numbers, made in the order of these keys."""
+
+    columns: Columns | None = None
+    """Take the part's columns in this order, counted from 0. A state may leave some out."""
+    negate: StrictBool | Columns = False
+    """`true`, or which of the columns that were taken."""
+    scale: Number | Numbers | None = None
+    """Multiply by this: one number, or one for each column."""
+    offset: Number | Numbers | None = None
+    """Add this: one number, or one for each column."""
+
+
+class EditedPart(Edit):
+    """Any key of the observation, or a part of one arm, as a part of a state vector."""
+
+    key: Key | None = None
+    """One of the simulator's own keys; a nested one as in `robot/joints`."""
+    part: PlainPart | None = None
+    """In the place of `key`."""
+    arm: Key | None = None
+    """Whose `part`, if the robot has several arms."""
+
+    @model_validator(mode="after")
+    def _one_of(self) -> "EditedPart":
+        if (self.key is None) == (self.part is None):
+            raise ValueError("give one of 'key', 'part' and 'eef_rotation'")
+        if self.key and self.arm:
+            raise ValueError("'arm' has no effect on 'key': remove it")
+        return self
+
+
 class RotationPart(Strict):
     """The end effector's orientation, as a part of a state vector."""
 
@@ -77,6 +114,8 @@ class RotationPart(Strict):
     angles up to π, and `w_negative` angles from π to 2π."""
     order: Order = "xyzw"
     """Of a quaternion's elements."""
+    arm: Key | None = None
+    """Whose, if the robot has several arms."""
 
     @model_validator(mode="after")
     def _applies(self) -> "RotationPart":
@@ -89,24 +128,32 @@ class RotationPart(Strict):
 
 def _part(value: Any) -> Any:
     """Choose the side of the union here, so that a mistake gives one error and not two."""
-    if isinstance(value, dict | RotationPart):
-        return RotationPart.model_validate(value)
+    if isinstance(value, RotationPart | EditedPart):
+        return value
+    if isinstance(value, dict):
+        edited = not value.keys().isdisjoint(EditedPart.model_fields.keys() - {"arm"})
+        kind = EditedPart if edited and "eef_rotation" not in value else RotationPart
+        return kind.model_validate(value)
     if value == "eef_rotation":
         raise ValueError("eef_rotation needs a format, as in {eef_rotation: axis_angle}")
     if value not in get_args(PlainPart):
         valid = [*get_args(PlainPart), "eef_rotation"]
-        raise ValueError(f"unknown part {value!r}: {nearest(value, valid)}")
+        raise ValueError(
+            f"unknown part {value!r}: {nearest(value, valid)}. For one of the simulator's own "
+            f"keys, write {{key: {value}}}"
+        )
     return value
 
 
-Part = Annotated[PlainPart | RotationPart, BeforeValidator(_part)]
+Part = Annotated[PlainPart | RotationPart | EditedPart, BeforeValidator(_part)]
 
 
 class Vector(Strict):
     """Parts of the robot's state, end to end. A bare list stands for `parts`."""
 
     parts: Annotated[list[Part], Field(min_length=1, max_length=32)]
-    """`eef_position`, `gripper_joints`, `joints`, or `{eef_rotation: FORMAT}`, in order."""
+    """`eef_position`, `gripper_joints`, `joints`, `{eef_rotation: FORMAT}`, `{key: NAME}` or
+    `{part: NAME}`, in order."""
     element: Annotated[int, Field(strict=True, ge=0)] | None = None
     """Keep only this element, counted from 0, as a vector of one."""
     dtype: Literal["float32", "float64"] | None = None
@@ -149,13 +196,9 @@ class Scale(Strict):
     """Radians, for `axis_angle` and `euler`."""
 
 
-class Action(Strict):
-    """The policy's output: a position, a rotation and a gripper command in each row."""
+class Arm(Strict):
+    """The conventions of one arm. Each key that is given takes the place of `action`'s."""
 
-    keys: Annotated[list[Key], Field(min_length=1, max_length=32)] | None = None
-    """If the policy answers with a mapping: the entries that make up a row, in order."""
-    mode: Literal["relative", "absolute"] | None = None
-    """Displacements or target poses. Default: as the benchmark reads the output."""
     rotation: Format | None = None
     """Default: the simulator's."""
     order: Order = "xyzw"
@@ -166,8 +209,30 @@ class Action(Strict):
     """For relative actions."""
     gripper: Gripper | None = None
     """Default: the simulator's."""
+
+
+class Action(Arm):
+    """The policy's output: in each row, the parts of the benchmark's action."""
+
+    keys: Annotated[list[Key], Field(min_length=1, max_length=32)] | None = None
+    """If the policy answers with a mapping: the entries that make up a row, in order."""
+    mode: Literal["relative", "absolute"] | None = None
+    """Displacements or targets. Default: as the benchmark reads the output."""
+    layout: Annotated[list[Key], Field(min_length=1, max_length=32)] | None = None
+    """The names of the parts, in the policy's order. Default: the simulator's."""
+    parts: dict[Key, Edit] = {}
+    """By the part's name, such as `rotation` or `left.joints`. They come before all else."""
+    arms: dict[Key, Arm] = {}
+    """By the arm's name, where the arms' conventions differ."""
     execute: Annotated[int, Field(strict=True, ge=1)] | None = None
     """The most steps of a chunk that run before the policy is asked again. Default: all."""
+
+    def of_arm(self, name: str) -> "Action":
+        own = self.arms.get(name, Arm()).model_dump(exclude_defaults=True)
+        if not own:
+            return self
+        shared = self.model_dump(exclude={"arms", *["order"] * ("rotation" in own)})
+        return Action(**shared | own)
 
     @model_validator(mode="after")
     def _applies(self) -> "Action":
@@ -179,6 +244,8 @@ class Action(Strict):
             raise ValueError("'scale' is for relative actions: poses are in metres and radians")
         if self.scale and self.scale.rotation and not self.angles:
             raise ValueError(f"a {self.rotation} rotation has no scale: remove 'scale.rotation'")
+        for name in self.arms:
+            self.of_arm(name)
         return self
 
     @property

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from sweepgate.benchmarks.robosuite import Robosuite
+from sweepgate.benchmarks.robosuite.rig import PANDA
 from sweepgate.benchmarks.robosuite.teacher import Teacher
 from sweepgate.contracts import rotations
 from sweepgate.contracts.native import Array, Observation
@@ -38,5 +38,5 @@ def load_axis_angle(weights: Path | None) -> WristPolicy:
 
 def load_grip_site(weights: Path | None) -> WristPolicy:
     """It reads the first two columns of the grip site's rotation matrix."""
-    to_hand = Rotation.from_quat(Robosuite.conventions.hand_to_grip_site).inv()
+    to_hand = Rotation.from_quat(PANDA.hand_to_grip_site).inv()
     return WristPolicy(lambda wrist: rotations.decode(wrist, "6d_columns") * to_hand)

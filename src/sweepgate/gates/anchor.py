@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from sweepgate.benchmarks.base import Benchmark
-from sweepgate.campaign.model import Campaign
+from sweepgate.gates import inputs, needs
 from sweepgate.gates._anchor.tasks import Anchor, load_anchor
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
+from sweepgate.gates.gate import Gate
+from sweepgate.run.run import Run
 
 MACHINES: Mapping[str, str] = {
     "same": "run on these machines",
@@ -18,17 +19,19 @@ MACHINES: Mapping[str, str] = {
 }
 
 
-def validate(campaign: Campaign, name: str, benchmark: Benchmark) -> None:
+def validate(run: Run, name: str) -> None:
     """Raise `SweepgateError` unless the checkpoint's anchor, if any, fits the campaign's tasks."""
-    if campaign.checkpoints[name].anchor is not None:
-        load_anchor(campaign, name, benchmark)
+    if run.campaign.checkpoints[name].anchor is not None:
+        load_anchor(run.campaign, name, run.benchmark)
+
+
+def _declared(context: Context) -> str | None:
+    if context.checkpoint.anchor is not None:
+        return None
+    return "the checkpoint has no anchor; set `anchor` to its authors' per-task results"
 
 
 def check(context: Context) -> Iterator[Finding]:
-    if context.checkpoint.anchor is None:
-        reason = "the checkpoint has no anchor; set `anchor` to its authors' per-task results"
-        yield Finding("skipped", reason)
-        return
     # These load scipy.stats, which a checkpoint without an anchor need not wait for.
     from sweepgate.gates._anchor.counts import before_sweep
     from sweepgate.gates._anchor.verdict import judge
@@ -60,7 +63,7 @@ def review(context: Context, rollouts: pa.Table) -> Iterator[Finding]:
 
 def _anchor(context: Context) -> Anchor:
     assert context.name
-    return load_anchor(context.campaign, context.name, context.benchmark)
+    return load_anchor(context.campaign, context.name, context.run.benchmark)
 
 
 def _sourced(context: Context, anchor: Anchor, finding: Finding, stage: str) -> Finding:
@@ -75,4 +78,20 @@ def _sourced(context: Context, anchor: Anchor, finding: Finding, stage: str) -> 
     }
     source = f"{checkpoint.anchor}, {anchor.format}, {MACHINES[checkpoint.anchor_machine]}"
     message = f"{finding.message} (anchor: {source})"
-    return replace(finding, message=message, evidence={**finding.evidence, **origin})
+    evidence, low = {**finding.evidence, **origin}, finding.verdict == "fail"
+    return replace(finding, message=message, evidence=evidence, low_score=low)
+
+
+def _machine(run: Run, checkpoint: str) -> object:
+    return run.campaign.checkpoints[checkpoint].anchor_machine
+
+
+GATE = Gate(
+    "anchor",
+    "checkpoint",
+    check,
+    inputs=(inputs.anchor, _machine),
+    needs=(_declared, needs.success),
+    validate=validate,
+    review=review,
+)

@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from copy import deepcopy
 
 from sweepgate.contracts.native import Observation
+from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
-from sweepgate.gates.questions import SEQUENCES, Questions
+from sweepgate.gates.gate import Gate
+from sweepgate.gates.moments import SEQUENCES, moments_of
 from sweepgate.gates.spread import spread
 from sweepgate.policies.hosting import running_server
-from sweepgate.rollout.asking import NoAnswer
+from sweepgate.rollout.actors import observe
 from sweepgate.rollout.fingerprint import processors
-from sweepgate.run.answers import Answers, Asker, gap
+from sweepgate.rollout.probe import NoAnswer
+from sweepgate.run.answers import Answers, gap
 from sweepgate.run.histories import History
 
 # Starts, beside the moments of two episodes. Nothing else can tell that a server's model changed.
@@ -25,8 +28,7 @@ def check(context: Context) -> Iterator[Finding]:
     if answers is None or (answers.processors != processors() and not running):
         questions = _questions(context, SERVER_STARTS if running else STARTS)
         weights = context.run.keys.checkpoints[context.name].weights if running else None
-        asker = Asker(context.evaluator.policy, context.evaluator.resolution, context.benchmark)
-        answers = Answers.take(asker, questions, weights)
+        answers = Answers.take(context.probe(), questions, weights)
         if not answers.answers:
             raise NoAnswer("every question failed")
         answers.save(path)
@@ -35,15 +37,13 @@ def check(context: Context) -> Iterator[Finding]:
 
 def _questions(context: Context, starts: int) -> list[Observation]:
     """The starts are of the tasks that have been posed, since another may need a new scene."""
-    questions, sequences = list(Questions(context).moments), spread(context.benchmark.sequences())
+    questions, sequences = list(moments_of(context)), spread(context.benchmark.sequences())
     posed = [(each.suite, each.subtasks[0].task) for each in sequences]
     chosen = [n for n in range(SEQUENCES, len(posed)) if posed[n] in posed[:SEQUENCES]][:starts]
-    context.runner.use(context.evaluator.resolution.view)
     for number in sorted(chosen, key=posed.__getitem__):
         context.runner.go_to(sequences[number])
-        native = context.runner.simulator.observe()
-        native["instruction"] = sequences[number].subtasks[0].instruction
-        questions.append(deepcopy(native))
+        instruction = sequences[number].subtasks[0].instruction
+        questions.append(deepcopy(observe(context.runner.simulator, instruction)))
     return questions
 
 
@@ -77,4 +77,8 @@ def judge(answers: Answers, same_as: str | None) -> Finding:
         return Finding("fail", message, "defect", evidence=evidence)
     within = f", within its noise of {answers.noise:.2g}" if answers.noise else ""
     message = f"its answers to {total} observations are stored; each load must repeat them{within}"
-    return Finding("pass", message, evidence=evidence)
+    shown = Clearance(answers_repeat=not answers.noise)
+    return Finding("pass", message, evidence=evidence, clearance=shown)
+
+
+GATE = Gate("answers", "checkpoint", check)

@@ -7,10 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from sweepgate.base.errors import describe
-from sweepgate.contracts.native import Array
+from sweepgate.contracts.native import Array, Observation
+from sweepgate.gates import inputs
+from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import GATE_SEED, Context
 from sweepgate.gates.finding import Finding
-from sweepgate.gates.questions import Questions
+from sweepgate.gates.gate import Gate
+from sweepgate.gates.moments import answers_at, moments_of
 from sweepgate.rollout.queries import act_batch
 from sweepgate.rollout.workers import heartbeat
 
@@ -33,18 +36,23 @@ class Answers:
     asked: Array  # for each row of `batched`, the number of its observation
 
 
-def check(context: Context) -> Iterator[Finding]:
+def _several_simulators(context: Context) -> str | None:
+    if context.campaign.sweep.cores == 1:
+        return "sweep.cores is 1, so a job has no queries to batch"
+    return None
+
+
+def _act_batch(context: Context) -> str | None:
+    if hasattr(context.evaluator.policy, "act_batch"):
+        return None
     cores = context.campaign.sweep.cores
-    if cores == 1:
-        yield Finding("skipped", "sweep.cores is 1, so a job has no queries to batch")
-        return
-    if not hasattr(context.evaluator.policy, "act_batch"):
-        reason = f"the policy has no act_batch, so each of a job's {cores} simulators has its own"
-        yield Finding("skipped", reason)
-        return
-    questions = Questions(context)
+    return f"the policy has no act_batch, so each of a job's {cores} simulators has its own"
+
+
+def check(context: Context) -> Iterator[Finding]:
+    cores, moments = context.campaign.sweep.cores, moments_of(context)
     try:
-        answers = measure(context, questions, cores)
+        answers = measure(context, moments, cores)
     except Exception as error:
         message = (
             f"asked alone and in batches of up to {cores}, "
@@ -56,20 +64,19 @@ def check(context: Context) -> Iterator[Finding]:
         yield judge(answers)
 
 
-def measure(context: Context, questions: Questions, largest: int) -> Answers:
+def measure(context: Context, moments: list[Observation], largest: int) -> Answers:
     """The smallest and the largest batch, in both orders, with no `reset` between them."""
-    policy, moments = context.evaluator.policy, questions.moments
     alone, reseeded = (
-        [answer.ravel() for answer in questions.answers(seed=seed)] for seed in (GATE_SEED, 1)
+        [answer.ravel() for answer in answers_at(context, moments, seed)] for seed in (GATE_SEED, 1)
     )
     numbers = np.arange(len(moments))
     batches = [*np.resize(numbers, (-(-len(numbers) // 2), 2))]
     batches += [*np.resize(numbers[::-1], (-(-len(numbers) // largest), largest))]
-    batched = []
+    probe, batched = context.probe(), []
     for batch in batches:
         heartbeat()
-        outputs = act_batch(policy, [deepcopy(questions.served(moments[n])) for n in batch])
-        batched += [questions.actions(output).ravel() for output in outputs]
+        outputs = act_batch(probe.policy, [deepcopy(probe.served(moments[n])) for n in batch])
+        batched += [probe.chunk(output).actions.astype(float).ravel() for output in outputs]
     asked = np.concatenate(batches)
     for number, row in zip(asked, batched, strict=True):
         if len(row) != len(alone[number]) == len(reseeded[number]):
@@ -102,10 +109,10 @@ def judge(answers: Answers) -> Finding:
             f"{gap:.2g}: {cause}. If this is waived, each simulator loads its own policy"
         )
         return Finding("fail", message, "defect", evidence=evidence)
-    evidence["batch"] = True
+    shown = Clearance(batch=True, batches_differ=bool(gap))
     if not gap:
         message = f"act_batch gives act's bits in {total} answers, so a job loads one model"
-        return Finding("pass", message, evidence=evidence)
+        return Finding("pass", message, evidence=evidence, clearance=shown)
     cause = (
         f"act differs from itself too, by {noise:.2g} on average, and a batch's noise cannot "
         "follow each episode's seed"
@@ -119,4 +126,9 @@ def judge(answers: Answers) -> Finding:
         "queries share a batch depends on timing, so a rerun will not give the same bits; for "
         "those, set sweep.cores to 1 or remove act_batch"
     )
-    return Finding("warn", message, "sensitivity", evidence=evidence)
+    return Finding("warn", message, "sensitivity", evidence=evidence, clearance=shown)
+
+
+GATE = Gate(
+    "batching", "checkpoint", check, inputs=(inputs.cores,), needs=(_several_simulators, _act_batch)
+)

@@ -2,19 +2,23 @@
 
 import pickle
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from sweepgate.base.files import atomic, locate
+from sweepgate.base.files import atomic
 from sweepgate.base.pickles import unpickle
-from sweepgate.benchmarks import load_benchmark
-from sweepgate.benchmarks.base import Demonstration, Replay, Sequence, Subtask
+from sweepgate.benchmarks.base import Benchmark, Demonstration, Replay, Sequence, Subtask
 from sweepgate.campaign.model import Checkpoint
-from sweepgate.contracts.native import Observation, RobotState, View
+from sweepgate.contracts.native import RobotState, View
+from sweepgate.contracts.resolve import Resolution
+from sweepgate.gates._reset.histories import History, measure_histories
+from sweepgate.gates.clearance import NOTHING
 from sweepgate.policies.base import Policy
 from sweepgate.rollout.evaluator import Evaluator
+from sweepgate.rollout.history import Leak
+from sweepgate.rollout.probe import PolicyProbe
 from sweepgate.rollout.record import Rollout
 from sweepgate.rollout.recording import record_teacher
 from sweepgate.rollout.replay import Trace, replay
@@ -22,12 +26,11 @@ from sweepgate.rollout.runner import Runner
 from sweepgate.rollout.workers import RESET_GRACE, heartbeat
 from sweepgate.run.guard import ModelGuard
 from sweepgate.run.run import Run
-from sweepgate.teachers.exports import find_export
 from sweepgate.teachers.sample import Quota, sample_demonstrations
 
 Item = TypeVar("Item")
 
-SHARED_TYPES = (Demonstration, Subtask, Replay, Trace, RobotState)
+SHARED_TYPES = (Demonstration, Subtask, Replay, Trace, RobotState, History, Leak)
 GATE_SEED = 0  # not one of the campaign's, so that changing those reruns no gate
 
 
@@ -47,20 +50,43 @@ class TimedEvaluator(Evaluator):
 class Context:
     """The campaign, its simulator, and measurements that several gates share."""
 
-    def __init__(self, run: Run, name: str | None = None) -> None:
+    def __init__(self, run: Run, name: str | None = None, cores: int | None = None) -> None:
         self.run, self.campaign = run, run.campaign
         self.name = name  # the checkpoint's, for its gates
-        self.benchmark = load_benchmark(run.campaign.benchmark)
-        self.runner = Runner(self.benchmark, fast=run.campaign.sweep.fast)
-        self._played: dict[tuple[object, ...], list[Rollout]] = {}
-        self.blocked = False  # an earlier gate has rejected the checkpoint's score
-        self.moments: list[Observation] | None = None  # kept for `Questions`
+        self.cores = cores or run.campaign.sweep.cores  # the job's
+        self.clearance = NOTHING  # what the gates before this one have established
+        self._measured: dict[Hashable, Any] = {}
         self._posed: tuple[str, str] | None = None
 
     def close(self) -> None:
-        if "evaluator" in vars(self):
-            self.evaluator.close()
-        self.runner.close()
+        for name in "evaluator", "runner":
+            if name in vars(self):
+                vars(self)[name].close()
+
+    @property
+    def benchmark(self) -> Benchmark:
+        return self.run.adapter
+
+    @cached_property
+    def runner(self) -> Runner:
+        return Runner(self.benchmark, fast=self.campaign.sweep.fast)
+
+    @property
+    def rollouts(self) -> int:
+        return self.runner.rollouts if "runner" in vars(self) else 0
+
+    def set_up_runner(self) -> None:
+        """As each gate finds it, whatever the one before has done."""
+        self.runner.view = self.evaluator.resolution.view if self.name else View()
+        self.runner.fast = self.campaign.sweep.fast and self.clearance.fast is not False
+        self.runner.isolate = self.clearance.isolate
+
+    def once(self, name: Hashable, measure: Callable[[], Item]) -> Item:
+        """A measurement that several gates need. It is the same whichever asks first."""
+        key = name, self.runner.fast, self.runner.isolate
+        if key not in self._measured:
+            self._measured[key] = measure()
+        return self._measured[key]
 
     @property
     def checkpoint(self) -> Checkpoint:
@@ -74,27 +100,44 @@ class Context:
     @cached_property
     def guard(self) -> ModelGuard:
         assert self.name is not None
-        return ModelGuard(self.run, self.name, self.benchmark, self.policy_log)
+        return ModelGuard(self.run, self.name, self.policy_log)
 
     @property
     def policy_log(self) -> Path:
         return self.run.logs / f"gates-{self.name}.policy.log"
 
+    def probe(
+        self, policy: Policy | None = None, resolution: Resolution | None = None
+    ) -> PolicyProbe:
+        """By default, of the checkpoint under its own contract."""
+        resolution = resolution or self.evaluator.resolution
+        return PolicyProbe(policy or self.evaluator.policy, resolution, self.benchmark)
+
     def play(self, sequence: Sequence) -> list[Rollout]:
-        """The checkpoint's episode on this sequence. It is played once, for all the gates."""
-        key = sequence.suite, sequence.index, sequence.subtasks
-        pose = sequence.suite, sequence.subtasks[0].task
-        if key not in self._played:
+        """The checkpoint's episode on this sequence."""
+
+        def measure() -> list[Rollout]:
+            pose = sequence.suite, sequence.subtasks[0].task
             if pose != self._posed:  # a scene may have to be built, which is not the episode's time
-                self.runner.use(self.evaluator.resolution.view)
+                self.runner.view = self.evaluator.resolution.view
                 self.runner.go_to(sequence)
                 self._posed = pose
-            self._played[key] = self.evaluator.play(sequence, GATE_SEED)
-        return self._played[key]
+            return self.evaluator.play(sequence, GATE_SEED)
+
+        return self.once((sequence.suite, sequence.index, sequence.subtasks), measure)
+
+    @cached_property
+    def histories(self) -> list[History]:
+        """For each suite, whether an episode depends on those before it."""
+        teacher = self.campaign.teacher
+        recorded = self.episodes if teacher and teacher.source != "scripted" else []
+        return self._shared("histories", lambda: measure_histories(self.runner, recorded))
 
     @property
-    def played(self) -> list[Rollout]:
-        return [rollout for episode in self._played.values() for rollout in episode]
+    def replayer(self) -> Runner:
+        """The runner for a teacher's episodes: as the sweep's will be, so that they repeat."""
+        self.runner.isolate = self.clearance.isolate or any(h.cured for h in self.histories)
+        return self.runner
 
     @cached_property
     def episodes(self) -> list[Demonstration]:
@@ -106,7 +149,7 @@ class Context:
         if teacher.source != "scripted":
             heartbeat(RESET_GRACE)
             return sample_demonstrations(teacher.source, self.benchmark, quota)
-        return self._shared("episodes", lambda: record_teacher(self.runner, quota))
+        return self._shared("episodes", lambda: record_teacher(self.replayer, quota))
 
     @cached_property
     def replays(self) -> list[Trace]:
@@ -114,12 +157,12 @@ class Context:
         episodes = self.episodes
         return self._shared(
             "replays",
-            lambda: [replay(self.runner, e.start, e.subtask, e.actions) for e in episodes],
+            lambda: [replay(self.replayer, e.start, e.subtask, e.actions) for e in episodes],
         )
 
     @cached_property
     def bare_replays(self) -> list[Replay]:
-        """The same on the stock simulator."""
+        """The same on the stock simulator, for a benchmark that can."""
 
         def one(episode: Demonstration) -> Replay:
             self.runner.close()
@@ -138,26 +181,13 @@ class Context:
             tasks.setdefault(episode.subtask.task, []).append(number)
         return tasks
 
-    @property
-    def why_no_teacher(self) -> str:
-        if self.campaign.teacher is None:
-            return "the campaign has no teacher; add `teacher: {source: scripted}`, or a path"
-        source = self.campaign.teacher.source
-        if source != "scripted":
-            data = find_export(locate(source, "teacher.source"), self.benchmark)
-            if data.is_stateless:
-                return (
-                    f"{data.format} keeps no simulator states, so {source} cannot be replayed: "
-                    "give it as teacher.export.path, and the data it was made from as the source"
-                )
-        return f"{source} holds no episode of this campaign's tasks"
-
     def _shared(self, name: str, measure: Callable[[], list[Item]]) -> list[Item]:
         """Measured by the first gate of this run that needs it; each gate is its own process."""
         path = self.run.folder / f"teacher-{name}.pickle"
         if not path.exists():
-            self.runner.use(View())
+            view, self.runner.view = self.runner.view, View()
             measured = measure()
+            self.runner.view = view
             with atomic(path) as scratch:
                 scratch.write_bytes(pickle.dumps(measured))
             return measured

@@ -10,21 +10,24 @@ from typing import Any
 from sweepgate.benchmarks.base import Demonstration
 from sweepgate.contracts.neighbours import Neighbour, neighbours
 from sweepgate.contracts.resolve import Resolution, resolve
+from sweepgate.gates import inputs, needs
 from sweepgate.gates._contract import fit
-from sweepgate.gates._contract.answers import Candidate, Course, Interview, Moment
-from sweepgate.gates._contract.arena import Arena
-from sweepgate.gates._contract.duel import Duel, fight
-from sweepgate.gates._contract.race import race
+from sweepgate.gates._contract.answers import Candidate, Moment, answers_along
+from sweepgate.gates._contract.halving import successive_halving
+from sweepgate.gates._contract.rollouts import ContractRollouts
+from sweepgate.gates._contract.sign_test import PairedSignTest, run_paired_test
 from sweepgate.gates._contract.stored import check_stored
 from sweepgate.gates._contract.units import other_units
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
-from sweepgate.rollout.asking import NoAnswer
+from sweepgate.gates.gate import Gate
+from sweepgate.rollout.history import Course
+from sweepgate.rollout.probe import NoAnswer
 
 TRIES_IN_ALL = 8  # rollouts that decide whether to search, where there is no teacher
 LEAST_TRIES = 2  # of each task, since one failure is common in a good checkpoint
 MAX_TASKS = 12  # that are tried without a teacher
-HEATS = 6  # the most starts of a race
+ROUNDS = 6  # the most starts on which conventions are screened
 
 
 @dataclass(frozen=True)
@@ -34,16 +37,16 @@ class Trial:
     neighbour: Neighbour
     grounds: str
     tasks: tuple[str, ...]
-    duel: Duel
+    test: PairedSignTest
 
     @property
     def refuted(self) -> bool:
         """Pairs that both sides lose leave a convention in doubt, but not unnormalising: that draws
         any erratic policy towards the teacher's mean, so its better fit is no evidence."""
-        duel = self.duel
-        if duel.error or duel.wins > duel.losses:
+        test = self.test
+        if test.error or test.wins > test.losses:
             return False
-        return duel.both + duel.losses > 0 or not self.neighbour.yaml
+        return test.both + test.losses > 0 or not self.neighbour.yaml
 
 
 def check(context: Context) -> Iterator[Finding]:
@@ -74,12 +77,10 @@ def judge_resolution(resolution: Resolution) -> Finding:
     if resolution.status == "refused":
         message = f"the contract is refused: {'; '.join(resolution.reasons)}"
         return Finding("fail", message, "defect", evidence=evidence)
-    how = ": all passes bit for bit"
+    how = "observations and actions pass through unchanged"
     if resolution.transforms:
-        how = f", by {len(resolution.transforms)} recorded transforms"
-    message = ". ".join(
-        [f"the contract is {resolution.status}{how}", *(n.rstrip(".") for n in resolution.notes)]
-    )
+        how = f"the contract is served by {len(resolution.transforms)} recorded transforms"
+    message = ". ".join([how, *(note.rstrip(".") for note in resolution.notes)])
     return Finding("pass", message, evidence=evidence)
 
 
@@ -87,22 +88,24 @@ def by_teacher(context: Context, candidates: Sequence[Candidate]) -> Finding:
     def course(episode: Demonstration) -> Course:
         return Course(episode.start, episode.subtask, (context.benchmark.chunk(episode.actions),))
 
-    moments = Interview(context, candidates).along([*map(course, context.episodes)])
+    moments = answers_along(context, candidates, [*map(course, context.episodes)])
     suspects, evidence = fit.suspects(moments), _fit_evidence(moments, candidates)
     if not suspects and not fit.resembles_teacher(moments):
         return by_rollouts(
             context, candidates, "the policy acts unlike the teacher under every contract tried"
         )
-    arena, trials = Arena(context), []
+    rollouts, trials = ContractRollouts(context), []
     for suspect in suspects:
         candidate = candidates[suspect.number]
         grounds = (
             f"its actions are {suspect.misfit:.2f} from the teacher's, against "
             f"{suspect.declared_misfit:.2f} as declared"
         )
-        duel = fight(arena.pairs(candidate, arena.starts_of(suspect.tasks)), len(suspects))
-        trials.append(Trial(candidate.neighbour, grounds, suspect.tasks, duel))
-        if duel.confirmed:
+        test = run_paired_test(
+            rollouts.pairs(candidate, rollouts.starts_of(suspect.tasks)), len(suspects)
+        )
+        trials.append(Trial(candidate.neighbour, grounds, suspect.tasks, test))
+        if test.confirmed:
             break
     if trials:
         return judge_trials(trials, evidence)
@@ -114,11 +117,13 @@ def by_teacher(context: Context, candidates: Sequence[Candidate]) -> Finding:
 
 
 def by_rollouts(context: Context, candidates: Sequence[Candidate], why: str) -> Finding:
-    arena = Arena(context)
-    tasks = list(arena.starts)
+    if missing := needs.success(context):
+        return Finding("skipped", f"the contract's truth is untested: {why}, and {missing}")
+    rollouts = ContractRollouts(context)
+    tasks = list(rollouts.starts)
     tried = tasks[:: ceil(len(tasks) / MAX_TASKS)]
     tries = max(LEAST_TRIES, TRIES_IN_ALL // len(tried))
-    failing = {task: lost for task in tried if (lost := arena.mostly_lost(task, tries))}
+    failing = {task: lost for task in tried if (lost := rollouts.mostly_lost(task, tries))}
     evidence: dict[str, Any] = {"tasks": tried, "failing": list(failing)}
     if not failing:
         message = (
@@ -127,33 +132,35 @@ def by_rollouts(context: Context, candidates: Sequence[Candidate], why: str) -> 
         )
         return Finding("pass", message, "bound", evidence=evidence)
     lost = [start for turn in zip_longest(*failing.values()) for start in turn if start]
-    courses = [Course(start, start.subtasks[0], arena.declared(start).chunks) for start in lost]
-    entrants = list(fit.live(Interview(context, candidates).along(courses)))
-    evidence["raced"] = [candidates[number].neighbour.description for number in entrants]
-    unplayed = arena.starts_of(failing, skip=tries)
-    heats = [*lost, *unplayed][:HEATS]
-    winner = race(
-        entrants, heats, lambda n, start: arena.neighbour(candidates[n], start).outcome == "success"
+    courses = [Course(start, start.subtasks[0], rollouts.declared(start).chunks) for start in lost]
+    entrants = list(fit.live(answers_along(context, candidates, courses)))
+    evidence["screened"] = [candidates[number].neighbour.description for number in entrants]
+    unplayed = rollouts.starts_of(failing, skip=tries)
+    rounds = [*lost, *unplayed][:ROUNDS]
+    winner = successive_halving(
+        entrants,
+        rounds,
+        lambda n, start: rollouts.neighbour(candidates[n], start).outcome == "success",
     )
     if winner is None:
         message = (
-            f"{why}. As declared, the policy mostly fails {', '.join(failing)}, and none of the "
-            f"{len(entrants)} neighbouring contracts that change its actions won a start that it "
-            "lost: the checkpoint is weak, was trained for another robot or task, or has more "
-            "than one convention wrong"
+            f"it rarely succeeds on {', '.join(failing)}, and no wrong convention explains that. "
+            f"Since {why}, {len(entrants)} other conventions were tried by rollouts; none "
+            "succeeded where yours failed. The checkpoint is weak, was trained for another robot "
+            "or task, or has more than one convention wrong"
         )
         return Finding("warn", message, "bound", evidence=evidence)
     # The starts that chose the tasks and the winner would flatter it.
-    fresh = [start for start in unplayed if start not in heats]
-    duel = fight(arena.pairs(candidates[winner], fresh), rivals=1)
-    grounds = f"it did best in a race of {len(entrants)} neighbours"
-    trial = Trial(candidates[winner].neighbour, grounds, tuple(failing), duel)
+    fresh = [start for start in unplayed if start not in rounds]
+    test = run_paired_test(rollouts.pairs(candidates[winner], fresh), rivals=1)
+    grounds = f"it did best of {len(entrants)} other conventions"
+    trial = Trial(candidates[winner].neighbour, grounds, tuple(failing), test)
     return judge_trials([trial], evidence)
 
 
 def judge_trials(trials: Sequence[Trial], evidence: dict[str, Any]) -> Finding:
-    trial = min(trials, key=lambda trial: (not trial.duel.confirmed, trial.refuted))
-    neighbour, duel = trial.neighbour, trial.duel
+    trial = min(trials, key=lambda trial: (not trial.test.confirmed, trial.refuted))
+    neighbour, test = trial.neighbour, trial.test
     evidence = evidence | {
         "neighbour": neighbour.description,
         "yaml": neighbour.yaml,
@@ -161,8 +168,8 @@ def judge_trials(trials: Sequence[Trial], evidence: dict[str, Any]) -> Finding:
             {
                 "neighbour": t.neighbour.description,
                 "tasks": t.tasks,
-                "p": t.duel.p,
-                **asdict(t.duel),
+                "p": t.test.p,
+                **asdict(t.test),
             }
             for t in trials
         ],
@@ -170,27 +177,27 @@ def judge_trials(trials: Sequence[Trial], evidence: dict[str, Any]) -> Finding:
     result = (
         f"With that change, on {', '.join(trial.tasks)} "
         f"{trial.grounds}, and from the same starts it succeeds "
-        f"{duel.both + duel.wins}/{duel.pairs} against {duel.both + duel.losses}/{duel.pairs}"
+        f"{test.both + test.wins}/{test.pairs} against {test.both + test.losses}/{test.pairs}"
     )
     if trial.refuted:
         message = f"the rollouts do not show that the policy expects {neighbour.description}. "
         return Finding("pass", message + result, evidence=evidence)
-    expects = "expects" if duel.confirmed else "may expect"
+    expects = "expects" if test.confirmed else "may expect"
     seen = f"the policy {expects} {neighbour.description}. {result}"
     fix = f"write under `contract:`\n{indent(neighbour.yaml, '  ')}"
     if not neighbour.yaml:
         fix = "do that in the policy's `act`, with the statistics of its training data"
     task = trial.tasks[0] if len(trial.tasks) == 1 else None
-    if duel.confirmed:
+    if test.confirmed:
         return Finding(
             "fail",
-            f"{seen} (p = {duel.p:.2g}). {fix[0].upper()}{fix[1:]}",
+            f"{seen} (p = {test.p:.2g}). {fix[0].upper()}{fix[1:]}",
             "defect",
             task,
             evidence,
         )
-    if duel.error:
-        seen += f" before an error ({duel.error})"
+    if test.error:
+        seen += f" before an error ({test.error})"
     message = f"{seen}, which does not confirm it. If the training code agrees, {fix}"
     return Finding("warn", message, "sensitivity", task, evidence)
 
@@ -209,3 +216,6 @@ def _fit_evidence(moments: Sequence[Moment], candidates: Sequence[Candidate]) ->
         "series": {"all tasks": [means[name] for name in ranked]},
     }
     return {"moments": len(moments), "neighbours": len(candidates), "misfit": misfits, "plot": plot}
+
+
+GATE = Gate("contract", "checkpoint", check, inputs=(inputs.teacher,))

@@ -5,23 +5,30 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 
-from sweepgate.benchmarks.base import Benchmark
-from sweepgate.gates.finding import KILLED, Finding
+from sweepgate.gates import inputs
+from sweepgate.gates.context import Context
+from sweepgate.gates.finding import Finding
+from sweepgate.gates.gate import Gate
 from sweepgate.rollout.batching import PolicyOpener
 from sweepgate.rollout.evaluator import Evaluator
 from sweepgate.rollout.record import Rollout
 from sweepgate.rollout.runner import Runner
 from sweepgate.rollout.workers import Lost
-from sweepgate.run.crew import open_crew, simulators_of
+from sweepgate.run.job_workers import open_job_workers, simulators_of
 from sweepgate.run.run import Run
 
 
-def check_copies(run: Run, name: str, benchmark: Benchmark, cores: int, batch: bool) -> Finding:
-    """It runs in the job's own process, once the other gates' model and simulator are gone."""
-    if (count := simulators_of(run.campaign.checkpoints[name], cores)) == 1:
-        return Finding("skipped", "a job has one simulator and one model, as the other gates had")
-    log, opener = run.logs / f"gates-{name}.policy.log", partial(_open, run, name, benchmark)
-    with open_crew(run, name, benchmark, log, cores, batch, opener) as workers:
+def _several_copies(context: Context) -> str | None:
+    if simulators_of(context.checkpoint, context.cores) == 1:
+        return "a job has one simulator and one model, as the other gates had"
+    return None
+
+
+def check(context: Context) -> Iterator[Finding]:
+    run, name, batch = context.run, str(context.name), context.clearance.batch
+    count = simulators_of(context.checkpoint, context.cores)
+    opener = partial(_open, run, name, context.clearance.fast is True)
+    with open_job_workers(run, name, context.policy_log, context.cores, batch, opener) as workers:
         results = [result for _, result in workers.run(range(count))]  # an idle worker keeps all
     faults = []
     for result in results:
@@ -33,24 +40,30 @@ def check_copies(run: Run, name: str, benchmark: Benchmark, cores: int, batch: b
             faults.append((result.error, result.killed))
     what = f"{count} simulators and {'one shared model' if batch else f'{count} models'}"
     if not faults:
-        return Finding("pass", f"{what} ran at once, as in a job of the sweep", rollouts=count)
+        yield Finding("pass", f"{what} ran at once, as in a job of the sweep", rollouts=count)
+        return
     message = (
         f"one model and simulator work, but of {what} at once, as in a job of the sweep, "
         f"{len(faults)} failed: {faults[0][0]}. If memory ran out, lower sweep.cores"
         + ("" if batch else ", or give the policy `act_batch` so that they share one model")
     )
     killed = any(killed for _, killed in faults)
-    return Finding("fail", message, "defect", evidence={KILLED: killed}, rollouts=count)
+    yield Finding("fail", message, "defect", killed=killed, rollouts=count)
 
 
 @contextmanager
 def _open(
-    run: Run, name: str, benchmark: Benchmark, policy: PolicyOpener
+    run: Run, name: str, fast: bool, policy: PolicyOpener
 ) -> Iterator[Callable[[int], Rollout]]:
-    checkpoint = run.campaign.checkpoints[name]
+    benchmark, checkpoint = run.adapter, run.campaign.checkpoints[name]
     with (
-        Runner(benchmark, fast=run.campaign.sweep.fast) as runner,
+        Runner(benchmark, fast=fast) as runner,
         closing(Evaluator(runner, checkpoint, run.logs, policy)) as evaluator,
     ):
         one_step = replace(evaluator.resolution, max_steps=1)
         yield lambda _: evaluator.play(benchmark.sequences()[0], 0, one_step)[0]
+
+
+GATE = Gate(
+    "copies", "checkpoint", check, inputs=(inputs.cores,), needs=(_several_copies,), alone=True
+)

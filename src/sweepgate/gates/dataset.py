@@ -11,13 +11,14 @@ from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import locate
 from sweepgate.benchmarks.base import Demonstration
 from sweepgate.campaign.model import TeacherSettings
-from sweepgate.contracts.native import View
-from sweepgate.gates import DRAWS
+from sweepgate.gates import inputs, needs
 from sweepgate.gates._dataset import endings, lengths, motion, pictures, tasks, timing
 from sweepgate.gates._dataset.survey import Sampled, Survey, survey
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
+from sweepgate.gates.gate import Gate
 from sweepgate.rollout.replay import replay
+from sweepgate.run.run import Run
 from sweepgate.teachers.exports import Export, find_export
 from sweepgate.teachers.sample import teacher_tasks
 
@@ -26,13 +27,8 @@ OWN_EPISODES = 4  # replayed from the export's own states, where no source has t
 
 def check(context: Context) -> Iterator[Finding]:
     teacher, benchmark = context.campaign.teacher, context.benchmark
-    if teacher is None:
-        yield Finding("skipped", context.why_no_teacher)
-        return
-    if (data := _data(context, teacher)) is None:
-        reason = "there is no data to check; give it as `teacher.export.path` or `teacher.source`"
-        yield Finding("skipped", reason)
-        return
+    data = teacher and _data(context, teacher)
+    assert teacher and isinstance(data, Export)
     found, own = _survey(context, teacher, data)
     wanted, is_export = (
         teacher_tasks(teacher, benchmark),
@@ -44,13 +40,11 @@ def check(context: Context) -> Iterator[Finding]:
     taught = [episode.subtask.task for episode in (*own, *context.episodes)]
     yield from tasks.judge(found, wanted, taught, is_export)
     yield lengths.judge(found.sample)
-    context.runner.use(View())
     yield from _endings(context, teacher, data, own)
     yield from _timing(context, found.sample)
     if _cameras(context, found.sample):
-        yield Finding(
-            "skipped", "the frames are checked with the sweep's resources", evidence={DRAWS: True}
-        )
+        message = "the frames are checked with the sweep's resources"
+        yield Finding("skipped", message, waits="renderer")
     elif any(each.observations.films for each in found.sample):
         yield Finding("skipped", "the frames were not checked, since the campaign renders nothing")
 
@@ -76,8 +70,9 @@ def _survey(
         else []
     )
     subtasks = {subtask for sequence in benchmark.sequences() for subtask in sequence.subtasks}
+    space = benchmark.conventions.actions
     try:
-        return survey(data.episodes(), subtasks, own or context.episodes), own
+        return survey(data.episodes(), subtasks, own or context.episodes, space), own
     except SweepgateError:
         if (
             (teacher.export and teacher.export.path)
@@ -86,7 +81,17 @@ def _survey(
         ):
             raise
         # The benchmark has read these files, so they are HDF5 in a layout of its own.
-        return survey(replace(data, format=None).episodes(), subtasks, context.episodes), own
+        return survey(replace(data, format=None).episodes(), subtasks, context.episodes, space), own
+
+
+def _declared_data(context: Context) -> str | None:
+    if (teacher := context.campaign.teacher) and _data(context, teacher):
+        return None
+    return "there is no data to check; give it as `teacher.export.path` or `teacher.source`"
+
+
+def _channel_orders(run: Run, checkpoint: str) -> object:
+    return sorted(run.campaign.channel_orders or {"rgb"})
 
 
 def _data(context: Context, teacher: TeacherSettings) -> Export | None:
@@ -112,16 +117,18 @@ def _endings(
 ) -> Iterator[Finding]:
     """What an export cuts from the teacher's episodes is for `export_horizon` to measure."""
     if own:
-        replays = [replay(context.runner, e.start, e.subtask, e.actions) for e in own]
+        replays = [replay(context.replayer, e.start, e.subtask, e.actions) for e in own]
         yield from endings.judge(endings.measure(context.runner, own, replays), True)
     elif teacher.source != "scripted" and context.episodes:
         # An episode that succeeds on the bare simulator is whole, whatever our path makes of it.
-        bare = context.bare_replays
+        bare = context.replays if needs.bare_replay(context) else context.bare_replays
         replays = [
             replace(ours, completion=ours.completion or other.completion)
             for ours, other in zip(context.replays, bare, strict=True)
         ]
-        yield from endings.judge(endings.measure(context.runner, context.episodes, replays), False)
+        yield from endings.judge(
+            endings.measure(context.replayer, context.episodes, replays), False
+        )
     else:
         message = (
             f"{data.path.name} keeps no simulator states that can be restored, so whether its "
@@ -158,3 +165,10 @@ def _cameras(context: Context, sample: Sequence[Sampled]) -> list[str]:
         or any(name in key for key in keys)
         or (camera.on_wrist and len(keys) > 1)
     ]
+
+
+DATA = (inputs.teacher, inputs.export, inputs.cameras)
+GATE = Gate(
+    "dataset", "campaign", check, inputs=DATA, needs=(needs.declared_teacher, _declared_data)
+)
+DRAWING = Gate("dataset", "campaign", check_drawing, inputs=(*DATA, _channel_orders), draws=True)

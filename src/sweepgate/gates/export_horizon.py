@@ -9,8 +9,10 @@ import numpy as np
 from sweepgate.base.files import locate
 from sweepgate.campaign.model import Export
 from sweepgate.contracts.native import Array
+from sweepgate.gates import inputs, needs
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
+from sweepgate.gates.gate import Gate
 from sweepgate.rollout.replay import replay
 from sweepgate.rollout.workers import heartbeat
 from sweepgate.teachers.coverage import Originals, coverage
@@ -37,28 +39,30 @@ class Measured:
 
 def check(context: Context) -> Iterator[Finding]:
     teacher = context.campaign.teacher
-    if teacher is not None and teacher.export is None:
-        reason = "no export is declared; add `teacher.export` with a `horizon` or a `path`"
-        yield Finding("skipped", reason)
-    elif teacher is None or teacher.export is None or not context.episodes:
-        yield Finding("skipped", context.why_no_teacher)
-    else:
-        masks = _kept_steps(context, teacher.export)
-        for task, numbers in context.by_task.items():
-            yield judge(task, [measure(context, n, masks[n]) for n in numbers if masks[n].any()])
+    assert teacher and teacher.export
+    masks = _kept_steps(context, teacher.export)
+    for task, numbers in context.by_task.items():
+        yield judge(task, [measure(context, n, masks[n]) for n in numbers if masks[n].any()])
+
+
+def _export(context: Context) -> str | None:
+    if context.campaign.teacher and context.campaign.teacher.export:
+        return None
+    return "no export is declared; add `teacher.export` with a `horizon` or a `path`"
 
 
 def _kept_steps(context: Context, export: Export) -> list[Array]:
     if export.path is not None:
         path = locate(export.path, "teacher.export.path")
         whole = [episode.actions for episode in context.episodes]
-        return coverage(whole, _windows(find_export(path, context.benchmark).episodes(), whole))
+        space = context.benchmark.conventions.actions
+        exported = find_export(path, context.benchmark).episodes()
+        return coverage(whole, _windows(exported, Originals(whole, space)), space)
     horizon = export.horizon if isinstance(export.horizon, int) else np.inf
     return [np.arange(len(episode.actions)) < horizon for episode in context.episodes]
 
 
-def _windows(exported: Iterator[Episode], whole: list[Array]) -> Iterator[Array]:
-    originals = Originals(whole)
+def _windows(exported: Iterator[Episode], originals: Originals) -> Iterator[Array]:
     for episode in exported:
         heartbeat()
         if originals.may_hold(episode.actions(slice(1))):
@@ -70,7 +74,7 @@ def measure(context: Context, number: int, kept: Array) -> Measured:
     episode, full = context.episodes[number], context.replays[number]
     exported = full
     if not kept.all():
-        exported = replay(context.runner, episode.start, episode.subtask, episode.actions[kept])
+        exported = replay(context.replayer, episode.start, episode.subtask, episode.actions[kept])
     return Measured(
         episode.name,
         len(kept),
@@ -140,3 +144,12 @@ def _describe(episodes: Sequence[Measured], share: float) -> str:
     if completions := [e.completion for e in episodes if e.completion is not None]:
         words += f" and the task is done at step {mean(completions):.0f}"
     return words
+
+
+GATE = Gate(
+    "export_horizon",
+    "campaign",
+    check,
+    inputs=(inputs.teacher, inputs.export),
+    needs=(needs.declared_teacher, _export, needs.teacher),
+)

@@ -7,9 +7,11 @@ import numpy as np
 
 from sweepgate.base.lazy import leaves
 from sweepgate.benchmarks.base import Sequence
+from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
-from sweepgate.rollout.replay import probe_actions, replay
+from sweepgate.gates.gate import Gate
+from sweepgate.rollout.replay import replay
 
 CHUNKS, CHUNK_STEPS = 3, 4  # the stock path draws at every step, so the probe is short
 REDRAWS = 2
@@ -18,10 +20,13 @@ NOISE_FACTOR = 2  # times the most that two stock draws of one scene were apart
 Gap = tuple[float, float]  # between two frames: at the furthest pixel, and on average
 
 
+def _wanted(context: Context) -> str | None:
+    if context.campaign.sweep.fast:
+        return None
+    return "sweep.fast is off, so the sweep takes the stock path"
+
+
 def check(context: Context) -> Iterator[Finding]:
-    if not context.campaign.sweep.fast:
-        yield Finding("skipped", "sweep.fast is off, so the sweep takes the stock path")
-        return
     firsts = [sequence for sequence in context.benchmark.sequences() if sequence.index == 0]
     fast, stock = (measure(context, firsts, fast) for fast in (True, False))
     paths = (
@@ -36,18 +41,17 @@ def check(context: Context) -> Iterator[Finding]:
         if finding.evidence.get("first", "").endswith(frames):
             noise = measure_noise(stock, measure(context, firsts, False), frames, noise)
             finding = judge(fast, stock, noise)
-    context.runner.use(context.evaluator.resolution.view, finding.evidence["fast"])
     yield finding
 
 
 def measure(context: Context, sequences: list[Sequence], fast: bool) -> dict[str, Any]:
     """Every state, and every value of the observations between chunks."""
     runner = context.runner
-    runner.use(context.evaluator.resolution.view, fast)
-    actions = probe_actions(context.benchmark.conventions.actions, CHUNKS * CHUNK_STEPS)
+    runner.fast = fast
     seen: dict[str, Any] = {}
     for sequence in sequences:
         runner.go_to(sequence)
+        actions = runner.probe(CHUNKS * CHUNK_STEPS)
         seen |= leaves(runner.simulator.observe(), f"{sequence.suite}, step 0: ")
         for number, chunk in enumerate(np.split(actions, CHUNKS), 1):
             where = f"{sequence.suite}, step {number * CHUNK_STEPS}: "
@@ -83,11 +87,12 @@ def judge(fast: dict[str, Any], stock: dict[str, Any], noise: dict[str, Gap]) ->
                 f"the fast path differs from the stock one ({name}), "
                 "so the sweep takes the stock path, which is slower"
             )
-            return Finding("warn", message, "sensitivity", evidence={"fast": False, "first": name})
+            evidence, shown = {"first": name}, Clearance(fast=False)
+            return Finding("warn", message, "sensitivity", evidence=evidence, clearance=shown)
     message = f"the fast path and the stock one agree to the bit in {len(fast)} states and values"
     if noise:
         message += ", but for frames, which differ as two stock draws of one scene do"
-    return Finding("pass", message, evidence={"fast": True, "noise": noise})
+    return Finding("pass", message, evidence={"noise": noise}, clearance=Clearance(fast=True))
 
 
 def _key(name: str) -> str:
@@ -97,3 +102,6 @@ def _key(name: str) -> str:
 def _gap(first: Any, second: Any) -> Gap:
     gaps = np.abs(np.asarray(first, float) - second)
     return float(gaps.max()), float(gaps.mean())
+
+
+GATE = Gate("fast_path", "series", check, needs=(_wanted,))

@@ -4,14 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from sweepgate.gates.clearance import NOTHING, Clearance
+
 Verdict = Literal["pass", "warn", "fail", "skipped"]
 Kind = Literal["defect", "sensitivity", "bound"]
-KILLED = "killed"  # in the evidence of a finding that blocks because a process got SIGKILL
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A gate fills in the first five fields; running it adds the others.
+    """A gate fills in the fields up to `waits`; running it adds the others.
+
+    `evidence` is for people to read, and nothing acts on it.
 
     `evidence["plot"]`, if present, is drawn in the report. It has `kind` (`lines` or `bars`), the
     axis labels `x` and `y`, and `series`, a mapping of label to values. `bars` also has
@@ -23,6 +26,11 @@ class Finding:
     kind: Kind | None = None
     task: str | None = None
     evidence: Mapping[str, Any] = field(default_factory=dict)
+    clearance: Clearance = NOTHING  # what it establishes for later gates and for the sweep
+    low_score: bool = False  # it rejects the checkpoint's score, which later gates may explain
+    killed: bool = False  # it blocks because a process got SIGKILL
+    # It stands for a check that has yet to run: once another `gate` passes, or with a `renderer`.
+    waits: Literal["gate", "renderer"] | None = None
     gate: str = ""
     checkpoint: str | None = None
     rollouts: int = 0

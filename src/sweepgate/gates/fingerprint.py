@@ -1,20 +1,24 @@
 """Takes the fingerprint against which each shard checks its node, and sees that it can serve."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from sweepgate.benchmarks.renderers import FALLBACKS, why_in_software
+from sweepgate.gates.clearance import Clearance, Machine
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
+from sweepgate.gates.gate import Gate
 from sweepgate.rollout.fingerprint import Fingerprint, compare, take_fingerprint
 from sweepgate.rollout.frame_watch import NOISE_LEVELS
+from sweepgate.run.run import Run
 
 
 def check(context: Context) -> Iterator[Finding]:
     view = context.evaluator.resolution.view
     first, again = (take_fingerprint(context.runner, view) for _ in range(2))
-    finding = judge(first, again)
-    yield replace(finding, evidence={**finding.evidence, "renderer": first.renderer})
+    finding = judge(first, again, context.benchmark.conventions.actions.is_robot)
+    machine = Clearance(machine=Machine(context.run.id, context.run.site, first.renderer))
+    yield replace(finding, clearance=finding.clearance.joined([machine]))
     wanted = context.campaign.sweep.gpus and context.campaign.benchmark.renderer not in FALLBACKS
     if wanted and (cure := why_in_software(first.renderer)):
         message = (
@@ -24,11 +28,12 @@ def check(context: Context) -> Iterator[Finding]:
         yield Finding("warn", message, "sensitivity")
 
 
-def judge(first: Fingerprint, again: Fingerprint) -> Finding:
+def judge(first: Fingerprint, again: Fingerprint, of_robot: bool = True) -> Finding:
+    """Only a robot's scene is sure to have more than one colour."""
     if blank := [
         camera
         for camera, pixels in first.frames.items()
-        if max(pixels) - min(pixels) <= NOISE_LEVELS
+        if of_robot and max(pixels) - min(pixels) <= NOISE_LEVELS
     ]:
         message = (
             f"{first.node} draws {', '.join(blank)} in one flat colour with {first.renderer}: "
@@ -43,4 +48,11 @@ def judge(first: Fingerprint, again: Fingerprint) -> Finding:
         return Finding("fail", message, "defect")
     drawn = f"draws with {first.renderer}" if first.frames else "draws nothing"
     message = f"{first.node} {drawn} and repeats its probe; each shard checks its node against it"
-    return Finding("pass", message, evidence={"fingerprint": asdict(first)})
+    return Finding("pass", message, clearance=Clearance(fingerprint=first))
+
+
+def _gpus(run: Run, checkpoint: str) -> object:
+    return bool(run.campaign.sweep.gpus)
+
+
+GATE = Gate("fingerprint", "checkpoint", check, inputs=(_gpus,))

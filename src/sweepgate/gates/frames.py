@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from sweepgate.contracts.native import Array
+from sweepgate.gates import needs
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
+from sweepgate.gates.gate import Gate
 from sweepgate.rollout.frame_watch import NOISE_LEVELS, beyond_noise
 from sweepgate.rollout.replay import replay
 
@@ -27,10 +29,6 @@ class Seen:
 
 
 def check(context: Context) -> Iterator[Finding]:
-    view = context.evaluator.resolution.view
-    if not view.cameras:
-        yield Finding("skipped", "the checkpoint is served no frames")
-        return
     for camera, seen in measure(context).items():
         yield judge(camera, seen, context.benchmark.conventions.sees_arm(camera))
 
@@ -38,20 +36,18 @@ def check(context: Context) -> Iterator[Finding]:
 def measure(context: Context) -> dict[str, Seen]:
     runner, conventions = context.runner, context.benchmark.conventions
     view, sequence = context.evaluator.resolution.view, context.benchmark.sequences()[0]
-    action = np.zeros((1, conventions.actions.dim))
-    action[0, :3], action[0, -1] = (0.0, 1.0, -0.5), conventions.actions.gripper_close
 
     def look() -> list[Array]:
         observation = runner.simulator.observe()
         return [conventions.cameras[name].frame(observation).astype(float) for name in view.cameras]
 
     runner.close()
-    runner.use(view)
     runner.go_to(sequence)
     start = look()
-    replay(runner, None, sequence.subtasks[0], action.repeat(STEPS - 1, axis=0))
+    *first, last = np.split(conventions.actions.push(runner.hold(), STEPS), STEPS)
+    replay(runner, None, sequence.subtasks[0], np.concatenate(first))
     before_end = look()
-    replay(runner, None, sequence.subtasks[0], action)
+    replay(runner, None, sequence.subtasks[0], last)
     end, snapshot = look(), runner.simulator.snapshot()
     runner.go_to(sequence)
     start_again = look()
@@ -89,3 +85,6 @@ def judge(camera: str, seen: Seen, sees_arm: bool) -> Finding:
         return Finding("fail", f"the frame of {camera} {fault}", "defect", evidence=evidence)
     message = f"the frame of {camera} follows the arm, and is new after a reset"
     return Finding("pass", message, evidence=evidence)
+
+
+GATE = Gate("frames", "series", check, needs=(needs.frames,), explain=check)

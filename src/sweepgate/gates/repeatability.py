@@ -6,16 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from sweepgate.base.digests import digest_arrays
+from sweepgate.contracts.native import View
+from sweepgate.gates._reset.histories import judge_leak
+from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import GATE_SEED, Context
 from sweepgate.gates.finding import Finding
-from sweepgate.gates.questions import Questions, gaps, size_of
+from sweepgate.gates.gate import Gate
+from sweepgate.gates.moments import answers_at, gaps, size_of
 from sweepgate.gates.spread import spread
+from sweepgate.rollout.history import Course, find_leak
 from sweepgate.rollout.record import Rollout
 from sweepgate.run.answers import LAST_BITS
 
 # Several queries, since noise or a leftover of the last episode need not show in the first.
 QUERIES = 4
 MIN_STEPS = 16
+EPISODES = 3  # which `smoke` has played
 
 
 def check(context: Context) -> Iterator[Finding]:
@@ -38,13 +44,24 @@ def check(context: Context) -> Iterator[Finding]:
         )
         finding = Finding("pass", message, "bound", evidence=finding.evidence)
     yield finding
+    yield from _leak(context)
+
+
+def _leak(context: Context) -> Iterator[Finding]:
+    """Without a teacher, only the policy's own episodes are likely to touch the objects."""
+    if context.clearance.isolate or context.clearance.reset_tested_in_contact:
+        return
+    played = [(s, context.play(s)[0]) for s in spread(context.benchmark.sequences())[:EPISODES]]
+    courses = [Course(start, own.subtask, own.chunks) for start, own in played if own.chunks]
+    context.runner.view = View()
+    if leak := find_leak(context.runner, courses):
+        yield judge_leak("in the checkpoint's own episodes", leak)
 
 
 def _hardware_noise(context: Context) -> str | None:
     """What does not repeat itself, if the policy's answers do to within rounding."""
-    questions = Questions(context)
-    answers = questions.answers()
-    noise = gaps(answers, questions.answers()).max()
+    answers = answers_at(context)
+    noise = gaps(answers, answers_at(context)).max()
     if noise > LAST_BITS * size_of(answers):
         return None
     if noise:
@@ -71,7 +88,8 @@ def judge(first: Rollout, again: Rollout) -> Finding:
     apart = np.abs(ours - theirs).max(axis=1)
     if not apart.any():
         message = f"the same start and seed give the same {steps} actions twice, to the bit"
-        return Finding("pass", message, evidence={"repeatable": True, "steps": steps})
+        evidence, shown = {"repeatable": True, "steps": steps}, Clearance(episodes_repeat=True)
+        return Finding("pass", message, evidence=evidence, clearance=shown)
     step = int(np.flatnonzero(apart)[0]) + 1
     cause = (
         "the simulator's start differed, so see what reset_fidelity says"
@@ -83,5 +101,8 @@ def judge(first: Rollout, again: Rollout) -> Finding:
         f"{apart.max():.2g} in {steps} steps, so a rerun or a resumed sweep will not give the "
         f"same table; {cause}"
     )
-    evidence = {"repeatable": False, "steps": steps, "first_step": step, "gap": float(apart.max())}
-    return Finding("warn", message, "sensitivity", evidence=evidence)
+    seen = {"repeatable": False, "steps": steps, "first_step": step, "gap": float(apart.max())}
+    return Finding("warn", message, "sensitivity", evidence=seen)
+
+
+GATE = Gate("repeatability", "checkpoint", check)

@@ -1,24 +1,26 @@
 """Does a reset give the start that it should, whatever ran before?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
-import numpy as np
-
-from sweepgate.base.digests import digest_arrays, digest_of
-from sweepgate.base.lazy import leaves
-from sweepgate.benchmarks.base import Benchmark, Quirk, Sequence, Snapshot, State, Subtask
-from sweepgate.gates import DRAWS
+from sweepgate.base.digests import digest_of
+from sweepgate.benchmarks.base import Quirk, Sequence, State
+from sweepgate.contracts.native import Array
+from sweepgate.gates import inputs, needs
+from sweepgate.gates._reset.histories import PROBE_STEPS, RESTORE_TOLERANCE, judge_history
+from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
-from sweepgate.rollout.replay import divergence, probe_actions, replay
+from sweepgate.gates.gate import Gate
+from sweepgate.rollout.replay import divergence, replay
 from sweepgate.rollout.workers import RESET_GRACE, heartbeat
 
-RESTORE_TOLERANCE = 0.002  # metres or radians; some simulators take a physics step in a reset
 RESUME_TOLERANCE = 1e-6  # a simulator that `resumes` gives the same bits
-PROBE_STEPS = 12
 LEAST_RESUMED_STEPS = 3  # an episode may end on the step at which its object first moves
 CONDITIONS = 64  # official starts that are compared, in each suite
+ISOLATED_CONDITIONS = 8  # where each costs a new simulator
+WANDER_STEPS = 30
 SAME_STATE_DECIMALS = 6
 MIN_CONDITIONS = 4  # fewer cannot show that starts repeat
 CHAIN_LENGTH = 3
@@ -26,14 +28,13 @@ CHAINS = 3
 
 
 def check(context: Context) -> Iterator[Finding]:
-    suites: dict[str, list[Sequence]] = {}
-    for sequence in context.benchmark.sequences():
-        suites.setdefault(sequence.suite, []).append(sequence)
-    for suite, sequences in suites.items():
-        yield _history(context, suite, sequences[0], sequences[-1])
-        yield judge_starts(suite, _official_states(context, sequences))
-    if not context.episodes:
-        yield Finding("skipped", f"recorded starts are not checked: {context.why_no_teacher}")
+    taught = Clearance(reset_tested_in_contact=all(each.taught for each in context.histories))
+    for history in context.histories:
+        finding = judge_history(history)
+        yield replace(finding, clearance=finding.clearance.joined([taught]))
+        yield _starts(context, history.suite)
+    if missing := needs.teacher(context):
+        yield Finding("skipped", f"recorded starts are not checked: {missing}")
     for task, numbers in context.by_task.items():
         yield _recorded_starts(context, task, numbers)
     yield from _resumed(context)
@@ -41,10 +42,9 @@ def check(context: Context) -> Iterator[Finding]:
     context.runner.close()
     heartbeat(RESET_GRACE)
     yield from _quirks(context, context.benchmark.quirks())
-    draws = type(context.benchmark).drawing_quirks is not Benchmark.drawing_quirks
-    if draws and context.campaign.benchmark.cameras != []:
+    if context.benchmark.can("drawing_quirks") and context.campaign.benchmark.cameras != []:
         yield Finding(
-            "skipped", "probes that draw run with the sweep's resources", evidence={DRAWS: True}
+            "skipped", "probes that draw run with the sweep's resources", waits="renderer"
         )
 
 
@@ -64,90 +64,55 @@ def _quirks(context: Context, quirks: list[Quirk]) -> Iterator[Finding]:
             yield Finding("pass", quirk.message, None, quirk.task, evidence)
 
 
-def _history(context: Context, suite: str, sequence: Sequence, other: Sequence) -> Finding:
-    """The same probe in a new simulator and in a used one, from official and exact starts."""
-    runner, space = context.runner, context.benchmark.conventions.actions
-    moved: list[bool] = []
-
-    def probe(
-        start: Sequence | Snapshot, subtask: Subtask, seed: int = 0
-    ) -> tuple[str, np.ndarray]:
-        runner.go_to(start)
-        observed = digest_arrays(*leaves(runner.simulator.observe()).values())
-        actions = probe_actions(space, PROBE_STEPS, seed)
-        return observed, replay(runner, None, subtask, actions).states
-
-    def gap(start: Sequence | Snapshot) -> float | None:
-        runner.close()
-        observed, states = probe(start, sequence.subtasks[0])
-        probe(other, other.subtasks[0], seed=1)
-        observed_again, states_again = probe(start, sequence.subtasks[0])
-        same = observed == observed_again and np.array_equal(states, states_again)
-        if not same:
-            moved.append(not np.array_equal(states[0], states_again[0]))
-        return None if same else float(divergence(states, states_again).max())
-
-    official = gap(sequence)
-    snapshot, state = runner.simulator.snapshot(), runner.simulator.state()
-    exact = gap(snapshot)
-    runner.go_to(snapshot)
-    offset = float(np.abs(runner.simulator.state().flat - state.flat).max())
-    return judge_history(suite, {"official": official, "exact": exact}, offset, any(moved))
-
-
-def judge_history(
-    suite: str, gaps: dict[str, float | None], offset: float, moved: bool = False
-) -> Finding:
-    """`gaps` holds None for a kind of reset that gave the same bits both times.
-
-    `moved`: the two differed before any step.
-    """
-    evidence = {"suite": suite, "gap_after_history": gaps, "snapshot_offset": offset}
-    if leaking := {kind: gap for kind, gap in gaps.items() if gap is not None}:
-        cause = (
-            "The start itself differs: choose it, and place the fixtures, by the sequence alone, "
-            "not by a count of resets or a running random stream"
-            if moved
-            else "The start is the same: make the reset clear the controller and the gripper"
-        )
-        message = (
-            f"{suite}: after another episode, the {' and the '.join(leaking)} reset gives other "
-            f"bits than in a new simulator (states part by {max(leaking.values()):.3g} within "
-            f"{PROBE_STEPS} steps), so scores would depend on sharding. {cause}"
-        )
-        return Finding("fail", message, "defect", evidence=evidence)
-    if offset > RESTORE_TOLERANCE:
-        message = (
-            f"{suite}: restoring a snapshot lands {offset:.3g} from the state that it was taken "
-            "in: make the exact reset set every joint and object, after any other reset"
-        )
-        return Finding("fail", message, "defect", evidence=evidence)
-    message = f"{suite}: official and exact resets give the same bits whatever ran before"
-    return Finding("pass", message, evidence=evidence)
-
-
-def _official_states(context: Context, sequences: list[Sequence]) -> list[State]:
-    distinct = {digest_of(sequence.condition): sequence for sequence in sequences}
-    states = []
+def _starts(context: Context, suite: str) -> Finding:
+    runner = context.replayer
+    own = (each for each in context.benchmark.sequences() if each.suite == suite)
+    distinct = {digest_of(sequence.condition): sequence for sequence in own}
     # By task, since a change of task may rebuild the scene.
-    for sequence in sorted(islice(distinct.values(), CONDITIONS), key=lambda s: s.subtasks[0].task):
-        context.runner.go_to(sequence)
-        states.append(context.runner.simulator.state())
-    return states
+    count = ISOLATED_CONDITIONS if runner.isolate else CONDITIONS
+    sequences = sorted(islice(distinct.values(), count), key=lambda s: s.subtasks[0].task)
+
+    def start(sequence: Sequence) -> State:
+        runner.go_to(sequence)
+        return runner.simulator.state()
+
+    def course(sequence: Sequence) -> Array:
+        runner.go_to(sequence)
+        actions = runner.benchmark.conventions.actions.wander(runner.hold(), WANDER_STEPS)
+        return replay(runner, None, sequence.subtasks[0], actions).states
+
+    states = list(map(start, sequences))
+    if not states[0].flat.size:
+        return Finding("skipped", f"{suite}: starts are not compared, since it shows only frames")
+    finding = judge_starts(suite, states)
+    if finding.verdict == "fail" and not _repeat(list(map(course, sequences))):
+        message = f"{suite}: its starts repeat, but the same actions then go other ways from each"
+        return Finding("pass", message, "sensitivity", evidence=finding.evidence)
+    return finding
+
+
+def _count(arrays: list[Array]) -> int:
+    return len({(array.round(SAME_STATE_DECIMALS) + 0.0).tobytes() for array in arrays})
+
+
+def _repeat(arrays: list[Array]) -> bool:
+    return len(arrays) >= MIN_CONDITIONS and 2 * _count(arrays) <= len(arrays)
 
 
 def judge_starts(suite: str, states: list[State]) -> Finding:
-    def count(arrays: list[np.ndarray]) -> int:
-        return len({(array.round(SAME_STATE_DECIMALS) + 0.0).tobytes() for array in arrays})
-
     n = len(states)
-    robots, scenes = count([s.robot for s in states]), count([s.scene for s in states])
+    robots, scenes = _count([s.robot for s in states]), _count([s.scene for s in states])
     evidence = {"suite": suite, "conditions": n, "robot_states": robots, "scene_states": scenes}
     seen = f"{suite}: {n} official conditions give {robots} robot and {scenes} scene states"
-    if n >= MIN_CONDITIONS and 2 * count([state.flat for state in states]) <= n:
-        message = f"{seen}, so episodes repeat one another: make the reset use its sequence's start"
+    if not states[0].robot.size:  # the adapter does not tell the robot from the scene
+        seen = f"{suite}: {n} official conditions give {scenes} states"
+    if _repeat([state.flat for state in states]):
+        message = (
+            f"{seen}, so episodes repeat one another: make the reset use its sequence's start. "
+            "If the task has no more starts, ask for fewer sequences and more seeds"
+        )
         return Finding("fail", message, "defect", evidence=evidence)
-    if robots == 1 and n > 1:
+    if robots == 1 and n > 1 and states[0].robot.size:
         message = f"{seen}: the robot always starts in one pose, whatever the teacher's was"
         return Finding("pass", message, "sensitivity", evidence=evidence)
     return Finding("pass", seen, evidence=evidence)
@@ -158,12 +123,14 @@ def _recorded_starts(context: Context, task: str, numbers: list[int]) -> Finding
     for number in numbers:
         episode, ours = context.episodes[number], context.replays[number]
         offsets.append(float(divergence(ours.states, episode.states)[0]))
-        bare_offsets.append(
-            float(divergence(context.bare_replays[number].states, episode.states)[0])
-        )
+        if not needs.bare_replay(context):
+            bare = context.bare_replays[number].states
+            bare_offsets.append(float(divergence(bare, episode.states)[0]))
         if (start := context.benchmark.official_start(episode)) is not None:
             exact.append(ours.success)
-            official.append(replay(context.runner, start, episode.subtask, episode.actions).success)
+            official.append(
+                replay(context.replayer, start, episode.subtask, episode.actions).success
+            )
     return judge_recorded_starts(task, offsets, bare_offsets, exact, official)
 
 
@@ -180,10 +147,14 @@ def judge_recorded_starts(
         "successes_official": sum(official),
     }
     seen = f"the exact reset lands within {max(offsets):.2g} of the recorded starts"
-    if any(ours > stock + RESTORE_TOLERANCE for ours, stock in zip(offsets, bare, strict=True)):
+    if any(
+        ours > stock + RESTORE_TOLERANCE
+        for ours, stock in zip(offsets, bare or [0.0] * len(offsets), strict=True)
+    ):
         message = (
-            f"the exact reset lands up to {max(offsets):.3g} from the recorded starts, the bare "
-            f"simulator {max(bare):.3g}: check that nothing resets the scene after the start is set"
+            f"the exact reset lands up to {max(offsets):.3g} from the recorded starts"
+            + (f", the bare simulator {max(bare):.3g}" if bare else "")
+            + ": check that nothing resets the scene after the start is set"
         )
         return Finding("fail", message, "defect", task, evidence)
     if n:
@@ -197,7 +168,7 @@ def judge_recorded_starts(
 
 def _resumed(context: Context) -> Iterator[Finding]:
     """A teacher's episode, going on from a snapshot that was taken as the object begins to move."""
-    runner = context.runner
+    runner = context.replayer
     for episode, whole in zip(context.episodes, context.replays, strict=True):
         step = min(whole.onset or 0, len(episode.actions) - LEAST_RESUMED_STEPS)
         if step <= 0 or not runner.simulator.resumes:
@@ -234,7 +205,7 @@ def _continuous_replay(context: Context) -> Iterator[Finding]:
     reached = {}
     for sequence in islice(chains, CHAINS):
         episodes = [solved[subtask.task] for subtask in sequence.subtasks[:CHAIN_LENGTH]]
-        context.runner.go_to(episodes[0].start)
+        context.replayer.go_to(episodes[0].start)
         done = 0
         for episode in episodes:
             if not replay(context.runner, None, episode.subtask, episode.actions).success:
@@ -248,3 +219,7 @@ def _continuous_replay(context: Context) -> Iterator[Finding]:
             "expects its own start, so replay cannot vouch for a whole chain"
         )
         yield Finding("pass", message, "bound", evidence={"reached": reached, "of": CHAIN_LENGTH})
+
+
+GATE = Gate("reset_fidelity", "campaign", check, inputs=(inputs.teacher, inputs.cameras))
+DRAWING = Gate("reset_fidelity", "campaign", check_drawing, inputs=(inputs.cameras,), draws=True)

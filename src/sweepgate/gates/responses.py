@@ -11,8 +11,9 @@ import numpy as np
 from sweepgate.contracts.native import Array, Camera, Observation
 from sweepgate.gates.context import GATE_SEED, Context
 from sweepgate.gates.finding import Finding
-from sweepgate.gates.questions import Questions, gaps, size_of
-from sweepgate.rollout.asking import NoAnswer
+from sweepgate.gates.gate import Gate
+from sweepgate.gates.moments import answers_at, gaps, moments_of, size_of
+from sweepgate.rollout.probe import NoAnswer
 from sweepgate.run.answers import KERNELS, LAST_BITS, NOISE_FACTOR
 
 NOISE_MARGIN = 1.5  # times the distance between two answers to one question
@@ -21,12 +22,11 @@ HISTORY = 3  # queries of an earlier episode
 
 
 def check(context: Context) -> Iterator[Finding]:
-    questions = Questions(context)
-    answers = questions.answers()
-    noise = float(gaps(answers, questions.answers(moments=questions.moments[::-1])[::-1]).mean())
+    moments, answers = moments_of(context), answers_at(context)
+    noise = float(gaps(answers, answers_at(context, moments[::-1])[::-1]).mean())
     size = size_of(answers)
     rounding = noise <= LAST_BITS * size
-    if not rounding and (leak := _leak(context, questions)) > LAST_BITS * size:
+    if not rounding and (leak := _leak(context, moments)) > LAST_BITS * size:
         message = (
             f"after `reset`, the actions at one observation depend on what the episode before "
             f"showed (by {leak:.2g}), so scores would depend on sharding: let `reset` clear the "
@@ -39,9 +39,9 @@ def check(context: Context) -> Iterator[Finding]:
             yield Finding("warn", message, "sensitivity", evidence={"leak": leak})
         return
     changes: dict[str, float | None] = {}
-    for name, changed in _changed(context, questions.moments).items():
+    for name, changed in _changed(context, moments).items():
         try:
-            changes[name] = float(gaps(answers, questions.answers(moments=changed)).mean())
+            changes[name] = float(gaps(answers, answers_at(context, changed)).mean())
         except NoAnswer:  # as for an instruction that it has no embedding of: it has read it
             changes[name] = None
     if rounding:  # then so is a change of that size
@@ -52,18 +52,18 @@ def check(context: Context) -> Iterator[Finding]:
     yield judge(changes, 0.0 if rounding else noise, _needed(context))
 
 
-def _leak(context: Context, questions: Questions) -> float:
+def _leak(context: Context, moments: list[Observation]) -> float:
     """Each history is played on a new load, and twice: noise would not repeat."""
 
     def after(history: Observation) -> list[Array]:
         context.evaluator.close()
-        policy = context.evaluator.policy
-        policy.reset(GATE_SEED)
+        probe = context.probe()
+        probe.policy.reset(GATE_SEED)
         for _ in range(HISTORY):
-            policy.act(questions.served(history))
-        return questions.answers()
+            probe.policy.act(probe.served(history))
+        return answers_at(context)
 
-    one, other = questions.moments[0], questions.moments[-1]
+    one, other = moments[0], moments[-1]
     first, first_again, second = after(one), after(one), after(other)
     leak = float(gaps(first, second).max())
     if leak <= NOISE_FACTOR * gaps(first, first_again).max():
@@ -131,3 +131,6 @@ def judge(changes: dict[str, float | None], noise: float, needed: set[str]) -> F
     message += f", not to {' or '.join(unheeded)}{beyond}" if unheeded else ""
     message += "" if noise else "; `reset` forgets what came before"
     return Finding("pass", message, evidence=evidence)
+
+
+GATE = Gate("responses", "checkpoint", check, explain=check)

@@ -1,198 +1,199 @@
 """Running gates, and accounting for what they cost."""
 
-import importlib
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
-from types import ModuleType
-from typing import Any
 
 import pyarrow as pa
 
 from sweepgate.base.errors import Changed, Killed, SweepgateError
-from sweepgate.benchmarks import load_benchmark
-from sweepgate.campaign.model import Campaign
-from sweepgate.gates import CHECKPOINT_GATES, COPIES, EXPLAINING, SCORING, verdicts
+from sweepgate.gates import registry, verdicts
+from sweepgate.gates.clearance import NOTHING, Clearance
 from sweepgate.gates.context import Context
-from sweepgate.gates.copies import check_copies
-from sweepgate.gates.finding import KILLED, Finding
-from sweepgate.rollout.asking import NoAnswer
+from sweepgate.gates.finding import Finding
+from sweepgate.gates.gate import Gate
+from sweepgate.rollout.probe import NoAnswer
 from sweepgate.rollout.workers import Lost, Workers
 from sweepgate.run.guard import BenchmarkGuard
 from sweepgate.run.run import Run
 
 
-def validate_campaign(campaign: Campaign) -> None:
+@dataclass(frozen=True)
+class _Job:
+    gate: str  # its id
+    clearance: Clearance  # from the gates before it
+    explaining: bool  # a score has been rejected
+
+
+def validate_run(run: Run) -> None:
     """Raise `SweepgateError`, before any job, for a setting or a file that a gate cannot use."""
-    verdicts.check_waivers(campaign)
-    benchmark = load_benchmark(campaign.benchmark)
-    for validate in _hooks("validate").values():
-        for name in campaign.checkpoints:
-            validate(campaign, name, benchmark)
+    verdicts.check_waivers(run.campaign)
+    for gate in registry.OF_A_CHECKPOINT:
+        for name in run.campaign.checkpoints if gate.validate else ():
+            assert gate.validate
+            gate.validate(run, name)
 
 
-def run_fidelity_gate(run: Run, gate: str) -> list[Finding]:
-    return _run_for_campaign(run, [gate], verdicts.fidelity_path(run, gate))
+def run_fidelity_gate(run: Run, name: str) -> list[Finding]:
+    """Unless its stored verdict holds."""
+    path = verdicts.fidelity_path(run, name)
+    if (findings := verdicts.standing(run, path)) is None:
+        findings = _for_campaign(run, registry.BY_ID[name])
+        verdicts.write_verdict(path, findings)
+    return findings
 
 
 def run_drawing_gates(run: Run) -> list[Finding]:
-    return _run_for_campaign(run, verdicts.drawing_gates(run), verdicts.drawing_path(run))
+    """All whose stored verdicts do not hold."""
+    findings = []
+    for gate in verdicts.drawing_gates(run):
+        path = verdicts.campaign_path(run, gate)
+        if (own := verdicts.standing(run, path)) is None:
+            verdicts.write_verdict(path, own := _for_campaign(run, gate))
+        findings += own
+    return findings
 
 
-def _run_for_campaign(run: Run, gates: list[str], path: Path) -> list[Finding]:
+def _for_campaign(run: Run, gate: Gate) -> list[Finding]:
     try:
-        findings = [finding for gate in gates for finding in run_gates(run, [gate])]
+        return run_gates(run, [gate.id])
     except Changed as change:
         message = f"{change.cause} after the run began; run the same command again"
         raise SweepgateError(message) from None
-    verdicts.write_findings(path, findings)
-    return findings
 
 
-def run_checkpoint_gates(run: Run, name: str, cores: int | None = None) -> list[Finding]:
+def run_checkpoint_gates(
+    run: Run, name: str, cores: int | None = None, reuse: bool = True
+) -> list[Finding]:
     """`cores` are the job's. There are no findings if the model has changed since the run began."""
     try:
-        findings = run_gates(run, CHECKPOINT_GATES, name)
-        findings.append(_copies(run, name, findings, cores or run.campaign.sweep.cores))
+        gates = [gate.id for gate in registry.OF_A_CHECKPOINT]
+        findings = run_gates(run, gates, name, cores, reuse)
     except Changed as change:
         run.stop(name, change)
         return []
-    renderer = next(iter(verdicts.evidence_of(findings, "renderer")), None)
-    taken = {verdicts.TAKEN: asdict(verdicts.Taken(run.id, run.site, renderer))}
-    findings[-1] = replace(findings[-1], evidence={**findings[-1].evidence, **taken})
-    verdicts.write_findings(verdicts.checkpoint_path(run, name), findings)
+    # Beside a fault, even a pass may be for want of an answer, so none of them is kept apart.
+    if not any(finding.blocks for finding in findings):
+        for number, gate in enumerate(registry.OF_A_CHECKPOINT):
+            before = [f for f in findings if f.gate in gates[:number]]
+            path = verdicts.gate_path(run, gate, name, _clearance(run, gate, before))
+            verdicts.write_verdict(path, [f for f in findings if f.gate == gate.name])
+    verdicts.write_verdict(verdicts.checkpoint_path(run, name), findings)
     return findings
 
 
-def _copies(run: Run, name: str, earlier: list[Finding], cores: int) -> Finding:
-    began = time.perf_counter()
-    if blocking := [finding for finding in earlier if finding.blocks]:
-        finding = _not_run(blocking[0].gate)
-    else:
-        benchmark, batch = (
-            load_benchmark(run.campaign.benchmark),
-            verdicts.established(earlier, "batch"),
-        )
-        finding = check_copies(run, name, benchmark, cores, batch)
-    finding = replace(finding, gate=COPIES, checkpoint=name, seconds=time.perf_counter() - began)
-    return verdicts.with_waiver(run.campaign, finding)
+def run_gates(
+    run: Run,
+    gates: Iterable[str],
+    name: str | None = None,
+    cores: int | None = None,
+    reuse: bool = False,
+) -> list[Finding]:
+    """Run the gates of these ids in one watched process, up to the first that blocks.
 
-
-def _not_run(blocker: str | None) -> Finding:
-    return Finding("skipped", f"not run, since {blocker} blocks", evidence={verdicts.NOT_RUN: True})
-
-
-def run_gates(run: Run, gates: Iterable[str], name: str | None = None) -> list[Finding]:
-    """Run the gates in one watched process, up to the first that blocks.
-
-    A gate that raises, crashes or hangs blocks too, with the cause as its finding.
+    A gate that raises, crashes or hangs blocks too, with the cause as its finding. With `reuse`,
+    a checkpoint's gate whose stored verdict holds is not run.
     """
     findings: list[Finding] = []
-
-    def blocker() -> str | None:
-        return next((finding.gate for finding in findings if finding.blocks), None)
-
-    def wanted(gate: str) -> bool:
-        low_scores = [
-            finding.gate in SCORING and finding.kind == "defect" and "error" not in finding.evidence
-            for finding in findings
-            if finding.blocks
-        ]
-        return not low_scores or (all(low_scores) and gate in EXPLAINING)
-
-    gates = list(gates)
-    unblocked = ((gate, blocker() is not None) for gate in gates if wanted(gate))
     with closing(Workers(partial(_open, run, name), 1, run.campaign.sweep.watchdog)) as worker:
-        for (gate, _), result in worker.run(unblocked):
-            if isinstance(result, Lost):
-                if result.changed:
-                    raise result.changed
-                message = f"the gate could not finish: {result.cause}. Its log is in {run.logs}"
-                result = [
-                    Finding(
-                        "fail",
-                        message,
-                        evidence={KILLED: result.killed},
-                        gate=_name(gate),
-                        checkpoint=name,
-                    )
+        for gate in map(registry.BY_ID.__getitem__, gates):
+            blocking = [finding for finding in findings if finding.blocks]
+            job = _Job(gate.id, _clearance(run, gate, findings), bool(blocking))
+            if blocking and not (gate.explain and all(each.low_score for each in blocking)):
+                own = [
+                    Finding("skipped", f"not run, since {blocking[0].gate} blocks", waits="gate")
                 ]
-            findings += [verdicts.with_waiver(run.campaign, finding) for finding in result]
-    names, done = list(map(_name, gates)), {finding.gate for finding in findings}
-    unrun = [replace(_not_run(blocker()), gate=g, checkpoint=name) for g in names if g not in done]
-    return sorted(findings + (unrun if blocker() else []), key=lambda f: names.index(f.gate))
+            elif reuse and name and not blocking and (kept := _kept(run, gate, name, job)):
+                own = kept
+            elif gate.alone:
+                worker.close()
+                own = _checked(Context(run, name, cores), job)
+            else:
+                [(_, result)] = worker.run([job])
+                own = [_unfinished(run, result)] if isinstance(result, Lost) else result
+            named = (replace(finding, gate=gate.name, checkpoint=name) for finding in own)
+            findings += [verdicts.with_waiver(run.campaign, finding) for finding in named]
+    return findings
+
+
+def _clearance(run: Run, gate: Gate, earlier: Sequence[Finding]) -> Clearance:
+    campaign = NOTHING if gate in registry.FIDELITY else verdicts.campaign_clearance(run)
+    return campaign.joined(finding.clearance for finding in earlier)
+
+
+def _kept(run: Run, gate: Gate, name: str, job: _Job) -> list[Finding] | None:
+    """A series' verdict has cost the other checkpoints nothing."""
+    findings = verdicts.standing(run, verdicts.gate_path(run, gate, name, job.clearance), name)
+    if findings and gate.scope == "series":
+        return [replace(finding, rollouts=0, seconds=0.0) for finding in findings]
+    return findings
+
+
+def _unfinished(run: Run, lost: Lost) -> Finding:
+    if lost.changed:
+        raise lost.changed
+    message = f"the gate could not finish: {lost.cause}. Its log is in {run.logs}"
+    return Finding("fail", message, killed=lost.killed)
 
 
 def raise_if_killed(findings: Iterable[Finding]) -> None:
     for finding in findings:
-        if finding.blocks and finding.evidence.get(KILLED):
+        if finding.blocks and finding.killed:
             raise Killed(f"the job seems to lack memory: {finding.message}")
 
 
 def review_sweep(run: Run, name: str, rollouts: pa.Table) -> list[Finding]:
     """Ask the checkpoint's gates again, now with all its rollouts."""
-    findings = []
-    with closing(Context(run, name)) as context:
-        for gate, review in _hooks("review").items():
-            findings += _accounted(context, gate, review(context, rollouts))
-    return [verdicts.with_waiver(run.campaign, finding) for finding in findings]
-
-
-def _name(gate: str) -> str:
-    """A gate is given as its name, or as `name.function` for another function than `check`."""
-    return gate.partition(".")[0]
-
-
-def _module(gate: str) -> ModuleType:
-    return importlib.import_module(f"{__package__}.{gate}")
-
-
-def _hooks(name: str) -> dict[str, Callable[..., Any]]:
-    """The function of that name in each checkpoint gate that has one."""
-    modules = {gate: _module(gate) for gate in CHECKPOINT_GATES}
-    return {gate: vars(module)[name] for gate, module in modules.items() if name in vars(module)}
+    context = Context(run, name)
+    return [
+        verdicts.with_waiver(run.campaign, replace(finding, gate=gate.name, checkpoint=name))
+        for gate in registry.OF_A_CHECKPOINT
+        if gate.review
+        for finding in _accounted(context, gate.review(context, rollouts))
+    ]
 
 
 @contextmanager
-def _open(run: Run, name: str | None) -> Iterator[Callable[[tuple[str, bool]], list[Finding]]]:
+def _open(run: Run, name: str | None) -> Iterator[Callable[[_Job], list[Finding]]]:
     with closing(Context(run, name)) as context:
-        guard = BenchmarkGuard(run, context.benchmark)
+        guard = BenchmarkGuard(run)
 
-        def check(job: tuple[str, bool]) -> list[Finding]:
-            gate, context.blocked = job
-            findings = _accounted(context, _name(gate), _check(gate, context))
+        def check(job: _Job) -> list[Finding]:
+            findings = _checked(context, job)
             guard.check()
-            if name and context.evaluator.killed:
-                return [replace(f, evidence={**f.evidence, KILLED: True}) for f in findings]
-            return findings
+            killed = bool(name and context.evaluator.killed)
+            return [replace(each, killed=each.killed or killed) for each in findings]
 
         yield check
 
 
-def _check(gate: str, context: Context) -> Iterator[Finding]:
+def _checked(context: Context, job: _Job) -> list[Finding]:
+    gate = registry.BY_ID[job.gate]
+    context.clearance = job.clearance
+    if not gate.alone:
+        context.set_up_runner()
+    return _accounted(context, findings_of(gate, context, job.explaining))
+
+
+def findings_of(gate: Gate, context: Context, explaining: bool = False) -> Iterator[Finding]:
     try:
-        yield from getattr(_module(_name(gate)), gate.partition(".")[2] or "check")(context)
+        if missing := next(filter(None, (need(context) for need in gate.needs)), None):
+            yield Finding("skipped", missing)
+        else:
+            yield from ((explaining and gate.explain) or gate.check)(context)
     except NoAnswer as error:  # errors are for `smoke` to judge
         yield Finding("warn", f"untested, since the policy gave no answer: {error}", "bound")
 
 
-def _accounted(context: Context, gate: str, findings: Iterable[Finding]) -> list[Finding]:
+def _accounted(context: Context, findings: Iterable[Finding]) -> list[Finding]:
     """Each finding bears the rollouts and the time spent since the one before it."""
     accounted = []
-    clock, count = time.perf_counter(), context.runner.rollouts
+    clock, count = time.perf_counter(), context.rollouts
     for finding in findings:
-        now, total = time.perf_counter(), context.runner.rollouts
-        accounted.append(
-            replace(
-                finding,
-                gate=gate,
-                checkpoint=context.name,
-                rollouts=total - count,
-                seconds=now - clock,
-            )
-        )
+        now, total = time.perf_counter(), context.rollouts
+        rollouts = finding.rollouts + total - count
+        accounted.append(replace(finding, rollouts=rollouts, seconds=now - clock))
         clock, count = now, total
     return accounted

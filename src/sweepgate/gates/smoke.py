@@ -6,6 +6,7 @@ from statistics import mean, median
 from typing import Any
 
 from sweepgate.benchmarks.base import Sequence
+from sweepgate.gates import inputs
 from sweepgate.gates._anchor.tasks import load_anchor
 from sweepgate.gates._smoke.sequential import (
     COLLAPSE,
@@ -17,11 +18,14 @@ from sweepgate.gates._smoke.sequential import (
     decide,
     lower_bound,
 )
+from sweepgate.gates.clearance import Clearance, Cost
 from sweepgate.gates.context import GATE_SEED, Context
 from sweepgate.gates.finding import Finding
+from sweepgate.gates.gate import Gate
 from sweepgate.gates.spread import spread
 from sweepgate.rollout.record import Rollout
 from sweepgate.rollout.video import Take, publish
+from sweepgate.run.run import Run
 
 MAX_EPISODES = 25  # enough for a run of zeros to reject a claim of 25%
 ANCHOR_RISK = 0.05  # an anchor is a sample too: it claims the lower bound of each task's rate
@@ -58,15 +62,9 @@ def check(context: Context) -> Iterator[Finding]:
     if videos and finding.verdict != "pass":
         video = context.run.results / videos[0]["path"]
         finding = replace(finding, message=f"{finding.message}. The video is {video}")
-    left = {
-        "cost": {
-            "load_seconds": context.evaluator.load_seconds,
-            "episode_seconds": episode_seconds([rollouts for _, rollouts in played]),
-        },
-        "at_least": floors(context, sequences, played, claim),
-        "videos": videos,
-    }
-    yield replace(finding, evidence={**finding.evidence, **left})
+    cost = Cost(context.evaluator.load_seconds, episode_seconds([own for _, own in played]))
+    shown = Clearance(cost=cost, floors=floors(context, sequences, played, claim), videos=videos)
+    yield replace(finding, clearance=shown, low_score=finding.verdict == "fail")
 
 
 def _keys_served(context: Context, error: str) -> str:
@@ -86,7 +84,7 @@ def claim_of(context: Context, sequences: list[Sequence]) -> Claim | None:
     if context.checkpoint.anchor is None:
         return None
     assert context.name
-    counts = load_anchor(context.campaign, context.name, context.benchmark).counts
+    counts = load_anchor(context.campaign, context.name, context.run.benchmark).counts
     rates = {task: lower_bound(*count, ANCHOR_RISK) for task, count in counts.items()}
     return Claim("the anchor's rates", rates)
 
@@ -130,6 +128,9 @@ def judge(played: Played, claim: Claim | None) -> Finding:
     what = "chains succeed in their first subtask" if chains else "episodes succeed"
     seen = f"{successes}/{n} {what}"
     evidence: dict[str, object] = {"successes": successes, "n": n}
+    if all(rollouts[0].outcome == "completed" for _, rollouts in played) and not claim:
+        message = f"{len(played)} episodes ran without errors; the benchmark reports no success"
+        return Finding("pass", message, evidence={"n": len(played)})
     if claim is None:
         if successes:
             return Finding("pass", f"{seen}, without errors", evidence=evidence)
@@ -152,6 +153,8 @@ def judge(played: Played, claim: Claim | None) -> Finding:
             f"{seen}, which rejects {claim.source}, by {test}: check the "
             "contract, the weights and the step limit"
         )
+        if all(rollouts[0].outcome == "completed" for _, rollouts in played):
+            message = f"the benchmark reports no success, so {claim.source} cannot be met"
         return Finding("fail", message, "defect", evidence=evidence)
     limit = "smoke plays no more" if len(played) >= MAX_EPISODES else "add sequences to tell"
     message = f"{seen}: too few to accept or reject {claim.source}, by {test}; {limit}"
@@ -162,7 +165,7 @@ def episode_seconds(episodes: list[list[Rollout]]) -> float:
     """By the median time of a step, since the first episode also warms up renderer and model."""
     steps = [sum(rollout.steps for rollout in episode) for episode in episodes]
     seconds = [sum(rollout.seconds for rollout in episode) for episode in episodes]
-    return mean(steps) * median(t / n for t, n in zip(seconds, steps, strict=True))
+    return mean(steps) * median(t / max(n, 1) for t, n in zip(seconds, steps, strict=True))
 
 
 def floors(
@@ -188,3 +191,10 @@ def _videos(context: Context, played: Played) -> list[dict[str, Any]]:
     resolution = context.evaluator.resolution
     entry = publish(context.runner, resolution, take, context.run.results, "smoke")
     return [entry] if entry else []
+
+
+def _expect(run: Run, checkpoint: str) -> object:
+    return run.campaign.checkpoints[checkpoint].expect
+
+
+GATE = Gate("smoke", "checkpoint", check, inputs=(_expect, inputs.anchor))

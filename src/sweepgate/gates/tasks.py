@@ -7,9 +7,11 @@ from math import ceil
 import numpy as np
 
 from sweepgate.benchmarks.base import Sequence, Subtask
+from sweepgate.gates import inputs, needs
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
-from sweepgate.rollout.replay import divergence, replay
+from sweepgate.gates.gate import Gate
+from sweepgate.rollout.replay import divergence, play_back
 
 IDLE_STEPS = 20  # objects have settled by then
 IDLE_TASKS = 40  # each may cost a scene
@@ -23,6 +25,9 @@ def check(context: Context) -> Iterator[Finding]:
     sequences = context.benchmark.sequences()
     yield judge_instructions([subtask for each in sequences for subtask in each.subtasks])
     yield from _idle(context, sequences)
+    if context.episodes and (missing := needs.bare_replay(context)):
+        yield Finding("skipped", f"the success check is not held against the stock one: {missing}")
+        return
     for task, numbers in context.by_task.items():
         pairs = []
         for number in numbers:
@@ -57,12 +62,14 @@ def judge_instructions(subtasks: list[Subtask]) -> Finding:
 
 
 def _idle(context: Context, sequences: list[Sequence]) -> Iterator[Finding]:
-    space = context.benchmark.conventions.actions
-    actions = np.zeros((IDLE_STEPS, space.dim))
-    actions[:, -1] = space.gripper_open
+    runner, verdicts = context.runner, set()
 
     def solved(start: Sequence) -> bool:
-        return replay(context.runner, start, start.subtasks[0], actions).success
+        runner.go_to(start)
+        idle = context.benchmark.chunk(np.tile(runner.hold(), (IDLE_STEPS, 1)))
+        outcome = play_back(runner, None, start.subtasks[0], [idle], lambda _: None).outcome
+        verdicts.add(outcome)
+        return outcome == "success"
 
     starts: dict[str, list[Sequence]] = {}
     for sequence in sequences:
@@ -74,7 +81,9 @@ def _idle(context: Context, sequences: list[Sequence]) -> Iterator[Finding]:
         if solved(first):
             free = True
             yield judge_idle(task, 1 + sum(map(solved, others)), 1 + len(others))
-    if not free:
+    if verdicts == {"completed"}:
+        yield Finding("skipped", f"the benchmark reports no success in {IDLE_STEPS} idle steps")
+    elif not free:
         message = (
             f"a robot that does nothing for {IDLE_STEPS} steps solves none of {len(tried)} tasks"
         )
@@ -107,3 +116,6 @@ def judge_oracle(task: str, pairs: list[tuple[int | None, int | None]]) -> Findi
     if 2 * (early + late) > n:
         return Finding("fail", message, "defect", task, evidence)
     return Finding("warn", message, "sensitivity", task, evidence)
+
+
+GATE = Gate("tasks", "campaign", check, inputs=(inputs.teacher,))

@@ -1,16 +1,19 @@
 """Does the teacher, replayed through the sweep's path, do what it does on the bare simulator?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from sweepgate.base.errors import SweepgateError
+from sweepgate.benchmarks.base import Replay
 from sweepgate.contracts.native import Array
+from sweepgate.gates import inputs, needs
 from sweepgate.gates._replay.reports import check_reports
 from sweepgate.gates._replay.settling import check_settling
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
+from sweepgate.gates.gate import Gate
 from sweepgate.rollout.replay import divergence, replay
 from sweepgate.teachers.repairs import Repair, repairs
 from sweepgate.teachers.sample import teacher_tasks
@@ -43,10 +46,8 @@ class Repaired:
 
 def check(context: Context) -> Iterator[Finding]:
     teacher = context.campaign.teacher
-    if teacher is None or not context.episodes:
-        yield Finding("skipped", context.why_no_teacher)
-        return
-    scripted = teacher.source == "scripted"
+    assert teacher is not None
+    scripted, no_bare = teacher.source == "scripted", needs.bare_replay(context)
     measured = [measure(context, number) for number in range(len(context.episodes))]
     by_task = context.by_task
     suspect = [
@@ -59,10 +60,16 @@ def check(context: Context) -> Iterator[Finding]:
     repaired = find_repair(context, suspect[:REPAIR_EPISODES])
     for task, numbers in by_task.items():
         affected = repaired if set(numbers) & set(suspect) else None
-        finding = judge(task, [measured[n] for n in numbers], affected, scripted)
+        own = [measured[n] for n in numbers]
+        finding = (
+            judge_alone(task, own, affected) if no_bare else judge(task, own, affected, scripted)
+        )
         yield replace(finding, evidence={**finding.evidence, "plot": _plot(context, numbers[0])})
-    yield from check_reports(context)
-    if not (repaired or scripted):
+    if no_bare:
+        yield Finding("skipped", f"a fault of the adapter is not told from the data's: {no_bare}")
+    else:
+        yield from check_reports(context)
+    if not (repaired or scripted or no_bare):
         yield from check_settling(context)
     yield from _absolute_actions(context, [n for n, m in enumerate(measured) if not m.success])
     if unseen := [t for t in teacher_tasks(teacher, context.benchmark) if t not in by_task]:
@@ -75,7 +82,8 @@ def check(context: Context) -> Iterator[Finding]:
 
 def measure(context: Context, number: int) -> Measured:
     episode = context.episodes[number]
-    ours, bare = context.replays[number], context.bare_replays[number]
+    ours = context.replays[number]
+    bare = ours if needs.bare_replay(context) else context.bare_replays[number]
 
     def before_contact(first: Array, second: Array) -> float:
         return float(divergence(first, second)[: ours.onset].max())
@@ -110,7 +118,7 @@ def _restores(context: Context, number: int, repair: Repair) -> bool:
     if not repair.absolute and np.array_equal(actions, episode.actions):
         return False
     try:
-        trace = replay(context.runner, episode.start, episode.subtask, actions, repair.absolute)
+        trace = replay(context.replayer, episode.start, episode.subtask, actions, repair.absolute)
     except SweepgateError:  # the simulator cannot take these actions
         return False
     before = divergence(context.replays[number].states, episode.states).mean()
@@ -152,12 +160,7 @@ def judge(
         where = "success check and gripper" if close else "reset and stepping"
         return Finding("fail", f"{seen}: {adapter} {where}", "defect", task, evidence)
     if repaired:
-        repair = repaired.repair
-        message = (
-            f"{seen}; {repair.fault}, since undoing that restores {repaired.restored}/"
-            f"{repaired.tried} failing episodes: {repair.fix}"
-        )
-        return Finding("fail", message, "defect", task, {**evidence, "repair": repair.name})
+        return _repaired(task, seen, repaired, evidence)
     seen += (
         f", within {max(e.from_recording for e in episodes):.2g} of the recorded states "
         f"before contact (bare: {max(e.bare_from_recording for e in episodes):.2g})"
@@ -170,11 +173,33 @@ def judge(
     return Finding("pass" if 2 * ours > n else "warn", message, "sensitivity", task, evidence)
 
 
+def judge_alone(task: str, episodes: Sequence[Measured], repaired: Repaired | None) -> Finding:
+    """With no bare simulator to hold our path against."""
+    n, ours = len(episodes), sum(episode.success for episode in episodes)
+    seen, evidence = f"replay succeeds {ours}/{n} through sweepgate", {"n": n, "successes": ours}
+    if repaired:
+        return _repaired(task, seen, repaired, evidence)
+    seen += f", within {max(e.from_recording for e in episodes):.2g} of the recorded states"
+    if ours == n:
+        return Finding("pass", seen, None, task, evidence)
+    message = f"{seen}: the teacher is imperfect in open loop, or the adapter's reset or step is"
+    return Finding("pass" if 2 * ours > n else "warn", message, "bound", task, evidence)
+
+
+def _repaired(task: str, seen: str, repaired: Repaired, evidence: Mapping[str, object]) -> Finding:
+    repair = repaired.repair
+    message = (
+        f"{seen}; {repair.fault}, since undoing that restores {repaired.restored}/"
+        f"{repaired.tried} failing episodes: {repair.fix}"
+    )
+    return Finding("fail", message, "defect", task, {**evidence, "repair": repair.name})
+
+
 def _absolute_actions(context: Context, failing: Sequence[int]) -> Iterator[Finding]:
     """Where the data also holds poses, they show how much is owed to relative actions."""
     episodes = [context.episodes[number] for number in failing[:REPAIR_EPISODES]]
     outcomes = [
-        replay(context.runner, e.start, e.subtask, e.absolute_actions, absolute=True).success
+        replay(context.replayer, e.start, e.subtask, e.absolute_actions, absolute=True).success
         for e in episodes
         if e.absolute_actions is not None
     ]
@@ -190,7 +215,9 @@ def _absolute_actions(context: Context, failing: Sequence[int]) -> Iterator[Find
 def _plot(context: Context, number: int) -> dict[str, object]:
     episode = context.episodes[number]
     stride = len(episode.actions) // PLOT_POINTS + 1
-    runs = {"sweepgate": context.replays[number], "bare simulator": context.bare_replays[number]}
+    runs: dict[str, Replay] = {"sweepgate": context.replays[number]}
+    if not needs.bare_replay(context):
+        runs["bare simulator"] = context.bare_replays[number]
     return {
         "kind": "lines",
         "x": f"step of {episode.name}" + (f" (×{stride})" if stride > 1 else ""),
@@ -199,3 +226,6 @@ def _plot(context: Context, number: int) -> dict[str, object]:
             name: divergence(run.states, episode.states)[::stride] for name, run in runs.items()
         },
     }
+
+
+GATE = Gate("teacher_replay", "campaign", check, inputs=(inputs.teacher,), needs=(needs.teacher,))

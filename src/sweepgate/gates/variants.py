@@ -10,13 +10,16 @@ from sweepgate.base.lazy import leaves
 from sweepgate.benchmarks.base import Sequence
 from sweepgate.contracts.native import Array, View
 from sweepgate.contracts.resolve import resolve
+from sweepgate.gates import inputs
 from sweepgate.gates._variants.instructions import check_instructions
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
+from sweepgate.gates.gate import Gate
 from sweepgate.rollout import variants
 from sweepgate.rollout.frame_watch import beyond_noise
-from sweepgate.rollout.replay import probe_actions, replay
+from sweepgate.rollout.replay import replay
 from sweepgate.rollout.runner import Runner
+from sweepgate.run.run import Run
 
 PROBE_STEPS = 8
 # In mean grey levels of 255, beyond a GPU's noise. The mildest perturbation gives several.
@@ -47,7 +50,7 @@ def check(context: Context) -> Iterator[Finding]:
     kinds: list[str] = [kind for kind in variants.PERTURBED if kind in asked]
     if kinds:
         view = resolve(None, benchmark.conventions, benchmark.settings.cameras).view
-        context.runner.use(View(view.cameras))
+        context.runner.view = View(view.cameras)
         for sequence in benchmark.sequences():
             if sequence.index == 0:
                 yield from _check_scene(context.runner, sequence, kinds)
@@ -79,8 +82,7 @@ def probe(runner: Runner, sequence: Sequence, cameras: list[str]) -> Sight:
 
     runner.go_to(sequence)
     first = frames()
-    actions = probe_actions(conventions.actions, PROBE_STEPS)
-    states = replay(runner, None, sequence.subtasks[0], actions).states
+    states = replay(runner, None, sequence.subtasks[0], runner.probe(PROBE_STEPS)).states
     drawn = {key[0] for c in conventions.cameras.values() for key in (c.key, c.depth_key) if key}
     observation = runner.simulator.observe()
     felt = leaves({key: observation[key] for key in observation if key not in drawn})
@@ -144,3 +146,10 @@ def judge(changes: Mapping[str, Change], noise: Change, afterwards: Change) -> F
         )
         return Finding("pass", message, evidence=evidence)
     return Finding("fail", fault, "defect", evidence=evidence)
+
+
+def _variants(run: Run, checkpoint: str) -> object:
+    return variants.added_variants(run.campaign)
+
+
+GATE = Gate("variants", "campaign", check, inputs=(_variants, inputs.cameras), draws=True)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,27 +14,21 @@ from sweepgate.base.digests import digest_of
 from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.base.secrets import redact
 from sweepgate.campaign.model import Campaign
-from sweepgate.gates import CHECKPOINT_GATES, DRAWS, FIDELITY_GATES, GATES, VARIANTS
+from sweepgate.gates import BREAKER, registry
+from sweepgate.gates.clearance import NOTHING, Clearance
 from sweepgate.gates.finding import Finding
+from sweepgate.gates.gate import Gate
+from sweepgate.rollout.fingerprint import processors
 from sweepgate.rollout.variants import added_variants
 from sweepgate.run.run import Run
 
-# Raise this when a gate comes to judge differently: stored verdicts are then made again.
-GATE_REVISION = 2
-NOT_RUN = "not_run"  # in the evidence of a gate that an earlier one kept from running
-TAKEN = "taken"
-
-
-@dataclass(frozen=True)
-class Taken:
-    run: str = ""
-    site: str | None = None  # None unless a head process started the gates
-    renderer: str | None = None  # that of every episode that counts
+FOLDER, SERIES = "verdicts", "_series"  # no checkpoint has such a name
+VERDICT = pa.schema([*tables.GATES, ("clearance", pa.string()), ("waits", pa.string())])
 
 
 def check_waivers(campaign: Campaign) -> None:
-    waivers = {"gates.waive": (campaign.gates.waive, GATES)}
-    own = tuple(gate for gate in GATES if gate not in (*FIDELITY_GATES, VARIANTS))
+    waivers = {"gates.waive": (campaign.gates.waive, registry.NAMES)}
+    own = (*(gate.name for gate in registry.OF_A_CHECKPOINT), BREAKER)
     for name, checkpoint in campaign.checkpoints.items():
         waivers[f"checkpoints.{name}.waive"] = (checkpoint.waive, own)
     for key, (waived, valid) in waivers.items():
@@ -54,67 +48,50 @@ def with_waiver(campaign: Campaign, finding: Finding) -> Finding:
     return replace(finding, waiver=waiver(campaign, finding.gate, finding.checkpoint))
 
 
-def fidelity_path(run: Run, gate: str) -> Path:
-    keys = run.keys
-    key = digest_of(
-        GATE_REVISION,
-        keys.benchmark,
-        keys.starts,
-        keys.teacher,
-        keys.export,
-        run.campaign.sweep.fast,
-    )
-    if gate in ("dataset", "reset_fidelity"):  # which say whether there is anything to draw
-        key = digest_of(key, run.campaign.benchmark.cameras)
-    return run.results / "verdicts" / f"{gate}-{key}.parquet"
+def campaign_path(run: Run, gate: Gate) -> Path:
+    return run.results / FOLDER / f"{gate.id}-{gate.key(run)}.parquet"
 
 
-def drawing_path(run: Run) -> Path:
-    settings, orders = run.campaign.benchmark, sorted(run.campaign.channel_orders or {"rgb"})
-    key = digest_of(
-        fidelity_path(run, "dataset").stem, settings.renderer, orders, added_variants(run.campaign)
-    )
-    return run.results / "verdicts" / f"drawing-{key}.parquet"
+def fidelity_path(run: Run, name: str) -> Path:
+    return campaign_path(run, registry.BY_ID[name])
+
+
+def gate_path(run: Run, gate: Gate, name: str, clearance: Clearance) -> Path:
+    """Where a job keeps one gate's verdict, for the next job on such a machine."""
+    key = digest_of(gate.key(run, name), run.site, processors(), clearance.fast, clearance.isolate)
+    folder = SERIES if gate.scope == "series" else run.keys.checkpoints[name].filed_as
+    return run.results / FOLDER / folder / f"{gate.id}-{key}.parquet"
 
 
 def checkpoint_path(run: Run, name: str) -> Path:
-    keys, checkpoint = run.keys, run.campaign.checkpoints[name]
-    key = digest_of(
-        GATE_REVISION,
-        CHECKPOINT_GATES,
-        keys.checkpoints[name].episodes,
-        keys.checkpoints[name].anchor,
-        keys.starts,
-        keys.teacher,
-        keys.export,
-        checkpoint.expect,
-        checkpoint.anchor_machine,
-        checkpoint.anchor and checkpoint.step,  # it picks the epoch of a CALVIN anchor
-        run.campaign.sweep.fast,
-        run.campaign.sweep.cores,  # so many queries are batched, or so many models loaded
-    )
-    return run.results / "verdicts" / keys.checkpoints[name].filed_as / f"{key}.parquet"
+    """Of all its gates' verdicts together."""
+    key = digest_of([gate.key(run, name) for gate in registry.OF_A_CHECKPOINT])
+    return run.results / FOLDER / run.keys.checkpoints[name].filed_as / f"{key}.parquet"
 
 
-def write_findings(path: Path, findings: Iterable[Finding]) -> None:
+def write_verdict(path: Path, findings: Iterable[Finding], schema: pa.Schema = VERDICT) -> None:
     rows = [
-        asdict(finding)
+        vars(finding)
         | {"message": redact(finding.message)}
         | {"evidence": redact(json.dumps(finding.evidence, default=_plain))}
+        | {"clearance": finding.clearance.model_dump_json(exclude_defaults=True)}
         for finding in findings
     ]
-    tables.write_table(path, pa.Table.from_pylist(rows, tables.GATES))
+    tables.write_table(path, pa.Table.from_pylist(rows, schema))
 
 
 def write_gates_table(run: Run, findings: Iterable[Finding]) -> Path:
     path = run.results / "gates.parquet"
-    write_findings(path, findings)
+    write_verdict(path, findings, tables.GATES)
     return path
 
 
 def read_findings(path: Path) -> list[Finding]:
     rows = tables.read_table(path).to_pylist()
-    return [Finding(**{**row, "evidence": json.loads(row["evidence"])}) for row in rows]
+    for row in rows:
+        row["evidence"] = json.loads(row["evidence"])
+        row["clearance"] = Clearance.model_validate_json(row.get("clearance", "{}"))
+    return [Finding(**row) for row in rows]
 
 
 def stored(run: Run, path: Path, checkpoint: str | None = None) -> list[Finding] | None:
@@ -126,34 +103,38 @@ def stored(run: Run, path: Path, checkpoint: str | None = None) -> list[Finding]
     return [with_waiver(run.campaign, replace(f, checkpoint=checkpoint)) for f in findings]
 
 
-def passed(run: Run, path: Path, checkpoint: str | None = None) -> bool:
-    """A verdict that blocks is never reused: its cause may lie where no key can see it.
+def standing(run: Run, path: Path, checkpoint: str | None = None) -> list[Finding] | None:
+    """The stored findings, if they let the work go on.
 
-    Nor is one that blocked until it was waived, if that kept later gates from running.
+    A verdict that blocks is never reused: its cause may lie where no key can see it. Nor is one
+    that blocked until it was waived, if that kept later gates from running.
     """
     findings = stored(run, path, checkpoint)
-    return findings is not None and not any(f.blocks or NOT_RUN in f.evidence for f in findings)
+    return None if any(f.blocks or f.waits == "gate" for f in findings or ()) else findings
+
+
+def _unpassed(run: Run, gates: Iterable[Gate]) -> list[str]:
+    return [gate.id for gate in gates if standing(run, campaign_path(run, gate)) is None]
 
 
 def unpassed_gates(run: Run) -> list[str]:
     """Of the fidelity gates."""
-    return [gate for gate in FIDELITY_GATES if not passed(run, fidelity_path(run, gate))]
+    return _unpassed(run, registry.FIDELITY)
 
 
 def fidelity_passed(run: Run) -> bool:
     return not unpassed_gates(run)
 
 
-def drawing_gates(run: Run) -> list[str]:
+def drawing_gates(run: Run) -> list[Gate]:
     """The checks of the whole campaign that need a renderer. Ask once the fidelity gates passed."""
-    asking = dict.fromkeys(f.gate for f in _fidelity_findings(run) if DRAWS in f.evidence)
-    return [f"{gate}.check_drawing" for gate in asking] + [VARIANTS] * bool(
-        added_variants(run.campaign)
-    )
+    asked = {f.gate for f in _findings(run, registry.FIDELITY) if f.waits == "renderer"}
+    asked |= {registry.VARIANTS.name} if added_variants(run.campaign) else set()
+    return [gate for gate in registry.DRAWING if gate.name in asked]
 
 
 def drawing_passed(run: Run) -> bool:
-    return not drawing_gates(run) or passed(run, drawing_path(run))
+    return not _unpassed(run, drawing_gates(run))
 
 
 def campaign_passed(run: Run) -> bool:
@@ -161,7 +142,7 @@ def campaign_passed(run: Run) -> bool:
 
 
 def checkpoint_passed(run: Run, name: str) -> bool:
-    return passed(run, checkpoint_path(run, name), name)
+    return standing(run, checkpoint_path(run, name), name) is not None
 
 
 def is_cleared(run: Run, name: str) -> bool:
@@ -183,36 +164,34 @@ def cleared_checkpoints(run: Run) -> list[str]:
 
 def findings_so_far(run: Run) -> list[Finding]:
     """All that the gates before the sweep have found, in the order run."""
-    findings = _fidelity_findings(run)
+    findings = _findings(run, registry.FIDELITY)
     if not fidelity_passed(run):
         return findings
-    if drawing_gates(run) and (drawn := stored(run, drawing_path(run))):
-        findings = [finding for finding in findings if DRAWS not in finding.evidence] + drawn
+    drawn = _findings(run, drawing_gates(run))
+    done = {finding.gate for finding in drawn}
+    findings = [f for f in findings if not (f.waits and f.gate in done)] + drawn
     if not added_variants(run.campaign):
-        findings.append(Finding("skipped", "the campaign has no variants", gate=VARIANTS))
+        reason = "the campaign has no variants"
+        findings.append(Finding("skipped", reason, gate=registry.VARIANTS.name))
     return findings + [
         f for name in run.campaign.checkpoints for f in checkpoint_findings(run, name)
     ]
 
 
-def _fidelity_findings(run: Run) -> list[Finding]:
-    return [f for gate in FIDELITY_GATES for f in stored(run, fidelity_path(run, gate)) or ()]
+def _findings(run: Run, gates: Iterable[Gate]) -> list[Finding]:
+    return [f for gate in gates for f in stored(run, campaign_path(run, gate)) or ()]
 
 
-def taken(run: Run, name: str) -> Taken:
-    """Where and when the checkpoint's verdict was reached."""
-    found = evidence_of(checkpoint_findings(run, name), TAKEN)
-    return Taken(**found[0]) if found else Taken()
+def campaign_clearance(run: Run) -> Clearance:
+    return NOTHING.joined(finding.clearance for finding in _findings(run, registry.FIDELITY))
 
 
-def evidence_of(findings: Iterable[Finding], key: str) -> list[Any]:
-    """What gates left for the sweep under `key`, whichever gates they were."""
-    return [finding.evidence[key] for finding in findings if key in finding.evidence]
-
-
-def established(findings: Iterable[Finding], key: str) -> bool:
-    """Whether a gate has shown this to be true, and none to be false. Unshown is untrue."""
-    return bool(shown := evidence_of(findings, key)) and all(shown)
+def clearance(run: Run, name: str) -> Clearance:
+    """All that the stored verdicts establish for the checkpoint's sweep."""
+    findings = checkpoint_findings(run, name)
+    joined = campaign_clearance(run).joined(finding.clearance for finding in findings)
+    waived_fault = any(finding.verdict == "fail" for finding in findings)
+    return joined.model_copy(update={"floors": {}}) if waived_fault else joined  # zeros may be due
 
 
 def _plain(value: object) -> Any:

@@ -11,7 +11,8 @@ from sweepgate.base.errors import Changed, describe
 from sweepgate.contracts.native import Array
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
-from sweepgate.gates.questions import Questions, gaps, size_of
+from sweepgate.gates.gate import Gate
+from sweepgate.gates.moments import answers_at, gaps, moments_of, size_of
 from sweepgate.policies.base import Policy
 from sweepgate.policies.host import LOAD_SEED
 from sweepgate.policies.hosting import instance_limit, open_policy
@@ -24,20 +25,23 @@ SAME = 1e-4  # of the actions' size: two models differ by more, and float32's ro
 MOST = 0.75  # of the moments; rounding can tip a discrete action at one or two
 
 
-def check(context: Context) -> Iterator[Finding]:
+def _loaded(context: Context) -> str | None:
     if context.checkpoint.weights is None or instance_limit(context.checkpoint):
-        yield Finding("skipped", "sweepgate loads no weights for this checkpoint")
-        return
-    questions = Questions(context)
+        return "sweepgate loads no weights for this checkpoint"
+    return None
+
+
+def check(context: Context) -> Iterator[Finding]:
+    moments = moments_of(context)
 
     def load(opened: AbstractContextManager[Policy]) -> list[Array]:
         context.evaluator.close()  # two models may not fit the GPU
         heartbeat(LOAD_GRACE)
         with opened as policy:
-            return questions.answers(policy)
+            return answers_at(context, moments, policy=policy)
 
-    own = questions.answers()
-    calls = float(gaps(own, questions.answers()).max())
+    own = answers_at(context)
+    calls = float(gaps(own, answers_at(context)).max())
     other = load(context.guard.open(LOAD_SEED + 1, ask=False))
     if judge_loads(own, other, calls).verdict == "fail":  # unless playing has changed the first
         own = load(context.guard.open(ask=False))
@@ -45,7 +49,7 @@ def check(context: Context) -> Iterator[Finding]:
     if (name := _sibling(context)) is None:
         return
     try:
-        sibling = ModelGuard(context.run, name, context.benchmark, context.policy_log)
+        sibling = ModelGuard(context.run, name, context.policy_log)
         gap = float(gaps(own, load(sibling.open(ask=False))).mean())
     except Changed as change:
         yield Finding("skipped", f"not compared with {name}: {change.cause}")
@@ -57,7 +61,7 @@ def check(context: Context) -> Iterator[Finding]:
         yield Finding("pass", f"its actions differ from {name}'s by {gap:.2g}")
         return
     with tempfile.TemporaryDirectory() as folder:
-        empty = Path(folder) / (Path(context.checkpoint.weights).name or "weights")
+        empty = Path(folder) / (Path(str(context.checkpoint.weights)).name or "weights")
         empty.touch()
         try:
             emptied = context.checkpoint.model_copy(update={"weights": str(empty)})
@@ -109,3 +113,6 @@ def judge_same(sibling: str, moments: int, unread: bool) -> Finding:
         return Finding("fail", message, "defect", evidence={"same_as": sibling})
     message = f"{seen}: the files hold one model, or `load` skips the part in which they differ"
     return Finding("warn", message, "sensitivity", evidence={"same_as": sibling})
+
+
+GATE = Gate("weights", "checkpoint", check, needs=(_loaded,), explain=check)

@@ -1,7 +1,6 @@
 """Opening a checkpoint's policy, wherever it runs."""
 
 import gc
-import inspect
 import os
 import sys
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from sweepgate.base.digests import digest_file, digest_of
 from sweepgate.base.environment import expand
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import locate
-from sweepgate.base.recording.sweepgate_recorder import SWEEPGATE, Notes
+from sweepgate.base.recording.sweepgate_recorder import Notes
 from sweepgate.base.sources import find_source, import_object, split_reference, top_package
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.campaign.model import Checkpoint
@@ -37,11 +36,7 @@ def policy_digest(checkpoint: Checkpoint, benchmark: Benchmark, key: str) -> str
             find_program(server.command[0], f"{key}.serve")
         return digest_of(server.scheme, None if server.command else server.address)
     if checkpoint.policy == SCRIPTED:
-        teacher = type(_teacher(checkpoint, benchmark, f"{key}."))
-        file = Path(inspect.getfile(teacher))
-        # What a plug-in's teacher uses is on the plug-in's record. Ours is on none.
-        files = sorted(file.parent.glob("*.py")) if file.is_relative_to(SWEEPGATE) else [file]
-        return digest_of(teacher.__qualname__, list(map(digest_file, files)))
+        return _of_teacher(benchmark.teacher_digest(), checkpoint, benchmark, f"{key}.")
     _, loader = split_reference(checkpoint.policy, f"{key}.policy")
     source = policy_source(checkpoint, f"{key}.")
     assert source is not None
@@ -88,7 +83,9 @@ def open_policy(
         if server := read_server(checkpoint, ""):
             policy = open_server(server, weights, log, notes)
         elif checkpoint.policy == SCRIPTED:
-            policy = seeded(_teacher(checkpoint, benchmark, ""), seed_globals, SCRIPTED)
+            policy = seeded(
+                _of_teacher(benchmark.teacher(), checkpoint, benchmark, ""), seed_globals, SCRIPTED
+            )
         elif checkpoint.python is not None:
             opened = open_interpreter(checkpoint, weights, log, seed, notes)
             interpreter = stack.enter_context(opened)
@@ -114,14 +111,14 @@ def _make_room() -> None:
         cuda.empty_cache()
 
 
-def _teacher(checkpoint: Checkpoint, benchmark: Benchmark, key: str) -> Any:
+def _of_teacher(teacher: Any, checkpoint: Checkpoint, benchmark: Benchmark, key: str) -> Any:
+    """Pass on the scripted teacher, or its digest, if there is one and the checkpoint fits it."""
     for name in ("weights", "options", "python"):
         if getattr(checkpoint, name):
             raise SweepgateError(
                 f"{key}{name}: `policy: {SCRIPTED}` is the benchmark's own teacher, "
                 f"which takes no `{name}`; remove the key"
             )
-    teacher = benchmark.teacher()
     if teacher is None:
         raise SweepgateError(
             f"{key}policy: {benchmark.settings.name} has no scripted teacher for these suites; "

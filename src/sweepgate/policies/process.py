@@ -1,4 +1,4 @@
-"""A process that serves a policy: its life, its log, and the errors that quote the log."""
+"""A process that serves a policy or a benchmark: its life, its log, and errors that quote it."""
 
 import json
 import os
@@ -17,14 +17,14 @@ from typing import IO
 from sweepgate.base.errors import Killed, SweepgateError
 from sweepgate.base.secrets import FILTER_SECONDS, open_log, redact
 
-KEEPER = Path(__file__).with_name("keeper.py")
+REAPER = Path(__file__).with_name("process_reaper.py")
 TAIL_LINES = 20  # the end of a traceback, and what was printed just before it
 TAIL_BYTES = 3000  # a progress bar is one endless line, and the text goes into every error row
 EXIT_SECONDS = 1.0  # a connection drops a moment before the exit status can be read
 
 
 class HostError(SweepgateError):
-    """The interpreter or server of a policy failed. The policy has to be opened anew."""
+    """The interpreter or server failed, and has to be started anew."""
 
 
 class HostKilled(HostError, Killed):
@@ -116,8 +116,8 @@ def start(
     """
     with open_log(log) as stream:
         log_start = log.stat().st_size
-        keeper = subprocess.Popen(
-            [sys.executable, "-P", KEEPER, str(os.getpid()), json.dumps(variables or {}), *command],
+        process_reaper = subprocess.Popen(
+            [sys.executable, "-P", REAPER, str(os.getpid()), json.dumps(variables or {}), *command],
             stdin=stdin.fileno() if stdin else subprocess.DEVNULL,
             stdout=stream,
             stderr=stream,
@@ -125,7 +125,7 @@ def start(
             start_new_session=True,  # it has to outlive a kill of our process group
         )
         try:
-            yield Peer(name, log, log_start, keeper, stream)
+            yield Peer(name, log, log_start, process_reaper, stream)
         finally:
-            keeper.terminate()
-            keeper.wait()
+            process_reaper.terminate()
+            process_reaper.wait()

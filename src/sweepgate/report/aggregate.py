@@ -14,7 +14,6 @@ from sweepgate.analysis.summary import summarize
 from sweepgate.base import tables
 from sweepgate.base.files import write_text
 from sweepgate.base.manifest import OUT_OF_DATE, Manifest, write_manifest
-from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.gates import verdicts
 from sweepgate.report.notes import Notes, notes_of, with_notes
@@ -34,10 +33,10 @@ logger = logging.getLogger(__name__)
 
 def aggregate(run: Run) -> None:
     """Write the tables, the report and, last, the manifest; for a blocked campaign too."""
-    folder, benchmark = run.results, load_benchmark(run.campaign.benchmark)
+    folder, benchmark = run.results, run.benchmark
     standings = gather(run, benchmark)
     findings, swept, problems = standings.findings, standings.swept, list(standings.problems)
-    notes = notes_of(run, benchmark, findings, swept)
+    notes = notes_of(run, findings, swept)
 
     set_aside(folder)
     files = [verdicts.write_gates_table(run, findings)]
@@ -54,12 +53,12 @@ def aggregate(run: Run) -> None:
     smoke_videos = [
         video | {"checkpoint": finding.checkpoint}
         for finding in findings
-        for video in finding.evidence.get("videos", ())
+        for video in finding.clearance.videos
     ]
     filmed = {
         name: swept[name] for name in swept if name not in run.gone or name in standings.compared
     }
-    videos = failure_videos(run, benchmark, filmed) + smoke_videos
+    videos = failure_videos(run, filmed) + smoke_videos
     manifest["videos"] = list(
         {v["path"]: v for v in videos if (folder / v["path"]).exists()}.values()
     )

@@ -1,13 +1,11 @@
 """What must be said beside a figure: where it is not the official protocol's, or not a score."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweepgate.base.tables import NOTES
-from sweepgate.benchmarks import official_benchmark
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.benchmarks.renderers import FALLBACKS, backend_of
 from sweepgate.gates.finding import Finding
@@ -22,10 +20,8 @@ GONE = "no longer on disk"
 SEPARATOR = "; "
 
 
-def notes_of(
-    run: Run, benchmark: Benchmark, findings: list[Finding], swept: Mapping[str, Collected]
-) -> Notes:
-    official = Counter(each.suite for each in official_benchmark(benchmark).sequences())
+def notes_of(run: Run, findings: list[Finding], swept: Mapping[str, Collected]) -> Notes:
+    benchmark, official = run.benchmark, run.benchmark.description.official_starts
     limits: dict[str, set[int]] = {}
     for sequence in benchmark.sequences():
         limits.setdefault(sequence.suite, set()).add(benchmark.step_limit(sequence))
@@ -62,7 +58,9 @@ def notes_of(
         notes[name] = {
             suite: [
                 *first,
-                *_protocol(entry.max_steps, own, starts.get(suite, 0), official[suite], benchmark),
+                *_protocol(
+                    entry.max_steps, own, starts.get(suite, 0), official.get(suite), benchmark
+                ),
                 *last,
                 *["interval widened for errors"] * (suite in uncertain),
             ]
@@ -72,16 +70,16 @@ def notes_of(
 
 
 def _protocol(
-    max_steps: int | None, limits: set[int], starts: int, official: int, benchmark: Benchmark
+    max_steps: int | None, limits: set[int], starts: int, official: int | None, benchmark: Benchmark
 ) -> Iterator[str]:
     if max_steps and limits != {max_steps}:
         span = " to ".join(f"{limit:,}" for limit in sorted({min(limits), max(limits)}))
         yield f"step limit {max_steps:,}, not the official {span}"
     if isinstance(benchmark.requested.sequences, str):
         yield "starts from a file, not the official ones"
-    elif starts < official:
+    elif official and starts < official:
         yield f"{starts:,} of the {official:,} official starts"
-    elif starts > official:
+    elif official and starts > official:
         yield f"{starts:,} starts, not the official {official:,}"
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from sweepgate.analysis.scores import RETURN
 from sweepgate.analysis.summary import EARLIER_ERRORS, ERRORS, ERRORS_FAILED, ERRORS_SUCCEEDED
 from sweepgate.base.sheets import as_text
 from sweepgate.base.tables import NOTES
@@ -86,6 +87,8 @@ def _cell(figure: Figure) -> str:
     if figure["metric"] in (ERRORS, EARLIER_ERRORS):
         return f"{figure['value']:.0f} of {figure['n']}"
     scale, style = (100, ".1f") if RATE.fullmatch(figure["metric"]) else (1, "#.3g")
+    if figure["metric"].startswith(RETURN):  # whose hundreds would come as exponents
+        style = ".1f" if abs(figure["value"]) >= 100 else "#.4g"
     known = [figure[key] for key in ("value", "low", "high") if figure[key] is not None]
     value, *ends = (format(scale * number, style) for number in known)
     interval = f" [{', '.join(ends)}]" if ends else ""

@@ -22,7 +22,7 @@ from sweepgate.sweep.progress import error_counts
 from sweepgate.sweep.store import Collected
 
 PACKAGES = ("numpy", "scipy", "pyarrow", "snakemake")
-NODE_FACTS = ("node", "cpu", "gpu", "renderer", "python", "numpy", "fast")
+NODE_FACTS = ("node", "cpu", "gpu", "renderer", "python", "numpy", "fast", "isolate")
 WORST_FIRST = ("fail", "warn", "pass", "skipped")
 ERROR_CAUSES = 5  # kept for each checkpoint
 

@@ -27,9 +27,10 @@ class Standings:
 
 
 def _drawn_otherwise(run: Run, name: str) -> bool:
-    return len(list(store.shard_folder(run, name).glob("*.parquet"))) > len(
-        store.shard_files(run, name)
-    )
+    """By gates that ran again in the middle of this run."""
+    files = list(store.shard_folder(run, name).glob("*.parquet"))
+    ran = verdicts.clearance(run, name).machine.run == run.id
+    return ran and len(files) > len(store.shard_files(run, name))
 
 
 def gather(run: Run, benchmark: Benchmark) -> Standings:
@@ -66,7 +67,7 @@ def gather(run: Run, benchmark: Benchmark) -> Standings:
                 f.blocks and f.checkpoint == name for f in findings
             ):
                 standings.compared.append(name)
-        elif not gone and verdicts.taken(run, name).run == run.id and _drawn_otherwise(run, name):
+        elif not gone and _drawn_otherwise(run, name):
             standings.problems.append(
                 f"{name} has no score yet: some episodes are from another renderer than these "
                 "machines have. Run the same command again, which plays those here"

@@ -11,7 +11,6 @@ from rich.table import Table
 from sweepgate.analysis.summary import summarize
 from sweepgate.base import tables
 from sweepgate.base.manifest import Manifest
-from sweepgate.benchmarks import load_benchmark
 from sweepgate.gates import verdicts
 from sweepgate.report import terminal
 from sweepgate.report.conclusion import show_results
@@ -68,7 +67,7 @@ def show_status(run: Run) -> None:
     )
     title = "PARTIAL scores, of the episodes done so far" if partial else None
     swept = {name: checkpoint.collected for name, checkpoint in going.items()}
-    notes = notes_of(run, load_benchmark(run.campaign.benchmark), findings, swept)
+    notes = notes_of(run, findings, swept)
     terminal.show_scores(out, with_notes(summarize(rollouts), notes), title)
     terminal.show_repeats(out, rollouts)
     for name, checkpoint in checkpoints.items():

@@ -16,7 +16,13 @@ from sweepgate.report.notes import lettered, letters_of
 from sweepgate.report.provenance import gate_verdicts
 
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "skipped": "dim"}
-HEADLINES = ("success_rate", "average_length", *(f"chain_{k}" for k in range(1, 6)), "ausc")
+HEADLINES = (
+    "success_rate",
+    "average_length",
+    *(f"chain_{k}" for k in range(1, 6)),
+    "ausc",
+    "return",
+)
 DIAGNOSES_SHOWN = 12
 FINDINGS_OF_A_GATE = 3  # more are in gates.parquet and the report
 
@@ -74,7 +80,7 @@ def show_scores(out: Console, summary: pa.Table, title: str | None = None) -> No
     for row in sorted(rows, key=lambda row: (row["suite"], HEADLINES.index(row["metric"]))):
         known = row["value"] is not None
         value = f"{row['value']:.3f}" if known else "none"
-        interval = f"{row['low']:.3f} to {row['high']:.3f}" if known else ""
+        interval = f"{row['low']:.3f} to {row['high']:.3f}" if row["low"] is not None else ""
         marks = [letters_of(row[NOTES], letters)] if letters else []
         table.add_row(*(Text(row[key]) for key in keys), value, interval, str(row["n"]), *marks)
     out.print(table)

@@ -12,14 +12,14 @@ from sweepgate.analysis.scores import repeated_seeds, without_seeds
 from sweepgate.analysis.summary import ERRORS
 from sweepgate.base import tables
 from sweepgate.base.manifest import Manifest
-from sweepgate.benchmarks import load_benchmark
 from sweepgate.campaign.model import BenchmarkSettings
+from sweepgate.remote.benchmark import open_benchmark
 from sweepgate.report.aggregate import figures_of, rollouts_of
 from sweepgate.rollout.actors import Playback
 from sweepgate.rollout.record import unpack_chunks
 from sweepgate.rollout.runner import Runner
 from sweepgate.sweep import store
-from sweepgate.sweep.episodes import Episode, sequences_by_key
+from sweepgate.sweep.episodes import Episode, Sequences
 
 RECOMPUTED_TOLERANCE = 1e-9  # another build of scipy may round an interval otherwise
 
@@ -77,11 +77,12 @@ def check_replays(
         )
     ]
     settings = BenchmarkSettings.model_validate(manifest["campaign"]["benchmark"])
-    benchmark = load_benchmark(settings.model_copy(update={"root": root or settings.root}))
-    sequences = sequences_by_key(benchmark)
+    benchmark = open_benchmark(settings.model_copy(update={"root": root or settings.root}))
+    sequences = Sequences(benchmark)
     then, now = manifest["benchmark"]["identity"], dict(benchmark.identity())
     hint = "" if then == now else f" (it ran on {then}, and this is {now})"
-    with Runner(benchmark) as runner:
+    isolate = any(node.get("isolate") for node in manifest["hardware"])
+    with Runner(benchmark, isolate=isolate) as runner:
         for name, episode, stored in random.sample(sound, min(count, len(sound))):
             rows = tables.read_table(stored.path).take(list(stored.rows)).to_pylist()
             actions = Playback(unpack_chunks(row["actions"]) for row in rows)

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,12 +14,13 @@ from sweepgate.base import tables
 from sweepgate.benchmarks.base import Benchmark, Subtask
 from sweepgate.campaign.model import Campaign
 from sweepgate.contracts.resolve import Resolution, resolve
+from sweepgate.gates import verdicts
 from sweepgate.rollout.record import Rollout, unpack_chunks
 from sweepgate.rollout.runner import Runner
 from sweepgate.rollout.video import Take, can_film, entry_of, publish
 from sweepgate.rollout.workers import Workers
 from sweepgate.run.run import Run
-from sweepgate.sweep.episodes import NOMINAL, Episode, Sequences, sequences_by_key
+from sweepgate.sweep.episodes import NOMINAL, Episode, Sequences
 from sweepgate.sweep.store import Collected, Stored
 
 logger = logging.getLogger(__name__)
@@ -29,17 +31,15 @@ KIND = "failure"
 PATIENCE = 120  # seconds without a step
 
 
-def failure_videos(
-    run: Run, benchmark: Benchmark, swept: Mapping[str, Collected]
-) -> list[dict[str, Any]]:
+def failure_videos(run: Run, swept: Mapping[str, Collected]) -> list[dict[str, Any]]:
     """Film a few failures, and list those that could be made.
 
     A child process draws them, so that a renderer that crashes or hangs costs only videos.
     """
-    if not can_film(benchmark):
+    if not can_film(benchmark := run.benchmark):
         return []
     try:
-        sequences = sequences_by_key(benchmark)
+        sequences = Sequences(benchmark)
         takes = [
             stored_take(name, episode, swept[name].episodes[episode], sequences)
             for name, episode in choose_failures(swept)
@@ -50,7 +50,7 @@ def failure_videos(
         ]
         pairs = zip(takes, entries, strict=True)
         missing = [take for take, entry in pairs if not (run.results / entry["path"]).exists()]
-        with closing(Workers(partial(_open, run, benchmark), 1, PATIENCE)) as worker:
+        with closing(Workers(partial(_open, run), 1, PATIENCE)) as worker:
             for _, made in worker.run(missing):
                 if made is not True:  # the others would most likely go the same way
                     logger.warning("No more videos are made: %s", made or "the last one failed")
@@ -106,11 +106,15 @@ def resolution_of(campaign: Campaign, name: str, benchmark: Benchmark) -> Resolu
 
 
 @contextmanager
-def _open(run: Run, benchmark: Benchmark) -> Iterator[Callable[[Take], bool]]:
-    with Runner(benchmark, fast=run.campaign.sweep.fast) as runner:
+def _open(run: Run) -> Iterator[Callable[[Take], bool]]:
+    sequences = Sequences(run.adapter)  # with their conditions
+    with Runner(run.adapter, fast=run.campaign.sweep.fast) as runner:
 
         def make(take: Take) -> bool:
-            resolution = resolution_of(run.campaign, take.checkpoint, benchmark)
+            runner.isolate = verdicts.clearance(run, take.checkpoint).isolate
+            episode = Episode(take.seed, take.sequence.suite, take.sequence.index, take.variant)
+            take = replace(take, sequence=sequences.of(episode))
+            resolution = resolution_of(run.campaign, take.checkpoint, run.adapter)
             return publish(runner, resolution, take, run.results, KIND) is not None
 
         yield make

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from sweepgate.base.digests import digest_of
-from sweepgate.base.lazy import LazyDict, pending
+from sweepgate.base.lazy import LazyDict, as_lazy, pending
 from sweepgate.benchmarks.base import Benchmark, Sequence, Simulator, Subtask
 from sweepgate.contracts.native import Chunk
 from sweepgate.contracts.resolve import Resolution
@@ -32,6 +32,13 @@ def rollout_seed(seed: int, sequence: Sequence, subtask: int) -> int:
     so that they compare in pairs.
     """
     return int(digest_of(seed, sequence.suite, sequence.index, subtask), 16) % 2**31
+
+
+def observe(simulator: Simulator, instruction: str) -> LazyDict:
+    """The simulator's own observation, as a contract gets it."""
+    native = as_lazy(simulator.observe())
+    native["instruction"] = instruction
+    return native
 
 
 class PolicyActor:
@@ -71,8 +78,7 @@ class PolicyActor:
 
     def observe(self, simulator: Simulator) -> LazyDict:
         """What the policy is shown now."""
-        native = simulator.observe()
-        native["instruction"] = self._instruction
+        native = observe(simulator, self._instruction)
         self.frames.watch(native)
         return self._adapter.observation(native)
 

@@ -6,7 +6,8 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from sweepgate.benchmarks.base import Progress
-from sweepgate.contracts.native import ActionSpace, Array, Chunk
+from sweepgate.contracts.native import Actions, Chunk
+from sweepgate.contracts.poses import as_steps
 
 FINISH = "finish"  # where a failure stopped that had reached every stage, and then lost one
 JERK_ORDER = 3
@@ -37,27 +38,15 @@ def _after(progress: Progress) -> dict[str, tuple[str, ...]]:
     return dict(progress.after) or {name: (before,) for before, name in pairwise(progress.stages)}
 
 
-def smoothness(chunks: Iterable[Chunk], space: ActionSpace) -> tuple[float | None, float | None]:
-    """exp(-mean |Δa|) and the RMS of Δ³a, without the gripper; None for too few steps."""
-    parts = []
-    for absolute, run in groupby(chunks, lambda chunk: chunk.absolute):
-        motion = np.concatenate([chunk.actions[:, :-1] for chunk in run], dtype=float)
-        parts.append(_as_relative(motion, space) if absolute else motion)
-    if sum(map(len, parts)) < 2:
+def smoothness(chunks: Iterable[Chunk], space: Actions) -> tuple[float | None, float | None]:
+    """exp(-mean |Δa|) and the RMS of Δ³a, without the grippers; None for too few steps."""
+    parts = [
+        as_steps(Chunk(np.concatenate([chunk.actions for chunk in run]), absolute), space)
+        for absolute, run in groupby(chunks, lambda chunk: chunk.absolute)
+    ]
+    if sum(map(len, parts)) < 2 or not len(space.motion):
         return None, None
     actions = np.concatenate(parts)
     smooth = float(np.exp(-np.linalg.norm(np.diff(actions, axis=0), axis=1).mean()))
     jerks = np.diff(actions, JERK_ORDER, axis=0)
     return smooth, float(np.sqrt(np.mean(jerks**2))) if len(jerks) else None
-
-
-def _as_relative(poses: Array, space: ActionSpace) -> Array:
-    """From target to target: in metres any path would look smooth, and angles jump at ±π."""
-    from scipy.spatial.transform import Rotation
-
-    if len(poses) < 2:
-        return poses[:0]
-    angles, euler = poses[:, 3:], space.rotation == "euler"
-    rotations = Rotation.from_euler("xyz", angles) if euler else Rotation.from_rotvec(angles)
-    turns = (rotations[1:] * rotations[:-1].inv()).as_rotvec() / space.rotation_scale
-    return np.hstack([np.diff(poses[:, :3], axis=0) / space.position_scale, turns])

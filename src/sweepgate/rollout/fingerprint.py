@@ -10,7 +10,7 @@ from PIL import Image
 
 from sweepgate.contracts.native import Array, View
 from sweepgate.rollout.frame_watch import beyond_noise
-from sweepgate.rollout.replay import probe_actions, replay
+from sweepgate.rollout.replay import replay
 from sweepgate.rollout.runner import Runner
 
 PROBE_STEPS = 10
@@ -45,9 +45,9 @@ def node_name() -> str:
 def take_fingerprint(runner: Runner, view: View) -> Fingerprint:
     benchmark = runner.benchmark
     sequence = benchmark.sequences()[0]
-    runner.use(view)
-    actions = probe_actions(benchmark.conventions.actions, PROBE_STEPS)
-    trace = replay(runner, sequence, sequence.subtasks[0], actions)
+    runner.view = view
+    runner.go_to(sequence)
+    trace = replay(runner, None, sequence.subtasks[0], runner.probe(PROBE_STEPS))
     observation = runner.simulator.observe()
     frames = {}
     for camera in view.cameras:
@@ -75,12 +75,12 @@ def frozen_cameras(runner: Runner, view: View) -> list[str]:
 
     runner.go_to(sequence)
     before = look()
-    replay(runner, None, sequence.subtasks[0], probe_actions(conventions.actions, PROBE_STEPS))
+    replay(runner, None, sequence.subtasks[0], runner.probe(PROBE_STEPS))
     return [name for name, frame in look().items() if not beyond_noise(frame, before[name]).any()]
 
 
 def compare(found: Fingerprint, reference: Fingerprint) -> Difference:
-    state = float(np.abs(np.subtract(found.state, reference.state)).max())
+    state = float(np.abs(np.subtract(found.state, reference.state)).max(initial=0))
     gaps = [np.abs(np.subtract(found.frames[c], f)).mean() for c, f in reference.frames.items()]
     frames = float(max(gaps, default=0))
     refusals = []

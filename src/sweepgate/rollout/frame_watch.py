@@ -28,16 +28,19 @@ class FrameWatch:
         self._last: dict[str, tuple[Array, Array]] = {}
 
     def watch(self, native: LazyDict) -> None:
-        hand = self._conventions.robot(native).eef_position.copy() if self._cameras else None
+        arms = self._conventions.read_arms(native).values() if self._cameras else ()
+        hand = np.concatenate([[], *(arm.eef_position for arm in arms)])
         for name, camera in self._cameras.items():
             level, key = reduce(getitem, camera.key[:-1], native), camera.key[-1]
             level[key] = Later(partial(self._inspect, name, dict.get(level, key), hand))
 
-    def _inspect(self, name: str, frame: Later | Array | None, hand: Array | None) -> Array:
-        assert frame is not None and hand is not None
+    def _inspect(self, name: str, frame: Later | Array | None, hand: Array) -> Array:
+        assert frame is not None
         pixels: Array = frame.value if isinstance(frame, Later) else frame
         sample = pixels[::2, ::2]
-        if not self._cameras[name].on_wrist and sample.max() <= NOISE_LEVELS:
+        # A hand may cover its own camera, and a game may show a black screen.
+        lit = not self._cameras[name].on_wrist and self._conventions.actions.is_robot
+        if lit and sample.max() <= NOISE_LEVELS:
             raise ValueError(f"the renderer gave a black frame of {name}")
         before, then = self._last.get(name, (None, hand))
         if before is None or beyond_noise(sample, before).any():

@@ -19,7 +19,7 @@ PANEL, HEADER, FOOTER = 256, 64, 16
 COLUMNS = 4
 MARGIN, LINE = 6, 18
 RANGES = {"0..1": (0, 1), "-1..1": (-1, 1)}
-COLOURS = {"success": "#5fd38d", "failure": "#ff8a80", "error": "#ffd166"}
+COLOURS = {"success": "#5fd38d", "failure": "#ff8a80", "completed": "white", "error": "#ffd166"}
 
 
 def served_images(

@@ -10,7 +10,8 @@ import numpy as np
 from sweepgate.benchmarks.base import Progress, Subtask
 from sweepgate.contracts.native import Chunk
 
-Outcome = Literal["success", "failure", "error"]
+# `completed`: it was played to its end, and the benchmark has no verdict on success.
+Outcome = Literal["success", "failure", "completed", "error"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Rollout:
     progress: Progress = field(default_factory=Progress)  # at its end
     smoothness: float | None = None
     jerk: float | None = None
+    reward: float | None = None  # summed over its steps, where the simulator gives any
 
 
 def pack_chunks(chunks: Iterable[Chunk]) -> bytes:

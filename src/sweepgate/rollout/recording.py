@@ -5,7 +5,6 @@ from collections import Counter
 import numpy as np
 
 from sweepgate.base.errors import SweepgateError
-from sweepgate.benchmarks import official_benchmark
 from sweepgate.benchmarks.base import Demonstration, Sequence
 from sweepgate.contracts.resolve import resolve
 from sweepgate.rollout.actors import PolicyActor
@@ -67,5 +66,5 @@ def _official_sequences(runner: Runner) -> list[Sequence]:
     """Suites in turn, and the whole official set: a short campaign gets as many episodes."""
     benchmark = runner.benchmark
     if isinstance(benchmark.settings.sequences, int):
-        benchmark = official_benchmark(benchmark)
+        return sorted(benchmark.official_sequences(), key=lambda sequence: sequence.index)
     return sorted(benchmark.sequences(), key=lambda sequence: sequence.index)

@@ -1,22 +1,26 @@
 """Open-loop actions through the same path as a policy's."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks.base import Replay, Sequence, Simulator, Snapshot, Subtask
-from sweepgate.contracts.native import ActionSpace, Array, Conventions, RobotState
+from sweepgate.contracts.native import Array, Chunk, Conventions, RobotState
 from sweepgate.rollout.actors import Playback
-from sweepgate.rollout.runner import Runner
+from sweepgate.rollout.record import Rollout
+from sweepgate.rollout.runner import Runner, Watcher
 
 EFFECT_THRESHOLD = 0.005  # metres or radians: above what an object moves while it settles
+
+Start = Sequence | Snapshot | None  # None: from where the simulator is
 
 
 @dataclass(frozen=True)
 class Trace(Replay):
-    effects: Array  # (steps + 1,): how far the task's object has moved
-    robot_size: int = 0  # the columns of `states` before the scene's
+    effects: Array = field(kw_only=True)  # (steps + 1,): how far the task's object has moved
+    robot_size: int = field(default=0, kw_only=True)  # the columns of `states` before the scene's
 
     @property
     def onset(self) -> int | None:
@@ -29,14 +33,14 @@ class Tracer:
     """A watcher that keeps every state."""
 
     def __init__(self, conventions: Conventions) -> None:
-        self._conventions = conventions
+        self._first_arm = next(iter(conventions.arms.values()), None)
         self._reported: RobotState | None = None
         self._states: list[Array] = []
         self._effects: list[float] = []
 
     def __call__(self, simulator: Simulator) -> None:
-        if len(self._states) == 1:
-            self._reported = self._conventions.robot(simulator.observe())
+        if len(self._states) == 1 and self._first_arm:
+            self._reported = self._first_arm(simulator.observe())
         state = simulator.state()
         self._robot_size = len(state.robot)
         self._states.append(state.flat)
@@ -44,39 +48,44 @@ class Tracer:
 
     def trace(self, completion: int | None) -> Trace:
         states, effects = np.array(self._states), np.array(self._effects)
-        return Trace(states, completion, effects, self._robot_size, reported=self._reported)
+        return Trace(
+            states, completion, self._reported, effects=effects, robot_size=self._robot_size
+        )
+
+
+def play_back(
+    runner: Runner,
+    start: Start,
+    subtask: Subtask,
+    chunks: Iterable[Chunk],
+    watch: Watcher,
+    steps: int | None = None,
+) -> Rollout:
+    """Replay under `watch`, past a success: to the last action, or for so many `steps`.
+
+    It stops sooner only where the simulator ends the episode. An error is a `SweepgateError`.
+    """
+    if start is not None:
+        runner.go_to(start)
+    chunks = [chunk for chunk in chunks if len(chunk.actions)]
+    limit = sum(len(chunk.actions) for chunk in chunks) if steps is None else steps
+    rollout = runner.attempt(subtask, Playback([chunks]), limit, watch=watch, past_success=True)
+    if rollout.error:
+        raise SweepgateError(f"the replay of {subtask.task} stopped at {rollout.error}")
+    return rollout
 
 
 def replay(
-    runner: Runner,
-    start: Sequence | Snapshot | None,
-    subtask: Subtask,
-    actions: Array,
-    absolute: bool = False,
+    runner: Runner, start: Start, subtask: Subtask, actions: Array, absolute: bool = False
 ) -> Trace:
-    """Play all the actions from `start`, or from where the simulator is if that is None."""
-    if start is not None:
-        runner.go_to(start)
+    """Play all the actions, and keep the states."""
     chunks = [replace(runner.benchmark.chunk(actions), absolute=absolute)] if len(actions) else []
     tracer = Tracer(runner.benchmark.conventions)
-    rollout = runner.attempt(
-        subtask, Playback([chunks]), len(actions), watch=tracer, past_success=True
-    )
-    if rollout.error:
-        raise SweepgateError(f"the replay of {subtask.task} stopped at {rollout.error}")
-    return tracer.trace(rollout.completion)
-
-
-def probe_actions(space: ActionSpace, steps: int, seed: int = 0) -> Array:
-    """A gentle wander that ends with the gripper closed, so that it leaves state behind."""
-    actions = np.random.default_rng(seed).uniform(-0.3, 0.3, (steps, space.dim))
-    actions[:, -1] = space.gripper_close
-    actions[: steps // 2, -1] = space.gripper_open
-    return actions
+    return tracer.trace(play_back(runner, start, subtask, chunks, tracer).completion)
 
 
 def divergence(first: Array, second: Array) -> Array:
     """For each step that both have, the largest difference in any joint or pose coordinate."""
     steps = min(len(first), len(second))
-    gaps: Array = np.abs(first[:steps] - second[:steps]).max(axis=1)
+    gaps: Array = np.abs(first[:steps] - second[:steps]).max(axis=1, initial=0)
     return gaps

@@ -2,15 +2,17 @@
 
 import hashlib
 import logging
+import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from types import TracebackType
 
-from sweepgate.base.digests import KEY_LENGTH, digest_arrays
+from sweepgate.base.digests import KEY_LENGTH, digest_arrays, digest_of
 from sweepgate.base.errors import Killed, describe
 from sweepgate.benchmarks.base import Benchmark, Progress, Sequence, Simulator, Snapshot, Subtask
-from sweepgate.contracts.native import Chunk, View
+from sweepgate.benchmarks.stand_in import advance, with_snapshots
+from sweepgate.contracts.native import Array, Chunk, View
 from sweepgate.contracts.resolve import Resolution
 from sweepgate.policies.base import Policy
 from sweepgate.rollout.actors import Actor, PolicyActor
@@ -27,12 +29,26 @@ Watcher = Callable[[Simulator], object]
 class Runner:
     """Owns the process's simulator, which it opens when needed, and counts the rollouts."""
 
-    def __init__(self, benchmark: Benchmark, view: View | None = None, fast: bool = True) -> None:
-        self.benchmark = benchmark
+    def __init__(
+        self,
+        benchmark: Benchmark,
+        view: View | None = None,
+        fast: bool = True,
+        isolate: bool = False,
+    ) -> None:
+        """With `isolate`, each start gets a new simulator."""
+        self.benchmark, self.view, self.fast, self.isolate = (
+            benchmark,
+            view or View(),
+            fast,
+            isolate,
+        )
         self.rollouts = 0
         self.frames_froze = False  # in a policy's last episode, one stayed while the hand moved
-        self._view, self._fast = view or View(), fast
         self._simulator: Simulator | None = None
+        self._opened_as = self.view, fast
+        self._start: Sequence | Snapshot | None = None  # the last that the simulator went to
+        self._ended = False  # the simulator has ended that episode
 
     def __enter__(self) -> "Runner":
         return self
@@ -42,30 +58,39 @@ class Runner:
 
     @property
     def simulator(self) -> Simulator:
+        """One that has the present `view` and `fast`."""
+        if self._opened_as != (self.view, self.fast):
+            self.close()
         if self._simulator is None:
-            self._simulator = self.benchmark.simulator(self._view, self._fast)
+            self._simulator = with_snapshots(self.benchmark.simulator(self.view, self.fast))
+            self._opened_as = self.view, self.fast
         return self._simulator
 
-    def use(self, view: View, fast: bool | None = None) -> None:
-        """Draw `view` from now on."""
-        wanted = view, self._fast if fast is None else fast
-        if wanted != (self._view, self._fast):
-            self.close()
-            self._view, self._fast = wanted
-
     def close(self) -> None:
-        simulator, self._simulator = self._simulator, None
+        simulator, self._simulator, self._start = self._simulator, None, None
         if simulator is not None:
             simulator.close()
 
     def go_to(self, start: Sequence | Snapshot) -> None:
         """Go to an official start or an exact one."""
         heartbeat(RESET_GRACE)
+        if self.isolate and self._start is not None:
+            self.close()
+        simulator = self.simulator
+        self._start, self._ended = start, False
         if isinstance(start, Sequence):
-            self.simulator.reset(start)
+            simulator.reset(start)
         else:
-            self.simulator.restore(start)
+            simulator.restore(start)
         heartbeat()
+
+    def hold(self) -> Array:
+        """The action that keeps the robot where it is now."""
+        return self.benchmark.conventions.actions.hold(self.simulator.posture())
+
+    def probe(self, steps: int, seed: int = 0) -> Array:
+        """Gentle actions from where the robot is now."""
+        return self.benchmark.conventions.actions.probe(self.hold(), steps, seed)
 
     def step_limit(self, sequence: Sequence, resolution: Resolution) -> int:
         """A policy's limit: its contract's, else the campaign's, else the official one."""
@@ -81,7 +106,7 @@ class Runner:
         watch: Watcher | None = None,
     ) -> list[Rollout]:
         """One episode of a policy."""
-        self.use(resolution.view)
+        self.view = resolution.view
         actor = PolicyActor(policy, self.benchmark, resolution, sequence, seed)
         rollouts = self.episode(sequence, actor, self.step_limit(sequence, resolution), watch)
         self.frames_froze = actor.frames.suspicious
@@ -120,10 +145,13 @@ class Runner:
         trace = hashlib.sha256(start.tobytes())
         executed: list[Chunk] = []
         steps, completion, error = 0, None, None
-        progress, killed = Progress(), False
+        progress, killed, reward = Progress(), False, None
+        verdict: bool | None = None  # None: the simulator has given none
+        by_last = self.benchmark.success_at == "last"
+        goes_on = past_success or by_last or not self.benchmark.ends_at_success
 
         def over() -> bool:
-            return steps >= limit or (completion is not None and not past_success)
+            return steps >= limit or self._ended or (completion is not None and not goes_on)
 
         try:
             simulator.begin(subtask)
@@ -136,12 +164,15 @@ class Runner:
                 for action in chunk.actions:
                     if steps > first:
                         actor.glance(simulator)
-                    simulator.step(action, chunk.absolute)
+                    if step := advance(simulator, action, chunk.absolute):
+                        self._ended, reward = bool(step.ended), _plus(reward, step.reward)
                     steps += 1
                     heartbeat()
                     trace.update(action.tobytes() + simulator.state().flat.tobytes())
-                    if completion is None and simulator.succeeded():
-                        completion = steps
+                    if completion is None or by_last:
+                        now = simulator.succeeded()
+                        verdict = None if now is None and verdict is None else bool(now)
+                        completion = completion or (steps if verdict else None)
                     progress = simulator.progress()
                     if watch:
                         watch(simulator)
@@ -151,7 +182,9 @@ class Runner:
         except (Exception, SystemExit) as raised:
             logger.exception("%s, step %d", subtask.task, steps)
             error, killed = f"step {steps}: {describe(raised)}", isinstance(raised, Killed)
-        outcome: Outcome = "error" if error else "failure" if completion is None else "success"
+        outcome: Outcome = "error" if error else "success" if verdict else "failure"
+        if not error and verdict is None and steps:
+            outcome = "completed"
         smooth, jerk = smoothness(executed, self.benchmark.conventions.actions)
         return Rollout(
             subtask,
@@ -159,7 +192,7 @@ class Runner:
             steps,
             tuple(executed),
             completion,
-            start_digest=digest_arrays(start),
+            start_digest=digest_arrays(start) if start.size else self._digest_of_condition(),
             trace_digest=trace.hexdigest()[:KEY_LENGTH],
             error=error,
             killed=killed,
@@ -167,4 +200,17 @@ class Runner:
             progress=completed(progress) if outcome == "success" else progress,
             smoothness=smooth,
             jerk=jerk,
+            reward=None if error else reward,
         )
+
+    def _digest_of_condition(self) -> str:
+        """All that tells starts apart, where the simulator shows nothing but frames."""
+        return digest_of(self._start.condition if isinstance(self._start, Sequence) else None)
+
+
+def _plus(total: float | None, reward: float | None) -> float | None:
+    if reward is None:
+        return total
+    if not math.isfinite(reward):
+        raise ValueError(f"the simulator gave a reward of {reward}")
+    return (total or 0.0) + float(reward)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from sweepgate.base.errors import SweepgateError
 from sweepgate.base.lazy import leaves
 from sweepgate.benchmarks.base import Sequence, Simulator
 from sweepgate.contracts.native import Array, Chunk
 from sweepgate.contracts.resolve import Resolution
-from sweepgate.rollout.actors import Playback
+from sweepgate.rollout.actors import observe
+from sweepgate.rollout.replay import play_back
 from sweepgate.rollout.runner import Runner
 
 
@@ -19,16 +19,9 @@ def served(
     observations = []
 
     def watch(simulator: Simulator) -> None:
-        native = simulator.observe()
-        native["instruction"] = subtask.instruction
-        shown = leaves(adapter.observation(native))
+        shown = leaves(adapter.observation(observe(simulator, subtask.instruction)))
         observations.append({key: np.asarray(value) for key, value in shown.items()})
 
-    runner.use(resolution.view)
-    runner.go_to(sequence)
-    steps = len(actions.actions) if actions else 0
-    actor = Playback([[actions] if actions else []])
-    rollout = runner.attempt(subtask, actor, steps, watch=watch, past_success=True)
-    if rollout.error:
-        raise SweepgateError(f"the replay of {subtask.task} stopped at {rollout.error}")
+    runner.view = resolution.view
+    play_back(runner, sequence, subtask, [actions] if actions else [], watch)
     return observations

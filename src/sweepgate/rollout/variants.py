@@ -70,6 +70,10 @@ def affected_cameras(benchmark: Benchmark, kind: str) -> list[str]:
 def check_diagnostics(campaign: Campaign, benchmark: Benchmark) -> None:
     """Refuse a diagnostic whose episodes could show nothing."""
     for kind in PERTURBED:
+        if kind in campaign.diagnostics and not benchmark.perturbs:
+            raise SweepgateError(
+                f"diagnostics: {campaign.benchmark.name} cannot change its {kind}, so remove it"
+            )
         if kind in campaign.diagnostics and not affected_cameras(benchmark, kind):
             fixed = [name for name, c in benchmark.conventions.cameras.items() if not c.on_wrist]
             seen = "only cameras on the wrist" if campaign.benchmark.cameras else "no camera"

@@ -1,6 +1,7 @@
 """A video of an episode, made from its stored actions without the model."""
 
 import logging
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,7 @@ class Take:
     @property
     def name(self) -> str:
         parts = self.checkpoint, self.sequence.suite, self.sequence.index, f"seed{self.seed}"
-        return "-".join(map(str, parts))
+        return re.sub("[:/]", "-", "-".join(map(str, parts)))
 
 
 class _Filming(Playback):
@@ -91,8 +92,9 @@ def film(
         raise SweepgateError(f"{runner.benchmark.settings.name} has no camera to make a video with")
     actor = _Filming(take, resolution, runner.benchmark.conventions, frames)
     # A camera draws one size. Where the policy reads the scene's camera, its size stands.
-    cameras = {actor.camera: PANEL, **resolution.view.cameras}
-    runner.use(replace(resolution.view, cameras=cameras))
+    camera = runner.benchmark.conventions.cameras[actor.camera]
+    cameras = {actor.camera: PANEL if camera.can_draw(PANEL) else camera.size}
+    runner.view = replace(resolution.view, cameras={**cameras, **resolution.view.cameras})
     counted = runner.rollouts  # a video is no evaluation
     sequence = replace(take.sequence, subtasks=take.sequence.subtasks[: len(take.rollouts)])
     replayed = runner.episode(sequence, actor, max(rollout.steps for rollout in take.rollouts))

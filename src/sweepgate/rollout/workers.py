@@ -150,3 +150,4 @@ class Workers(Generic[Job, Result]):
             worker.process.kill()
         for worker in (*self._idle, *self._busy):
             worker.stop()
+        self._idle, self._busy = [], {}

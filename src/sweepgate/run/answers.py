@@ -3,21 +3,16 @@
 import logging
 import zlib
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
 from sweepgate.base.files import atomic
-from sweepgate.base.lazy import LazyDict
-from sweepgate.benchmarks.base import Benchmark
 from sweepgate.contracts.native import Array, Observation
-from sweepgate.contracts.resolve import Resolution
-from sweepgate.policies.base import Policy
 from sweepgate.policies.host import pack, unpack
-from sweepgate.rollout.asking import ask, rows_of
 from sweepgate.rollout.fingerprint import processors
+from sweepgate.rollout.probe import PolicyProbe
 
 logger = logging.getLogger(__name__)
 
@@ -31,20 +26,13 @@ LAST_BITS, KERNELS, PROCESSORS = 1e-3, 0.03, 0.25
 FEWEST_OTHER, OTHER_ON_OTHER_PROCESSORS = 2, 0.5
 
 
-@dataclass(frozen=True)
-class Asker:
-    policy: Policy
-    resolution: Resolution
-    benchmark: Benchmark
-
-    def __call__(self, question: Observation, seed: int = SEED) -> Array | None:
-        """None if it fails, which is for its episodes to show."""
-        served = self.resolution.adapter().observation(LazyDict(deepcopy(question)))
-        try:
-            return rows_of(ask(self.policy, served, seed), self.resolution, self.benchmark)
-        except (Exception, SystemExit) as error:
-            logger.warning("A stored question got no answer: %s", error)
-            return None
+def answer_of(probe: PolicyProbe, question: Observation, seed: int = SEED) -> Array | None:
+    """None if it fails, which is for its episodes to show."""
+    try:
+        return probe.actions(question, seed)
+    except (Exception, SystemExit) as error:
+        logger.warning("A stored question got no answer: %s", error)
+        return None
 
 
 def gap(first: Array, second: Array) -> float:
@@ -62,9 +50,14 @@ class Answers:
     weights: str | None  # the digest of those that a running server was said to hold
 
     @classmethod
-    def take(cls, asker: Asker, questions: Sequence[Observation], weights: str | None) -> "Answers":
+    def take(
+        cls, probe: PolicyProbe, questions: Sequence[Observation], weights: str | None
+    ) -> "Answers":
         """Of the questions that get an answer."""
-        rounds = [[asker(each, seed) for each in questions] for seed in (*[SEED] * ASKS, SEED + 1)]
+        rounds = [
+            [answer_of(probe, each, seed) for each in questions]
+            for seed in (*[SEED] * ASKS, SEED + 1)
+        ]
         kept, answers, noise, seed_noise = [], [], 0.0, 0.0
         for question, (*same, reseeded) in zip(questions, zip(*rounds, strict=True), strict=True):
             if given := [answer for answer in same if answer is not None]:
@@ -94,7 +87,7 @@ class Answers:
         """Whether any change to the model would stand out from the noise."""
         return self.noise <= LAST_BITS * self.size
 
-    def objection(self, asker: Asker, running: bool) -> str | None:
+    def objection(self, probe: PolicyProbe, running: bool) -> str | None:
         """How the model answers otherwise now, if it does. `running`: in a server that stays up."""
         total, fewest, noise, rounding = len(self.answers), FEWEST_OTHER, self.noise, KERNELS
         if running:
@@ -109,7 +102,9 @@ class Answers:
         for question, expected in zip(self.questions, self.answers, strict=True):
             seen = []
             for _ in range(ASKS):
-                if (answer := asker(question)) is None or gap(answer, expected) <= tolerance:
+                if (answer := answer_of(probe, question)) is None or gap(
+                    answer, expected
+                ) <= tolerance:
                     break
                 seen.append(gap(answer, expected))
             if len(seen) == ASKS:

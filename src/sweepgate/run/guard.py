@@ -11,14 +11,13 @@ from sweepgate.base.environment import expand, map_text
 from sweepgate.base.errors import Changed, SweepgateError
 from sweepgate.base.files import path_of
 from sweepgate.base.recording.sweepgate_recorder import Notes
-from sweepgate.benchmarks import plugin_of
-from sweepgate.benchmarks.base import Benchmark
 from sweepgate.contracts.native import Observation
 from sweepgate.contracts.resolve import resolve
 from sweepgate.policies.base import Policy
 from sweepgate.policies.host import LOAD_SEED
 from sweepgate.policies.hosting import open_policy, policy_digest, running_server
-from sweepgate.run.answers import Answers, Asker
+from sweepgate.rollout.probe import PolicyProbe
+from sweepgate.run.answers import Answers
 from sweepgate.run.keys import simulator_parts
 from sweepgate.run.run import Run
 from sweepgate.run.weights import WeightsWatch
@@ -29,8 +28,9 @@ MAX_INDEX_BYTES = 50_000_000
 
 
 class BenchmarkGuard:
-    def __init__(self, run: Run, benchmark: Benchmark) -> None:
+    def __init__(self, run: Run) -> None:
         """Raises `SweepgateError` if this machine has another simulator."""
+        benchmark = run.adapter
         found = simulator_parts(run.campaign.benchmark, benchmark)
         if found["the simulator"] != run.keys.simulator["the simulator"]:
             raise SweepgateError(
@@ -40,10 +40,9 @@ class BenchmarkGuard:
         if found != run.keys.simulator:
             raise Changed("the benchmark's source changed")
         self._witness = None
-        if plugin := plugin_of(run.campaign.benchmark):
-            self._witness = Witness(
-                plugin.notes, run.plugin_history, run.surroundings.of_plugin(plugin)
-            )
+        if plugin := benchmark.plugin:
+            present = run.surroundings.of_plugin(plugin, run.campaign.benchmark)
+            self._witness = Witness(plugin.notes, run.plugin_history, present)
             self._witness.check_records()
 
     def check(self) -> None:
@@ -54,8 +53,8 @@ class BenchmarkGuard:
 class ModelGuard:
     """One in a process for each checkpoint, since Python imports a module only once."""
 
-    def __init__(self, run: Run, name: str, benchmark: Benchmark, log: Path) -> None:
-        self._run, self._name, self._benchmark, self._log = run, name, benchmark, log
+    def __init__(self, run: Run, name: str, log: Path) -> None:
+        self._run, self._name, self._log = run, name, log
         self._checkpoint, self._keys = run.campaign.checkpoints[name], run.keys.checkpoints[name]
         self._notes = _WatchedNotes()
         self._witness: Witness | None = None
@@ -95,7 +94,7 @@ class ModelGuard:
         first = not run.answers_path(self._name).exists()
         with self._weights.loading(notes.written, first) if self._weights else ExitStack():
             try:
-                opened = open_policy(checkpoint, self._benchmark, self._log, seed, notes)
+                opened = open_policy(checkpoint, run.adapter, self._log, seed, notes)
                 policy = stack.enter_context(opened)
             finally:
                 notes.pull()
@@ -106,7 +105,7 @@ class ModelGuard:
 
     def _check_loader(self) -> None:
         try:
-            same = policy_digest(self._checkpoint, self._benchmark, "") == self._keys.policy
+            same = policy_digest(self._checkpoint, self._run.adapter, "") == self._keys.policy
         except SweepgateError as error:
             raise Changed(f"its policy cannot be found ({error})", of_node=True) from error
         if not same:
@@ -139,12 +138,12 @@ class ModelGuard:
 
     def _ask(self, policy: Policy) -> None:
         if answers := Answers.load(self._run.answers_path(self._name)):
-            benchmark, checkpoint = self._benchmark, self._checkpoint
+            benchmark, checkpoint = self._run.adapter, self._checkpoint
             resolution = resolve(
                 checkpoint.contract, benchmark.conventions, benchmark.settings.cameras
             )
             running = running_server(checkpoint) is not None
-            if objection := answers.objection(Asker(policy, resolution, benchmark), running):
+            if objection := answers.objection(PolicyProbe(policy, resolution, benchmark), running):
                 raise Changed(objection, of_node=not running, unexplained=True)
 
 

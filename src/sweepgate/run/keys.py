@@ -1,18 +1,23 @@
 """What results depend on, as digests. Equal keys mean that stored work still holds."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from sweepgate.base.digest_cache import cached, cached_digest
-from sweepgate.base.digests import digest_file, digest_of
+from sweepgate.base.digests import digest_of
 from sweepgate.base.environment import expand, map_text
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import locate
 from sweepgate.base.model import Strict
-from sweepgate.benchmarks import plugin_of
 from sweepgate.benchmarks.base import Benchmark
-from sweepgate.campaign.model import BenchmarkSettings, Checkpoint, Software, TeacherSettings
+from sweepgate.campaign.model import (
+    BenchmarkSettings,
+    Campaign,
+    Checkpoint,
+    TeacherSettings,
+)
 from sweepgate.teachers.exports import find_export
 from sweepgate.teachers.sample import teacher_tasks
 
@@ -44,13 +49,11 @@ class Keys(Strict):
 
 
 def simulator_parts(settings: BenchmarkSettings, benchmark: Benchmark) -> Parts:
-    plugin = plugin_of(settings)
+    digest = benchmark.plugin and benchmark.plugin.digest
     return {
         "the simulator": digest_of(dict(benchmark.identity())),
         "benchmark.options": _settings_digest(settings.options),
-        "the benchmark": digest_of(
-            *((plugin.attribute, digest_file(plugin.file)) if plugin else (settings.name,))
-        ),
+        "the benchmark": digest or digest_of(settings.name),
         "sweepgate's way to play an episode": digest_of(ROLLOUT_REVISION),
     }
 
@@ -60,11 +63,24 @@ def protocol_parts(settings: Mapping[str, Any]) -> Parts:
     return {f"benchmark.{k}": digest_of(settings[k]) for k in ("cameras", "max_steps", "renderer")}
 
 
-def software_parts(software: Software, cache: Path) -> Parts:
+def software_parts(campaign: Campaign, cache: Path) -> Parts:
     def digest(text: str) -> str:
         return cached_digest(Path(text), cache) if Path(text).is_file() else _settings_digest(text)
 
-    return {f"software.{key}": digest(text) for key, text in dict(software).items() if text}
+    parts = {
+        f"software.{key}": digest(text) for key, text in dict(campaign.software).items() if text
+    }
+    if campaign.benchmark.container:
+        image = locate(campaign.benchmark.container, "benchmark.container")
+        parts["benchmark.container"] = digest(str(image)) if image.is_file() else _listed(image)
+    return parts
+
+
+def _listed(sandbox: Path) -> str:
+    """A whole system is too large to read at each run, and its links lead out of it."""
+    files = (Path(folder, name) for folder, _, names in os.walk(sandbox) for name in names)
+    found = ((str(file.relative_to(sandbox)), file.lstat()) for file in files)
+    return digest_of(sorted((name, each.st_size, each.st_mtime_ns) for name, each in found))
 
 
 def settings_parts(checkpoint: Checkpoint) -> Parts:
@@ -88,7 +104,7 @@ def teacher_key(teacher: TeacherSettings, benchmark: Benchmark, cache: Path) -> 
     source = teacher.source
     if source != "scripted":
         source = _data_digest(locate(source, "teacher.source"), benchmark, cache)
-    elif benchmark.teacher() is None:
+    elif benchmark.teacher_digest() is None:
         raise SweepgateError(
             f"teacher.source: {benchmark.settings.name} has no scripted teacher for these suites; "
             "give a path to demonstrations"

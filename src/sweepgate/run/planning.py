@@ -12,7 +12,6 @@ from sweepgate.base.digests import digest_of, digest_path
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import locate, path_of
 from sweepgate.base.recording.sweepgate_recorder import SWEEPGATE
-from sweepgate.benchmarks import load_benchmark, plugin_of
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.campaign.model import Campaign
 from sweepgate.campaign.readiness import unfinished_weights
@@ -22,6 +21,7 @@ from sweepgate.policies.hosting import policy_digest, running_server
 from sweepgate.rollout.variants import check_diagnostics
 from sweepgate.run import keys as key
 from sweepgate.run.answers import answers_path
+from sweepgate.run.description import Described
 from sweepgate.run.histories import INPUTS, PLUGIN, History, in_brief
 from sweepgate.run.inputs import environment_digests
 from sweepgate.run.keys import CheckpointKeys, Keys, Parts
@@ -41,7 +41,7 @@ def new_run(campaign: Campaign, root: Path = RESULTS) -> Run:
     """
     run = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + secrets.token_hex(2)
     campaign, variables = hide_secrets(campaign), environment_digests()
-    results, benchmark = root / campaign.campaign, load_benchmark(campaign.benchmark)
+    results, benchmark = root / campaign.campaign, Described(campaign)
     check_diagnostics(campaign, benchmark)
     roster, surroundings = (
         Roster.load(results),
@@ -84,7 +84,7 @@ def new_run(campaign: Campaign, root: Path = RESULTS) -> Run:
         reruns=reruns,
         variables=variables,
         analysis=installed_digest(),
-    )
+    ).described_by(benchmark.description)
 
 
 def _resolve(campaign: Campaign, kept: Mapping[str, Entry]) -> Campaign:
@@ -125,12 +125,12 @@ class _Planner:
         self._campaign, self._benchmark = campaign, benchmark
         self._surroundings, self._results = surroundings, surroundings.results
         self.simulator = key.simulator_parts(campaign.benchmark, benchmark)
-        self._software = key.software_parts(campaign.software, self._results / DIGEST_CACHE)
+        self._software = key.software_parts(campaign, self._results / DIGEST_CACHE)
         self.benchmark_key = digest_of(self.simulator, self._software)
         self._shared = self.simulator | key.protocol_parts(campaign.benchmark.model_dump())
         self._plugin_change = None
-        if plugin := plugin_of(campaign.benchmark):
-            present = surroundings.of_plugin(plugin)
+        if plugin := benchmark.plugin:
+            present = surroundings.of_plugin(plugin, campaign.benchmark)
             stored = History.newest_first(self._results, PLUGIN, self.benchmark_key)
             choice = choose(stored, lambda history: list(history.objections(present)))
             self.benchmark_key = self._folder(choice, self.benchmark_key)
@@ -227,7 +227,7 @@ class _Planner:
     def _objections(self, name: str, history: History) -> list[str]:
         present = self._surroundings.of_checkpoint(self._campaign.checkpoints[name])
         answers = answers_path(history.folder, self._episodes_key(history.folder.name))
-        return model_objections(self._campaign, name, self._benchmark, history, present, answers)
+        return model_objections(self._campaign, name, history, present, answers)
 
 
 def _has_episodes(of: Entry | CheckpointKeys, results: Path) -> bool:

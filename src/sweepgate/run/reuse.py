@@ -7,13 +7,14 @@ from functools import partial
 from os import devnull
 from pathlib import Path
 
-from sweepgate.benchmarks.base import Benchmark
 from sweepgate.campaign.model import Campaign, Checkpoint
 from sweepgate.contracts.resolve import resolve
 from sweepgate.policies.hosting import open_policy, running_server
 from sweepgate.policies.servers.settings import read_server
+from sweepgate.rollout.probe import PolicyProbe
 from sweepgate.rollout.workers import Lost, Workers
-from sweepgate.run.answers import Answers, Asker
+from sweepgate.run.answers import Answers, answer_of
+from sweepgate.run.description import open_adapter
 from sweepgate.run.histories import History, in_brief
 from sweepgate.run.inputs import Present
 
@@ -64,7 +65,6 @@ def choose_all(
 def model_objections(
     campaign: Campaign,
     name: str,
-    benchmark: Benchmark,
     history: History,
     present: Present,
     answers: Path,
@@ -83,7 +83,7 @@ def model_objections(
         return [] if vouched else ["its server has no stored answers to be known by"]
     if not (stored.repeat or vouched):
         return [f"its server's answers do not repeat, so another model would not show; {NAME_IT}"]
-    with closing(Workers(partial(_open, checkpoint, benchmark), 1, SERVER_SECONDS)) as worker:
+    with closing(Workers(partial(_open, campaign, checkpoint), 1, SERVER_SECONDS)) as worker:
         [(_, result)] = worker.run([answers])
     if isinstance(result, Lost):
         return [] if vouched else [f"its server could not be asked: {result.cause}".split("\n")[0]]
@@ -91,16 +91,17 @@ def model_objections(
 
 
 @contextmanager
-def _open(checkpoint: Checkpoint, benchmark: Benchmark) -> Iterator[Callable[[Path], list[str]]]:
+def _open(campaign: Campaign, checkpoint: Checkpoint) -> Iterator[Callable[[Path], list[str]]]:
+    benchmark = open_adapter(campaign)
     resolution = resolve(checkpoint.contract, benchmark.conventions, benchmark.settings.cameras)
     with open_policy(checkpoint, benchmark, Path(devnull)) as policy:
-        asker = Asker(policy, resolution, benchmark)
+        probe = PolicyProbe(policy, resolution, benchmark)
 
         def objections(path: Path) -> list[str]:
             stored = Answers.load(path)
             assert stored is not None
-            objection = stored.objection(asker, running=True)
-            if objection is None and asker(stored.questions[0]) is None:
+            objection = stored.objection(probe, running=True)
+            if objection is None and answer_of(probe, stored.questions[0]) is None:
                 objection = "its server gives no answer"
             return [objection] if objection else []
 

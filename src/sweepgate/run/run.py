@@ -1,16 +1,20 @@
 """A run, and where its files are."""
 
+import os
 from functools import cached_property
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import PrivateAttr, ValidationError
 
 from sweepgate.base.digests import digest_of
 from sweepgate.base.errors import Changed, SweepgateError
 from sweepgate.base.files import write_text
 from sweepgate.base.model import Strict
+from sweepgate.benchmarks.base import Benchmark
 from sweepgate.campaign.model import Campaign
+from sweepgate.rollout.fingerprint import node_name
 from sweepgate.run.answers import answers_path
+from sweepgate.run.description import Described, Description, open_adapter
 from sweepgate.run.histories import INPUTS, PLUGIN, History
 from sweepgate.run.keys import Keys
 from sweepgate.run.roster import Entry, Roster, entry_of
@@ -18,6 +22,7 @@ from sweepgate.run.surroundings import Surroundings
 
 RESULTS = Path("results")
 RUNS = ".runs"
+DESCRIPTION = "benchmark.json"
 
 
 class Gone(Strict):
@@ -50,6 +55,8 @@ class Run(Strict):
     variables: dict[str, str]  # digests of the head process's environment
     analysis: str  # the digest of the installed sweepgate
     site: str | None = None  # a digest of where its GPU jobs go
+    _description: Description | None = PrivateAttr(None)
+    _adapters: dict[int, Benchmark] = PrivateAttr(default_factory=dict)  # by process
 
     @classmethod
     def load(cls, folder: Path) -> "Run":
@@ -72,7 +79,27 @@ class Run(Strict):
             entries[name] = entry_of(self.campaign, name, keys, keys.episodes in scored)
         entries |= {name: gone.entry for name, gone in self.gone.items()}
         roster.model_copy(update={"checkpoints": entries, "owner": owner}).save(self.results)
+        write_text(self.folder / DESCRIPTION, self.benchmark.description.model_dump_json())
         write_text(self.folder / "run.json", self.model_dump_json())
+
+    def described_by(self, description: Description) -> "Run":
+        self._description = description
+        return self
+
+    @cached_property
+    def benchmark(self) -> Described:
+        """As the head process saw it."""
+        saved = self.folder / DESCRIPTION
+        told = self._description or Description.model_validate_json(saved.read_bytes())
+        return Described(self.campaign, told)
+
+    @property
+    def adapter(self) -> Benchmark:
+        """The benchmark itself, for a process that simulates. A fork loads its own."""
+        if os.getpid() not in self._adapters:
+            log = self.logs / f"benchmark-{node_name()}.log"
+            self._adapters[os.getpid()] = open_adapter(self.campaign, log)
+        return self._adapters[os.getpid()]
 
     @property
     def folder(self) -> Path:

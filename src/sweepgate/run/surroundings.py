@@ -7,8 +7,8 @@ from pathlib import Path
 
 from sweepgate.base.digest_cache import DigestCache
 from sweepgate.base.files import path_of
-from sweepgate.benchmarks import Plugin
-from sweepgate.campaign.model import Checkpoint, Software
+from sweepgate.benchmarks.base import Plugin
+from sweepgate.campaign.model import BenchmarkSettings, Checkpoint, Software
 from sweepgate.policies.hosting import policy_source
 from sweepgate.policies.process import find_program
 from sweepgate.run.inputs import Places, Present
@@ -33,8 +33,9 @@ class Surroundings:
             source and source[0], path_of(weights, "") if weights else None, python
         )
 
-    def of_plugin(self, plugin: Plugin) -> Present:
-        return self._present(plugin.root, None, None)
+    def of_plugin(self, plugin: Plugin, settings: BenchmarkSettings) -> Present:
+        python = None if settings.container else settings.python
+        return self._present(plugin.root, None, python and find_program(python, "benchmark.python"))
 
     def _present(self, source: Path | None, weights: Path | None, python: str | None) -> Present:
         source_text, weights_text = (

@@ -48,11 +48,7 @@ class Attempts:
 
     @cached_property
     def _repeatable(self) -> bool:
-        findings = verdicts.checkpoint_findings(self._run, self._checkpoint)
-        shown = [f for f in findings if f.evidence.get("repeatable")]
-        # A batch's noise depends on timing, though each query alone repeats.
-        noisy = any(f.gate == "batching" and f.verdict == "warn" for f in findings)
-        return {f.gate for f in shown} == {"repeatability", "answers"} and not noisy
+        return verdicts.clearance(self._run, self._checkpoint).repeats
 
     def _repeats(self, earlier: Row, rows: list[Row]) -> bool:
         """Whether the policy's seed fixes the episode, and it went the same way up to the error."""

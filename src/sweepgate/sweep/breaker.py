@@ -29,16 +29,12 @@ def tripped(run: Run, checkpoint: str) -> Finding | None:
     shards = [shard for _, shard in read_shards(files, actions=False)]
     # Errors of an earlier run are being tried again, and their cause may be mended.
     current = [shard for shard in shards if origin_of(shard)["run"] == run.id]
-    findings = verdicts.checkpoint_findings(run, checkpoint)
-    floors: dict[str, float] = {}
-    if all(finding.verdict != "fail" for finding in findings):  # else zeros were waived
-        for rates in verdicts.evidence_of(findings, "at_least"):
-            floors |= {suite: max(rate, floors.get(suite, 0)) for suite, rate in rates.items()}
+    floors = verdicts.clearance(run, checkpoint).floors
     message = judge_errors(current) or judge_zeros(shards, floors)
     if message is None:
         return None
     finding = Finding("fail", message, "defect", gate=BREAKER, checkpoint=checkpoint)
-    verdicts.write_findings(_path(run, checkpoint), [finding])
+    verdicts.write_verdict(_path(run, checkpoint), [finding])
     return finding_of(run, checkpoint)
 
 
@@ -62,7 +58,7 @@ def judge_zeros(shards: list[pa.Table], floors: Mapping[str, float]) -> str | No
     rows = [row for shard in shards for row in shard.to_pylist() if row["variant"] == NOMINAL]
     if any(row["outcome"] == "success" for row in rows):
         return None
-    failed = {(row["suite"], row["sequence"]) for row in rows if row["outcome"] == "failure"}
+    failed = {(row["suite"], row["sequence"]) for row in rows if row["outcome"] != "error"}
     chance = math.prod(1 - floors.get(suite, 0) for suite, _ in failed)
     if chance >= FALSE_ALARM:
         return None

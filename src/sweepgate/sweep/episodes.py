@@ -56,10 +56,6 @@ class Sequences(dict[tuple[str, int], Sequence]):
         return sequence
 
 
-def sequences_by_key(benchmark: Benchmark) -> Sequences:
-    return Sequences(benchmark)
-
-
 def to_rows(
     checkpoint: str, episode: Episode, sequence: Sequence, rollouts: Iterable[Rollout]
 ) -> list[Row]:
@@ -89,6 +85,7 @@ def to_rows(
             "jerk": rollout.jerk,
             "earlier_errors": 0,
             "uncertain": rollout.outcome == "error" and rollout.began,
+            "return": rollout.reward,
             "actions": pack_chunks(rollout.chunks),
         }
         for index, rollout in enumerate(rollouts)

@@ -1,34 +1,20 @@
 """Packing the missing episodes into shards."""
 
 import math
-from dataclasses import dataclass
 
 from sweepgate.base.digests import digest_of
 from sweepgate.base.files import write_text
 from sweepgate.base.model import Strict
-from sweepgate.benchmarks import load_benchmark
 from sweepgate.campaign.model import SweepSettings
 from sweepgate.gates import verdicts
+from sweepgate.gates.clearance import JOB_START_SECONDS, Cost
 from sweepgate.run.run import Run
 from sweepgate.sweep.episodes import Episode, planned_episodes
 from sweepgate.sweep.store import finished_episodes, shard_files
 
 UNMEASURED_SHARD_SIZE = 25
-JOB_START_SECONDS = 15  # the scheduler, Snakemake, imports and the node's check
 START_SHARE = 0.05  # of a job, that starting and loading the model may take
 RUNTIME_SHARE = 1 / 3  # of the time limit that a shard is meant to fill: episodes vary
-
-
-@dataclass(frozen=True)
-class Cost:
-    """What the gates measured, on one core."""
-
-    load_seconds: float
-    episode_seconds: float
-
-    def job_seconds(self, episodes: int, cores: int) -> float:
-        work = math.ceil(episodes / cores) * self.episode_seconds
-        return JOB_START_SECONDS + self.load_seconds + work
 
 
 class CheckpointPlan(Strict):
@@ -49,9 +35,9 @@ class CheckpointPlan(Strict):
 def plan_sweep(run: Run, names: list[str] | None = None) -> list[CheckpointPlan]:
     """By default, for the checkpoints that their gates have cleared."""
     sweep = run.campaign.sweep
-    planned = planned_episodes(run.campaign, load_benchmark(run.campaign.benchmark))
+    planned = planned_episodes(run.campaign, run.benchmark)
     names = verdicts.cleared_checkpoints(run) if names is None else names
-    costs = {name: measured_cost(run, name) for name in names}
+    costs = {name: verdicts.clearance(run, name).cost for name in names}
     plans = []
     for name in names:
         cost = costs[name] or next(filter(None, costs.values()), None)  # most likely alike
@@ -69,11 +55,6 @@ def plan_sweep(run: Run, names: list[str] | None = None) -> list[CheckpointPlan]
 def missing_episodes(run: Run, checkpoint: str, planned: list[Episode]) -> list[Episode]:
     finished = finished_episodes(shard_files(run, checkpoint))
     return [episode for episode in planned if episode not in finished]
-
-
-def measured_cost(run: Run, checkpoint: str) -> Cost | None:
-    costs = verdicts.evidence_of(verdicts.checkpoint_findings(run, checkpoint), "cost")
-    return Cost(**costs[-1]) if costs else None
 
 
 def shard_size(sweep: SweepSettings, cost: Cost | None, planned: int) -> int:

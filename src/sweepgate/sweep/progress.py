@@ -7,7 +7,6 @@ from pathlib import Path
 import pyarrow as pa
 
 from sweepgate.base import tables
-from sweepgate.benchmarks import load_benchmark
 from sweepgate.gates import verdicts
 from sweepgate.run.run import Run
 from sweepgate.sweep import store
@@ -38,12 +37,12 @@ class CheckpointProgress:
 
 
 def progress(run: Run) -> dict[str, CheckpointProgress]:
-    planned = planned_episodes(run.campaign, load_benchmark(run.campaign.benchmark))
+    planned = planned_episodes(run.campaign, run.benchmark)
     wanted = set(planned)
     result = {}
     for name in run.on_disk:
-        renderer = verdicts.taken(run, name).renderer
-        open_journals = [j for j in journals(run, name) if j.attempt().get("renderer") == renderer]
+        label = store.label_of(verdicts.clearance(run, name))
+        open_journals = [j for j in journals(run, name) if j.attempt().get("label") == label]
         filed = store.collect(store.shard_files(run, name), planned, name)
         journaled = {
             episode: rows

@@ -12,7 +12,6 @@ from typing import Any
 
 from sweepgate.base.errors import Changed, Killed, SweepgateError, describe
 from sweepgate.base.files import locked
-from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks.base import Sequence
 from sweepgate.benchmarks.renderers import in_software
 from sweepgate.gates import verdicts
@@ -23,7 +22,7 @@ from sweepgate.rollout.workers import Lost, Workers
 from sweepgate.run.run import Run
 from sweepgate.sweep import breaker, store
 from sweepgate.sweep.attempts import Attempts
-from sweepgate.sweep.episodes import Episode, Row, episode_of, errored, sequences_by_key, to_rows
+from sweepgate.sweep.episodes import Episode, Row, Sequences, episode_of, errored, to_rows
 from sweepgate.sweep.jobs import NodeFailed, NodeRefused, OtherMachine
 from sweepgate.sweep.journal import Journal, journals
 from sweepgate.sweep.plan import CheckpointPlan
@@ -47,7 +46,7 @@ def run_shard(
         logger.warning("The gates run again here: %s", other)
     with locked(_decision(run, checkpoint).with_suffix(".lock")):
         if not _decision(run, checkpoint).exists():
-            raise_if_killed(run_checkpoint_gates(run, checkpoint, cores))
+            raise_if_killed(run_checkpoint_gates(run, checkpoint, cores, reuse=False))
             _decision(run, checkpoint).touch()
     return _run_shard(run, checkpoint, shard, cores, last_try)
 
@@ -74,7 +73,7 @@ def _run_shard(run: Run, checkpoint: str, shard: str, cores: int, last_try: bool
         "job": os.environ.get("SLURM_JOB_ID"),
         "gpus": os.environ.get("CUDA_VISIBLE_DEVICES"),
         "pid": os.getpid(),
-        "renderer": verdicts.taken(run, checkpoint).renderer,
+        "label": store.label_of(verdicts.clearance(run, checkpoint)),
         "started": time.time(),
     }
     journal = Journal.start(run, checkpoint, shard, attempt)
@@ -103,20 +102,24 @@ class _Shard:
     def __init__(self, run: Run, checkpoint: str, journal: Journal) -> None:
         self.run, self.name, self.journal = run, checkpoint, journal
         self.episodes = CheckpointPlan.load(run, checkpoint).shards[journal.shard]
-        self.taken = verdicts.taken(run, checkpoint)
-        self.path = store.shard_path(run, checkpoint, journal.shard, self.taken.renderer)
+        self.clearance = verdicts.clearance(run, checkpoint)
+        self.label = store.label_of(self.clearance)
+        self.path = store.shard_path(run, checkpoint, journal.shard, self.label)
         self.log = run.logs / f"shard-{checkpoint}-{journal.shard}.policy.log"
-        self.benchmark = load_benchmark(run.campaign.benchmark)
-        self.sequences = sequences_by_key(self.benchmark)
+        self.sequences = Sequences(run.benchmark)
         self.done = self._recover()
         self.attempts = Attempts(run, checkpoint)
         self.kills: list[str] = []  # that stand as errors
 
     def complete(self, origin: dict[str, Any], cores: int, last_try: bool) -> list[str]:
+        origin = origin | {
+            "renderer": self.clearance.machine.renderer,
+            "isolate": self.clearance.isolate,
+        }
         missing = [episode for episode in self.episodes if episode not in self.done]
         logger.info("%d of %d episodes to run on %s", len(missing), len(self.episodes), node_name())
         if missing and not self._taken_over():
-            with open_workers(self.run, self.name, self.benchmark, self.log, cores) as workers:
+            with open_workers(self.run, self.name, self.clearance, self.log, cores) as workers:
                 origin = {**origin, **self._check_node(workers, last_try)}
                 self._play(workers, missing, last_try)
         if self._taken_over():
@@ -141,7 +144,7 @@ class _Shard:
             rows
             for journal in journals(self.run, self.name)
             if (journal.shard == self.journal.shard or journal.run < self.run.id)
-            and journal.attempt().get("renderer") == self.taken.renderer
+            and journal.attempt().get("label") == self.label
             for rows in journal.episodes()
         ]
         wanted, shards = set(self.episodes), {self.journal.shard}
@@ -155,7 +158,7 @@ class _Shard:
         return self._results([*found, *self._filed(sorted(shards))])
 
     def _filed(self, shards: Iterable[str]) -> Iterator[list[Row]]:
-        named = partial(store.shard_path, self.run, self.name, renderer=self.taken.renderer)
+        named = partial(store.shard_path, self.run, self.name, label=self.label)
         paths = filter(Path.exists, map(named, shards))
         for path, shard in store.read_shards(paths, actions=True):
             for _, stored in store.episodes_in(path, shard):
@@ -185,8 +188,8 @@ class _Shard:
             raise NodeFailed(f"the node {node_name()} cannot run the simulator: {node.cause}")
         waived = verdicts.waiver(self.run.campaign, "fingerprint", self.name)
         refusals = [] if waived else list(node.get("difference", {}).get("refusals", ()))
-        if node["renderer"] != self.taken.renderer:
-            refusals.append(f"it draws with {node['renderer']}, not {self.taken.renderer}")
+        if node["renderer"] != (renderer := self.clearance.machine.renderer):
+            refusals.append(f"it draws with {node['renderer']}, not {renderer}")
         if refusals and self._outdates_the_verdict(node):
             raise OtherMachine("; ".join(refusals))
         if refusals:
@@ -195,20 +198,24 @@ class _Shard:
                 f"gates' node did: {'; '.join(refusals)}. Mend it or exclude it"
             )
         with locked(_decision(self.run, self.name).with_suffix(".lock")):
-            if verdicts.taken(self.run, self.name) != self.taken:
+            if self._gates_ran_again():
                 raise OtherMachine("another job has just taken them")
             _decision(self.run, self.name).touch()
         return dict(node)
 
     def _outdates_the_verdict(self, node: dict[str, Any]) -> bool:
         """Or else the node is faulty: it is of the gates' kind, or has lost its GPU's driver."""
-        if verdicts.taken(self.run, self.name) != self.taken:
+        if self._gates_ran_again():
             return True
-        if self.taken.run == self.run.id or _decision(self.run, self.name).exists():
+        gates = self.clearance.machine
+        if gates.run == self.run.id or _decision(self.run, self.name).exists():
             return False
-        if node["renderer"] == self.taken.renderer:
+        if node["renderer"] == gates.renderer:
             return not node.get("like", True)
-        return not (in_software(node["renderer"]) and "NVIDIA" in (self.taken.renderer or ""))
+        return not (in_software(node["renderer"]) and "NVIDIA" in (gates.renderer or ""))
+
+    def _gates_ran_again(self) -> bool:
+        return verdicts.clearance(self.run, self.name).machine != self.clearance.machine
 
     def _play(self, workers: Workers[Job, Any], missing: list[Episode], last_try: bool) -> None:
         # By task, since a change of task may rebuild the scene.

@@ -1,4 +1,4 @@
-"""Finished shards, `shards/<checkpoint>/<key>/<shard>.<renderer>.parquet`, written atomically."""
+"""Finished shards, `shards/<checkpoint>/<key>/<shard><label>.parquet`, written atomically."""
 
 import json
 import logging
@@ -14,6 +14,7 @@ import pyarrow as pa
 from sweepgate.base import tables
 from sweepgate.base.errors import SweepgateError
 from sweepgate.gates import verdicts
+from sweepgate.gates.clearance import Clearance
 from sweepgate.run.run import Run
 from sweepgate.sweep.episodes import Episode, Row
 
@@ -50,20 +51,26 @@ def shard_folder(run: Run, checkpoint: str) -> Path:
     return run.results / "shards" / keys.filed_as / keys.episodes
 
 
-def shard_path(run: Run, checkpoint: str, shard: str, renderer: str | None) -> Path:
-    label = "." + re.sub(r"\W+", "-", renderer).strip("-") if renderer else ""
+def label_of(clearance: Clearance) -> str:
+    """How its episodes are played. A score never mixes two ways."""
+    renderer = re.sub(r"\W+", "-", clearance.machine.renderer or "").strip("-")
+    return "".join(f".{word}" for word in (renderer, "isolated" * clearance.isolate) if word)
+
+
+def shard_path(run: Run, checkpoint: str, shard: str, label: str) -> Path:
     return shard_folder(run, checkpoint) / f"{shard}{label}.parquet"
 
 
 def shard_files(run: Run, checkpoint: str) -> list[Path]:
-    """Those of one renderer: the gates', or for a checkpoint that is gone, the one with most."""
-    by_label: dict[tuple[str, ...], list[Path]] = {}
+    """Those of one label: the gates', or else for a checkpoint that is gone, the one with most."""
+    by_label: dict[str, list[Path]] = {}
     for path in sorted(shard_folder(run, checkpoint).glob("*.parquet")):
-        by_label.setdefault(tuple(path.suffixes), []).append(path)
-    taken = verdicts.taken(run, checkpoint)
-    if checkpoint in run.gone and not taken.run:
+        by_label.setdefault("".join(path.suffixes[:-1]), []).append(path)
+    clearance = verdicts.clearance(run, checkpoint)
+    own = by_label.get(label_of(clearance), [])
+    if checkpoint in run.gone and not (own and clearance.machine.run):
         return max(by_label.values(), key=len, default=[])
-    return by_label.get(tuple(shard_path(run, checkpoint, "any", taken.renderer).suffixes), [])
+    return own
 
 
 def write_shard(path: Path, episodes: Iterable[list[Row]], origin: dict[str, Any]) -> None:

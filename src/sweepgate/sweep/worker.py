@@ -7,44 +7,36 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sweepgate.benchmarks.base import Benchmark
-from sweepgate.gates import verdicts
+from sweepgate.gates.clearance import Clearance
 from sweepgate.rollout.batching import PolicyOpener
 from sweepgate.rollout.evaluator import Evaluator
-from sweepgate.rollout.fingerprint import Fingerprint, compare, frozen_cameras, take_fingerprint
+from sweepgate.rollout.fingerprint import compare, frozen_cameras, take_fingerprint
 from sweepgate.rollout.record import Rollout
 from sweepgate.rollout.runner import Runner
 from sweepgate.rollout.workers import Workers
-from sweepgate.run.crew import open_crew
 from sweepgate.run.guard import BenchmarkGuard
+from sweepgate.run.job_workers import open_job_workers
 from sweepgate.run.run import Run
-from sweepgate.sweep.episodes import Episode, sequences_by_key
+from sweepgate.sweep.episodes import Episode, Sequences
 
 CHECK_NODE = "check-node"  # the job that comes before any episode
 Job = Episode | str
 
 
 def open_workers(
-    run: Run, name: str, benchmark: Benchmark, log: Path, cores: int
+    run: Run, name: str, clearance: Clearance, log: Path, cores: int
 ) -> AbstractContextManager[Workers[Job, Any]]:
-    """They share one model if a gate has found that it batches."""
-    batch = verdicts.established(verdicts.checkpoint_findings(run, name), "batch")
-    return open_crew(
-        run, name, benchmark, log, cores, batch, partial(_open, run, name, benchmark, log)
-    )
+    opener = partial(_open, run, name, clearance, log)
+    return open_job_workers(run, name, log, cores, clearance.batch, opener)
 
 
 @contextmanager
 def _open(
-    run: Run, name: str, benchmark: Benchmark, log: Path, opener: PolicyOpener
+    run: Run, name: str, clearance: Clearance, log: Path, opener: PolicyOpener
 ) -> Iterator[Callable[[Job], Any]]:
-    findings = verdicts.checkpoint_findings(run, name)
-    fast = run.campaign.sweep.fast and verdicts.established(findings, "fast")
-    sequences = sequences_by_key(benchmark)
-    references = [Fingerprint(**each) for each in verdicts.evidence_of(findings, "fingerprint")]
-    guard = BenchmarkGuard(run, benchmark)
+    fast, sequences, guard = bool(clearance.fast), Sequences(run.adapter), BenchmarkGuard(run)
     with (
-        Runner(benchmark, fast=fast) as runner,
+        Runner(run.adapter, fast=fast, isolate=clearance.isolate) as runner,
         closing(Evaluator(runner, run.campaign.checkpoints[name], log, opener)) as evaluator,
     ):
         view = evaluator.resolution.view
@@ -52,7 +44,7 @@ def _open(
         def check_node() -> dict[str, Any]:
             found = take_fingerprint(runner, view)
             node: dict[str, Any] = {**found.hardware, "renderer": found.renderer, "fast": fast}
-            for reference in references:
+            if reference := clearance.fingerprint:
                 node["difference"] = asdict(compare(found, reference))
                 node["like"] = all(
                     found.hardware[p] == reference.hardware[p] for p in ("cpu", "gpu")

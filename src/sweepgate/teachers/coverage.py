@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweepgate.contracts.native import Array
+from sweepgate.contracts.native import Actions, Array
 
 MIN_FILTERED_SHARE = 0.25  # of an episode: a shorter window may match with gaps by chance
 Rows = tuple[bytes, ...]
@@ -20,8 +20,9 @@ class Place(NamedTuple):
 class Originals:
     """The teacher's episodes. Exports rename them, so a window is placed by its actions."""
 
-    def __init__(self, episodes: Sequence[Array]) -> None:
-        self._rows = [rows_of(actions) for actions in episodes]
+    def __init__(self, episodes: Sequence[Array], space: Actions) -> None:
+        self._space = space
+        self._rows = [self.rows_of(actions) for actions in episodes]
         self._starts: dict[bytes, list[tuple[int, int]]] = defaultdict(list)
         for number, episode in enumerate(self._rows):
             for step, row in enumerate(episode):
@@ -29,24 +30,33 @@ class Originals:
 
     def may_hold(self, window: Array) -> bool:
         """By its first action alone, so that the rest need not be read."""
-        return any(row in self._starts for row in rows_of(window[:1]))
+        return any(row in self._starts for row in self.rows_of(window[:1]))
+
+    def rows_of(self, actions: Array) -> Rows:
+        """Motion alone, clipped and as float32: pipelines cast, clip and recode grippers."""
+        rows, space = np.atleast_2d(actions), self._space
+        if rows.shape[1] == space.dim:
+            rows = np.clip(rows, *space.bounds).take(space.motion, axis=1)
+        return tuple(row.tobytes() for row in rows.astype(np.float32) + np.float32(0))
 
     def places(self, window: Rows) -> list[Place]:
         return _places(self._rows, window, self._starts.get(window[0], [])) if window else []
 
 
-def coverage(episodes: Sequence[Array], windows: Iterable[Array]) -> list[Array]:
+def coverage(episodes: Sequence[Array], windows: Iterable[Array], space: Actions) -> list[Array]:
     """For the actions of each episode, a mask of the steps that some window holds.
 
     A window that fits in several places, as an idle stretch does, counts in all of them, so that a
     whole export is never taken for a cut one; but it extends what is certain only without a gap,
     and only as far as the export has steps to spare.
     """
-    originals = Originals(episodes)
+    originals = Originals(episodes, space)
     masks = [np.zeros(len(episode), bool) for episode in episodes]
     certain = np.zeros(len(episodes), int)  # where each episode's last unambiguous window ends
     held = 0
-    for window, copies in Counter(map(rows_of, filter(originals.may_hold, windows))).items():
+    for window, copies in Counter(
+        map(originals.rows_of, filter(originals.may_hold, windows))
+    ).items():
         places = originals.places(window)
         held += copies * len(window) * bool(places)
         for steps, number in places:
@@ -82,9 +92,3 @@ def _places(rows: list[Rows], window: Rows, starts: list[tuple[int, int]]) -> li
             steps = [next((step for step, row in rest if row == kept), -1) for kept in window]
             filtered.append(Place(steps, number))
     return [place for place in filtered if place.steps[-1] >= 0]
-
-
-def rows_of(actions: Array) -> Rows:
-    """Motion alone, clipped and in single precision: pipelines cast, clip and recode grippers."""
-    motion = np.clip(np.atleast_2d(actions)[:, :-1], -1, 1).astype(np.float32) + np.float32(0)
-    return tuple(row.tobytes() for row in motion)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from sweepgate.contracts.native import ActionSpace, Array
+from sweepgate.contracts.native import Actions, Array
 
 
 @dataclass(frozen=True)
@@ -21,16 +21,21 @@ class Repair:
     divergence_share: float = 0.5
 
 
-def repairs(space: ActionSpace) -> list[Repair]:
-    opened, closed = space.gripper_open, space.gripper_close
-    native = f"{opened:g} opens and {closed:g} closes"
-    in_metres = np.repeat([1 / space.position_scale, 1 / space.rotation_scale], 3)[: space.dim - 1]
-    usual = [
+def repairs(space: Actions) -> list[Repair]:
+    """Those that this robot's parts allow."""
+    return [*_of_grippers(space), *_of_poses(space), *_of_motion(space)]
+
+
+def _of_grippers(space: Actions) -> list[Repair]:
+    if not (grippers := space.of("gripper")):
+        return []
+    native = f"{grippers[0].open:g} opens and {grippers[0].close:g} closes"
+    return [
         Repair(
             "gripper_sign",
             "the gripper sign is flipped",
             f"negate the gripper command in the data: here {native}",
-            partial(_gripper, lambda command: opened + closed - command),
+            partial(_flip_grippers, space),
             divergence_share=1,
         ),
         *(
@@ -38,11 +43,18 @@ def repairs(space: ActionSpace) -> list[Repair]:
                 f"gripper_{one}_is_1",
                 f"the gripper runs from 0 to 1, with 1 for {one}",
                 f"recode the gripper command in the data: here {native}",
-                partial(_gripper, partial(_from_unit, high, low)),
+                partial(_from_unit, space, one == "closed"),
                 divergence_share=1,
             )
-            for one, high, low in (("open", opened, closed), ("closed", closed, opened))
+            for one in ("open", "closed")
         ),
+    ]
+
+
+def _of_poses(space: Actions) -> list[Repair]:
+    scales = {p.kind: p.scale for p in space.parts if p.kind != "gripper" and p.scale != 1}
+    in_metres = np.repeat([1 / p.scale for p in space.parts], [p.size for p in space.parts])
+    usual = [
         Repair(
             "absolute",
             "the actions are absolute poses, not relative ones",
@@ -53,15 +65,21 @@ def repairs(space: ActionSpace) -> list[Repair]:
         Repair(
             "metres",
             "the action scale is metres and radians",
-            f"divide positions by {space.position_scale:g} and angles by {space.rotation_scale:g}",
-            partial(_scale, in_metres),
+            "divide " + " and ".join(f"each {kind} by {by:g}" for kind, by in scales.items()),
+            partial(_scale, space, in_metres[space.displacements]),
         ),
+    ]
+    return [repair for repair in usual if (space.absolute if repair.absolute else scales)]
+
+
+def _of_motion(space: Actions) -> list[Repair]:
+    return [
         *(
             Repair(
                 f"scale_{factor:g}",
                 f"the action scale is off by a factor of {1 / factor:g}",
                 f"multiply the motion by {factor:g}, and check the control rate of the recording",
-                partial(_scale, factor),
+                partial(_scale, space, factor),
             )
             for factor in (2, 0.5, 10, 0.1)
         ),
@@ -78,18 +96,23 @@ def repairs(space: ActionSpace) -> list[Repair]:
             lambda actions: np.concatenate([actions[:1], actions]),
         ),
     ]
-    return [repair for repair in usual if space.absolute or not repair.absolute]
 
 
-def _gripper(recode: Callable[[Array], Array], actions: Array) -> Array:
-    return np.column_stack([actions[:, :-1], recode(actions[:, -1])])
+def _flip_grippers(space: Actions, actions: Array) -> Array:
+    flipped = actions.copy()
+    for part in space.of("gripper"):
+        flipped[:, space.columns(part)] = part.open + part.close - actions[:, space.columns(part)]
+    return flipped
 
 
-def _from_unit(high: float, low: float, command: Array) -> Array:
-    if command.min() < 0:  # not a 0-to-1 command
-        return command
-    return np.where(command > 0.5, high, low)
+def _from_unit(space: Actions, one_closes: bool, actions: Array) -> Array:
+    commands = actions[:, space.columns(*space.of("gripper"))]
+    if commands.min() < 0:  # not 0-to-1 commands
+        return actions
+    return space.gripping(actions, (commands > 0.5) == one_closes)
 
 
-def _scale(factor: Array | float, actions: Array) -> Array:
-    return np.column_stack([actions[:, :-1] * factor, actions[:, -1]])
+def _scale(space: Actions, factor: Array | float, actions: Array) -> Array:
+    scaled = actions.astype(float)
+    scaled[:, space.displacements] *= factor
+    return scaled

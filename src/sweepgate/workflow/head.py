@@ -16,7 +16,7 @@ from typing import Any
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import write_text
 from sweepgate.gates import verdicts
-from sweepgate.gates.running import validate_campaign
+from sweepgate.gates.running import validate_run
 from sweepgate.policies.hosting import instance_limit
 from sweepgate.report.conclusion import conclude
 from sweepgate.report.outdated import set_aside
@@ -47,7 +47,7 @@ def open_head(workflow: Any, config: dict[str, Any]) -> "Head":
         check_python()
         campaign = campaign_of(config, workflow.config_settings)
         run = new_run(with_software(campaign, upstream.deployment_methods(workflow)))
-        validate_campaign(run.campaign)
+        validate_run(run)
         file = campaign_file(run.campaign.campaign, workflow.configfiles)
         check_owner(run, file)
         head = _HEADS[key] = Head(run, file, alone=not upstream.is_module(workflow))

@@ -4,7 +4,6 @@ from functools import cached_property
 
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.manifest import Manifest, damaged_files, read_manifest
-from sweepgate.benchmarks import load_benchmark
 from sweepgate.gates import DRAWING_JOB, verdicts
 from sweepgate.run.run import Run
 from sweepgate.sweep.episodes import planned_episodes
@@ -32,9 +31,9 @@ class Schedule:
         if not verdicts.checkpoint_passed(run, name):
             blocked = verdicts.checkpoint_findings(run, name)
             return "they blocked last time" if blocked else "no stored verdict holds"
-        sites = {verdicts.taken(run, name).site, run.site} - {None}
+        sites = {verdicts.clearance(run, name).machine.site, run.site} - {None}
         if len(sites) > 1 and not self._same_tables:
-            planned = planned_episodes(run.campaign, load_benchmark(run.campaign.benchmark))
+            planned = planned_episodes(run.campaign, run.benchmark)
             return "they ran on other machines" if missing_episodes(run, name, planned) else None
         return None
 

@@ -1,9 +1,9 @@
 """A task as named stages, each of which must come after some others."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
 from typing import Generic, Literal, TypeVar
 
 from sweepgate.base.errors import SweepgateError, nearest
@@ -37,9 +37,9 @@ class Graph(Generic[World]):
         self.stages = tuple(named[name] for name in order)
 
     @classmethod
-    def chain(cls, *stages: Stage[World]) -> "Graph[World]":
+    def chain(cls, *stages: Stage[World]) -> Graph[World]:
         """Each stage comes after the one before it."""
-        later = (replace(stage, after=(before.name,)) for before, stage in pairwise(stages))
+        later = (replace(stage, after=(before.name,)) for before, stage in zip(stages, stages[1:]))
         return cls([*stages[:1], *later])
 
 
@@ -52,16 +52,23 @@ def in_order(after: Mapping[str, Sequence[str]]) -> list[str]:
                     f"the stage '{name}' comes after '{other}', which is unknown; "
                     + nearest(other, after)
                 )
-    try:
-        TopologicalSorter(after).prepare()
-    except CycleError as error:
-        raise SweepgateError(
-            f"the stages {' -> '.join(error.args[1])} wait for each other, so none can start; "
-            "remove one of them from an 'after'"
-        ) from None
     order: list[str] = []
     waiting = dict(after)
     while waiting:
-        order.append(next(name for name in waiting if waiting.keys().isdisjoint(waiting[name])))
-        del waiting[order[-1]]
+        ready = [name for name in waiting if waiting.keys().isdisjoint(waiting[name])]
+        if not ready:
+            raise SweepgateError(
+                f"the stages {' -> '.join(_cycle(waiting))} wait for each other, so none can "
+                "start; remove one of them from an 'after'"
+            )
+        order.append(ready[0])
+        del waiting[ready[0]]
     return order
+
+
+def _cycle(waiting: Mapping[str, Sequence[str]]) -> list[str]:
+    """Each of these waits for another of them."""
+    path = [next(iter(waiting))]
+    while path[-1] not in path[:-1]:
+        path.append(next(name for name in waiting[path[-1]] if name in waiting))
+    return path[path.index(path[-1]) :][::-1]

@@ -1,5 +1,7 @@
 """Following one subtask through its graph."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Generic
 

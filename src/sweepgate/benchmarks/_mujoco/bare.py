@@ -1,5 +1,7 @@
 """Actions on a stock environment, by robosuite's own `step`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from copy import deepcopy
 from typing import Any

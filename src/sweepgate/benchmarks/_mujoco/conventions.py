@@ -1,5 +1,7 @@
 """The Panda under robosuite's OSC_POSE controller at 20 Hz."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from math import sqrt
 
@@ -14,7 +16,6 @@ from sweepgate.contracts.native import (
     RobotState,
 )
 
-WRIST_CAMERA = "robot0_eye_in_hand"
 CONTROL_HZ = 20
 ROBOT_JOINTS = 9  # seven of the arm and two fingers; they come first in `qpos`
 ACTIONS = ActionSpace(
@@ -46,15 +47,28 @@ def _joints(observation: Observation) -> Array:
     return angles
 
 
+def on_wrist(camera: str) -> bool:
+    return camera.endswith("_eye_in_hand")
+
+
+def cameras_of(names: Iterable[str], size: int) -> dict[str, Camera]:
+    """OpenGL's first row is the bottom one."""
+    return {
+        name: Camera(
+            (f"{name}_image",),
+            size,
+            "flip_vertical",
+            (f"{name}_depth",),
+            on_wrist(name),
+            "any size",
+        )
+        for name in names
+    }
+
+
 def panda_conventions(cameras: Iterable[str], default: tuple[str, ...], size: int) -> Conventions:
     return Conventions(
-        cameras={
-            # OpenGL's first row is the bottom one.
-            name: Camera(
-                (f"{name}_image",), size, "flip_vertical", (f"{name}_depth",), name == WRIST_CAMERA
-            )
-            for name in cameras
-        },
+        cameras=cameras_of(cameras, size),
         default_cameras=default,
         robot=robot_state,
         actions=ACTIONS,

@@ -5,6 +5,8 @@ is most of a frame's cost. A mesh stays if its box may be in view, directly or i
 A GPU is left to draw everything: deciding takes up to a millisecond.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -43,11 +45,11 @@ class Culler:
         )
 
     @contextmanager
-    def for_camera(self, camera: int) -> Iterator[None]:
+    def for_camera(self, camera: int, aspect: float = 1.0) -> Iterator[None]:
         groups, flags = self._model.geom_group, self._scene.flags
         present = groups.copy(), flags.copy()
         if self._active:
-            seen, mirrored = self._survey(camera)
+            seen, mirrored = self._survey(camera, aspect)
             groups[self._meshes[~seen]] = HIDDEN_GROUP
             flags[self._reflection] &= mirrored
         try:
@@ -55,11 +57,12 @@ class Culler:
         finally:
             groups[:], flags[:] = present
 
-    def _survey(self, camera: int) -> tuple[Array, bool]:
+    def _survey(self, camera: int, aspect: float) -> tuple[Array, bool]:
         """Which meshes the camera may see, and whether it may see a mirror."""
         model, data, meshes = self._model, self._data, self._meshes
         eye, axes = data.cam_xpos[camera], data.cam_xmat[camera].reshape(3, 3).T
-        rays = SQUARE @ axes[:2] * np.tan(np.radians(model.cam_fovy[camera]) / 2) - axes[2]
+        corners = SQUARE * (aspect, 1.0)
+        rays = corners @ axes[:2] * np.tan(np.radians(model.cam_fovy[camera]) / 2) - axes[2]
         seen = self._within(meshes, eye, rays)
         boxes = self._boxes[self._within(self._boxes, eye, rays)]
         for mirror in (*self._planes, *boxes):

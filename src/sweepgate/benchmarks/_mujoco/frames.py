@@ -4,6 +4,8 @@ That moment is a substep inside `step`. A hidden observable, on the same clock a
 keeps all that a frame depends on; a `Painter` draws from it later, if anybody asks.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from sweepgate.benchmarks._mujoco.culling import Culler
-from sweepgate.contracts.native import Array, View
+from sweepgate.contracts.native import Array, View, shape_of
 
 MOMENT = "sweepgate_moment"
 POSES = (
@@ -34,8 +36,8 @@ def camera_settings(view: View) -> dict[str, Any]:
         "has_offscreen_renderer": True,
         "use_camera_obs": True,
         "camera_names": list(view.cameras),
-        "camera_heights": list(view.cameras.values()),
-        "camera_widths": list(view.cameras.values()),
+        "camera_heights": [shape_of(size)[0] for size in view.cameras.values()],
+        "camera_widths": [shape_of(size)[1] for size in view.cameras.values()],
         "camera_depths": [name in (view.depth or ()) for name in view.cameras],
     }
 
@@ -43,7 +45,7 @@ def camera_settings(view: View) -> dict[str, Any]:
 def frame_keys(view: View) -> dict[str, str]:
     """The view's keys in an observation, each with its camera."""
     keys = {f"{name}_image": name for name in view.cameras}
-    return keys | {f"{name}_depth": name for name in view.cameras if name in (view.depth or ())}
+    return {**keys, **{f"{n}_depth": n for n in view.cameras if n in (view.depth or ())}}
 
 
 def keep_moments(env: Any) -> None:
@@ -108,12 +110,13 @@ class Painter:
 
         if self._sim is None:
             self._open()
-        size, rows = self._view.cameras[camera], IMAGE_CONVENTION_MAPPING[macros.IMAGE_CONVENTION]
+        height, width = shape_of(self._view.cameras[camera])
+        rows = IMAGE_CONVENTION_MAPPING[macros.IMAGE_CONVENTION]
         with_depth = f"{camera}_depth" in self._cameras
         self._sim._render_context_offscreen.gl_ctx.make_current()
         number = self._sim.model.camera_name2id(camera)
-        with showing(self._sim, moment), self._culler.for_camera(number):
-            drawn = self._sim.render(size, size, camera_name=camera, depth=with_depth)
+        with showing(self._sim, moment), self._culler.for_camera(number, width / height):
+            drawn = self._sim.render(width, height, camera_name=camera, depth=with_depth)
         if with_depth:
             drawn, depth = drawn
             self._drawn[f"{camera}_depth"] = depth[::rows, :, None]
@@ -126,10 +129,10 @@ def showing(sim: Any, moment: Array) -> Iterator[None]:
     arrays = _appearance(sim)
     present = [array.copy() for array in arrays]
     ends = np.cumsum([array.size for array in arrays])
-    for array, values in zip(arrays, np.split(moment, ends[:-1]), strict=True):
+    for array, values in zip(arrays, np.split(moment, ends[:-1])):
         array[:] = values.reshape(array.shape)
     try:
         yield
     finally:
-        for array, values in zip(arrays, present, strict=True):
+        for array, values in zip(arrays, present):
             array[:] = values

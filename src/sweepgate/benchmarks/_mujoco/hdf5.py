@@ -1,5 +1,7 @@
 """The HDF5 layout that robosuite, robomimic and LIBERO share: `data/demo_N/{states,actions}`."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,10 +16,10 @@ import h5py
 import numpy as np
 
 from sweepgate.base.errors import SweepgateError
+from sweepgate.base.limits import MAX_STEPS
 from sweepgate.benchmarks._mujoco import releases
 from sweepgate.benchmarks._mujoco.conventions import ACTIONS, CONTROL_HZ
 from sweepgate.benchmarks.base import Snapshot
-from sweepgate.campaign.model import MAX_STEPS
 from sweepgate.contracts.native import Array
 
 T = TypeVar("T")
@@ -114,7 +116,7 @@ def environment_of(path: Path) -> dict[str, Any]:
         attributes = dict(data.attrs)
     try:
         stored = json.loads(attributes.get("env_args", attributes.get("env_info", "")))
-        settings = {"env_name": attributes.get("env")} | stored | stored.get("env_kwargs", {})
+        settings = {"env_name": attributes.get("env"), **stored, **stored.get("env_kwargs", {})}
         default = {} if releases.has_parts() else {"type": "JOINT_VELOCITY"}
         controller = releases.arm_settings(dict(settings.get("controller_configs") or default))
     except (ValueError, TypeError, AttributeError, KeyError) as error:

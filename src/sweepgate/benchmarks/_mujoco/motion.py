@@ -1,5 +1,7 @@
 """What scripted teachers are made of: actions that are a function of the present observation."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +24,7 @@ class Hand:
     opening: float  # the rate at which the width grows
 
     @classmethod
-    def of(cls, observation: Observation) -> "Hand":
+    def of(cls, observation: Observation) -> Hand:
         joints, speeds = observation["robot0_gripper_qpos"], observation["robot0_gripper_qvel"]
         return cls(
             np.asarray(observation["robot0_eef_pos"]),

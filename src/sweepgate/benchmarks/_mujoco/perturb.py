@@ -1,10 +1,12 @@
 """Perturbations, written to the parts of a model that only the renderer reads."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 
-from sweepgate.benchmarks._mujoco.conventions import WRIST_CAMERA
+from sweepgate.benchmarks._mujoco.conventions import on_wrist
 from sweepgate.benchmarks.base import Perturbation
 
 
@@ -13,7 +15,7 @@ class Looks:
 
     def __init__(self, env: Any) -> None:
         self._model = model = env.sim.model._model
-        self._cameras = [n for n in range(model.ncam) if model.camera(n).name != WRIST_CAMERA]
+        self._cameras = [n for n in range(model.ncam) if not on_wrist(model.camera(n).name)]
         self._positions, self._quaternions = model.cam_pos.copy(), model.cam_quat.copy()
         self._ambient = model.vis.headlight.ambient.copy()
 

@@ -3,18 +3,19 @@
 In 1.5 a robot has parts, each with a controller, and an environment has its own generator.
 """
 
+from __future__ import annotations
+
 import functools
 import inspect
+import re
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
-
-from packaging.version import Version
 
 from sweepgate.base.errors import SweepgateError
 
 SERIES = ("1.4", "1.5")
 PINNED = {"1.4": "robosuite==1.4.1", "1.5": "robosuite==1.5.2"}
-BREAKING_MUJOCO = Version("3.10")  # robosuite fails on it
+BREAKING_MUJOCO = "3.10"  # robosuite fails on it
 ARM = "right"  # the part that 1.5 takes a single arm for
 
 
@@ -27,7 +28,9 @@ def versions(series: tuple[str, ...] = SERIES) -> dict[str, str]:
             f"benchmark.name: the package '{error.name}' is not installed; run: pip install "
             f"'sweepgate[robosuite]' (with no C compiler: {install_command(series[0])})"
         ) from error
-    if _series(found["robosuite"]) not in series or Version(found["mujoco"]) >= BREAKING_MUJOCO:
+    if _series(found["robosuite"]) not in series or numbers_of(found["mujoco"]) >= numbers_of(
+        BREAKING_MUJOCO
+    ):
         raise SweepgateError(
             f"benchmark.name: this benchmark needs robosuite {' or '.join(series)} and a MuJoCo "
             f"before {BREAKING_MUJOCO}, and {found['robosuite']} and {found['mujoco']} are "
@@ -41,7 +44,7 @@ def install_command(series: str) -> str:
     return f"pip install 'sweepgate[mujoco]' && pip install --no-deps {PINNED[series]}"
 
 
-@functools.cache
+@functools.lru_cache(None)
 def installed_series() -> str:
     return _series(version("robosuite"))
 
@@ -64,7 +67,7 @@ def env_settings(seed: int) -> dict[str, Any]:
         return {"controller_configs": controller}
     settings = {"controller_configs": robosuite.load_composite_controller_config(robot="Panda")}
     takes_seed = "seed" in inspect.signature(robosuite.Lift.__init__).parameters  # from 1.5.2
-    return settings | ({"seed": seed} if takes_seed else {})
+    return {**settings, "seed": seed} if takes_seed else settings
 
 
 def arm_settings(controller: dict[str, Any]) -> dict[str, Any]:
@@ -95,13 +98,27 @@ def hand_readings() -> tuple[str, ...]:
 
 def set_absolute(env: Any, absolute: bool) -> None:
     """An absolute action is in the world's frame, where 1.5 would take the base's."""
-    osc = controller(env)
     if has_parts():
+        osc = controller(env)
         osc.input_type, osc.input_ref_frame = (
             ("absolute", "world") if absolute else ("delta", "base")
         )
     else:
-        osc.use_delta = not absolute
+        for robot in env.robots:
+            for each in _by_arm(robot.controller):
+                each.use_delta = not absolute
+
+
+def grippers(env: Any) -> list[Any]:
+    return [each for robot in env.robots for each in _by_arm(robot.gripper)]
+
+
+def _by_arm(value: Any) -> list[Any]:
+    return list(value.values()) if isinstance(value, dict) else [value]
+
+
+def numbers_of(release: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", release)[:3]))
 
 
 def _series(release: str) -> str:

@@ -1,5 +1,7 @@
 """Building robosuite environments, and the two starts that upstream knows."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from typing import Any
 from xml.etree import ElementTree
@@ -70,8 +72,8 @@ def repair_model(env: Any, xml: str) -> str:
 def reset(env: Any) -> None:
     """`env.reset()`, which in 1.4.0 keeps the gripper's last command unless it builds anew."""
     env.reset()
-    gripper = releases.gripper(env)
-    gripper.current_action = np.zeros(gripper.dof)
+    for gripper in releases.grippers(env):
+        gripper.current_action = np.zeros(gripper.dof)
 
 
 def go_to_recorded(env: Any, state: Array) -> None:

@@ -1,4 +1,6 @@
-"""A `Simulator` over any robosuite environment with one Panda."""
+"""A `Simulator` over any robosuite environment. Its snapshots are of one Panda under OSC_POSE."""
+
+from __future__ import annotations
 
 from abc import abstractmethod
 from functools import partial
@@ -12,7 +14,7 @@ from sweepgate.benchmarks._mujoco import frames, releases, scenes, snapshots
 from sweepgate.benchmarks._mujoco.perturb import Looks
 from sweepgate.benchmarks._mujoco.stack import import_robosuite, seeded, start_renderer
 from sweepgate.benchmarks._mujoco.stepping import Stepper, can_step_fast
-from sweepgate.benchmarks.base import Sequence, Simulator, Snapshot, State, Subtask
+from sweepgate.benchmarks.base import Sequence, Simulator, Snapshot, State, Step, Subtask
 from sweepgate.contracts.native import Array, View
 
 
@@ -110,19 +112,25 @@ class MujocoSimulator(Simulator):
     def snapshot(self) -> Snapshot:
         origin = {"scene": self.scene, "xml": self._xml or None, "seed": self._seed}
         named = {key: np.array(value) for key, value in origin.items() if value is not None}
-        return named | snapshots.capture(self.env)
+        return {**named, **snapshots.capture(self.env)}
 
     def begin(self, subtask: Subtask) -> None:
         self.subtask = subtask
         self._tracked_start = np.array(self.tracked(subtask))
 
-    def step(self, action: Array, absolute: bool = False) -> None:
+    def step(self, action: Array, absolute: bool = False) -> Step | None:
+        self.advance(action, absolute)
+        return None
+
+    def advance(self, action: Array, absolute: bool) -> Step | None:
+        """What the stock step tells, if that was taken. The fast one computes no reward."""
         releases.set_absolute(self.env, absolute)
         if self._stepper is not None and self._stepper.ready:
             self._stepper.step(np.array(action))
             self.post_process()
-        else:
-            self.env.step(np.array(action))
+            return None
+        _, reward, done, _ = self.env.step(np.array(action))
+        return Step(reward, bool(done))
 
     def observe(self) -> LazyDict:
         values = self.env._get_observations()

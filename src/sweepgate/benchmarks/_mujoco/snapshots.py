@@ -1,5 +1,7 @@
 """All that a robosuite environment's next steps and observations depend on, as arrays."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from typing import Any
 
@@ -43,7 +45,7 @@ def capture(env: Any) -> dict[str, Array]:
         **{f"controller.{name}": getattr(controller, name) for name in _of_controller(env)},
         **{f"seen.{name}": value for name, value in env._obs_cache.items() if name not in frames},
     }
-    return capture_model(env) | {key: np.array(value) for key, value in values.items()}
+    return {**capture_model(env), **{key: np.array(value) for key, value in values.items()}}
 
 
 def is_complete(snapshot: Snapshot) -> bool:
@@ -67,7 +69,7 @@ def apply(env: Any, snapshot: Snapshot) -> None:
         setattr(controller, name, np.array(snapshot[f"controller.{name}"]))
 
     env._obs_cache = {
-        key.removeprefix("seen."): np.array(snapshot[key])
+        key.partition(".")[2]: np.array(snapshot[key])
         for key in snapshot
         if key.startswith("seen.")
     }

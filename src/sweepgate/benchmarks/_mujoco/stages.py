@@ -1,9 +1,10 @@
 """Stages for tasks that come with a verdict alone: what the hand touches, holds and carries."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 

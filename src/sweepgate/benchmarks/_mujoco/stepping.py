@@ -4,11 +4,14 @@ In each of 25 substeps robosuite runs MuJoCo's forward pass three times, looks i
 name and polls every sensor. One pass, split round the controller, gives the same numbers.
 """
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 
 from sweepgate.benchmarks._mujoco.frames import MOMENT
+from sweepgate.benchmarks._mujoco.releases import numbers_of
 from sweepgate.contracts.native import Array
 
 KNOWN_ROBOSUITE = ("1.4.0", "1.4.1")  # they step and control alike
@@ -30,7 +33,7 @@ def can_step_fast(env: Any) -> bool:
     robot = env.robots[0]
     osc = robot.controller
     return (
-        tuple(map(int, mujoco.mj_versionString().split(".")[:3])) >= OLDEST_MUJOCO
+        numbers_of(mujoco.mj_versionString()) >= OLDEST_MUJOCO
         and env.sim.model.opt.integrator == mujoco.mjtIntegrator.mjINT_EULER
         and len(env.robots) == 1
         and type(robot.gripper) is PandaGripper

@@ -1,13 +1,14 @@
 """CALVIN as a `Benchmark`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
 
 from sweepgate.base.digests import digest_of
 from sweepgate.base.errors import SweepgateError
@@ -36,8 +37,12 @@ from sweepgate.benchmarks.settings import (
     read_suites,
     refuse_options,
 )
-from sweepgate.campaign.model import BenchmarkSettings
 from sweepgate.contracts.native import Chunk, View
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from sweepgate.campaign.model import BenchmarkSettings
 
 STEP_LIMIT = 360
 RENDERERS = ("auto", "egl", "tiny")

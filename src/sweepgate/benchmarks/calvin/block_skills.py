@@ -1,5 +1,7 @@
 """The teacher's skills for the three blocks."""
 
+from __future__ import annotations
+
 from math import cos, sin
 
 import numpy as np

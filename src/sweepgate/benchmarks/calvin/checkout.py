@@ -1,5 +1,7 @@
 """The user's CALVIN checkout: finding it, and the files that we read from it."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import dataclass
 from functools import cached_property

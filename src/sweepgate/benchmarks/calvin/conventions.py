@@ -1,5 +1,7 @@
 """CALVIN's own observations and actions."""
 
+from __future__ import annotations
+
 from sweepgate.benchmarks.calvin.scenes import CLOSE, OPEN, POSITION_SCALE, ROTATION_SCALE
 from sweepgate.contracts.native import ActionSpace, Camera, Conventions, Observation, RobotState
 

@@ -1,5 +1,7 @@
 """The CALVIN data set. It has a file for each of millions of frames, so it is never listed."""
 
+from __future__ import annotations
+
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -43,7 +45,7 @@ def read_demonstrations(path: Path) -> Iterator[Demonstration]:
     """One for each language annotation, the tasks in turn."""
     folder = _split_folder(path)
     by_task = defaultdict(list)
-    for annotation in annotations(folder):
+    for annotation in read_annotations(folder):
         by_task[annotation.subtask.task].append(annotation)
     ranges = _scene_ranges(folder)
     for annotation in filter(None, chain.from_iterable(zip_longest(*by_task.values()))):
@@ -61,7 +63,7 @@ def digest_dataset(path: Path) -> str:
     """Of the index files, and of the file sizes of a hundred or so annotated frames."""
     folder = _split_folder(path)
     files = [folder / name for name in (ANNOTATIONS, SCENE_INFO, CONFIG, RECORDINGS)]
-    listed = annotations(folder)
+    listed = read_annotations(folder)
     frames = [frame_file(folder, a.frames[0]) for a in listed[:: len(listed) // 100 + 1]]
     return digest_of(
         [digest_path(file) for file in files if file.is_file()],
@@ -84,14 +86,14 @@ def _split_folder(path: Path) -> Path:
     )
 
 
-def annotations(folder: Path) -> list[Annotation]:
+def read_annotations(folder: Path) -> list[Annotation]:
     path = folder / ANNOTATIONS
     stored = load_pickled_npy(path)
     try:
         columns = stored["language"]["task"], stored["language"]["ann"], stored["info"]["indx"]
         listed = [
             Annotation(Subtask(str(task), str(text)), range(int(first), int(last) + 1))
-            for task, text, (first, last) in zip(*columns, strict=True)
+            for task, text, (first, last) in zip(*columns)
         ]
     except (LookupError, TypeError, ValueError) as error:
         raise SweepgateError(
@@ -140,7 +142,7 @@ def _frame(folder: Path, number: int, pictures: bool) -> dict[str, Array]:
         with np.load(path) as stored:
             frame = {key: stored[key].astype(float).reshape(size) for key, size in SIZES.items()}
             cameras = [name for name in CAMERAS if pictures and f"rgb_{name}" in stored]
-            return frame | {name: stored[f"rgb_{name}"] for name in cameras}
+            return {**frame, **{name: stored[f"rgb_{name}"] for name in cameras}}
     except (OSError, EOFError, KeyError, TypeError, ValueError, BadZipFile, ZlibError) as error:
         raise SweepgateError(
             f"{path} is annotated but is not a CALVIN frame ({error}): unpack the data set again"

@@ -1,5 +1,7 @@
 """How far a task's own object has moved."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

@@ -1,9 +1,11 @@
 """The same bits as `StockSimulator`, without the work whose result nobody reads."""
 
+from __future__ import annotations
+
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 from sweepgate.base.lazy import Later, LazyDict
@@ -51,7 +53,7 @@ class FastSimulator(StockSimulator):
         self._obs = {"robot_obs": robot_obs, "scene_obs": scene.get_obs()}
         groups = {name: Later(partial(_infos, getattr(scene, name))) for name in SCENE_GROUPS}
         self._info = {"robot_info": robot_info, "scene_info": LazyDict(groups)}
-        self._drawn = cache(self._draw)
+        self._drawn = lru_cache(None)(self._draw)
 
     def _advance(self, action: Any) -> None:
         self._env.robot.apply_action(action)

@@ -1,6 +1,8 @@
 """The scripted teacher's hand: what it sees, and the motions that its skills are made of."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+import typing
 from dataclasses import dataclass
 from math import pi
 
@@ -18,7 +20,7 @@ from sweepgate.benchmarks.calvin.scenes import (
 )
 from sweepgate.contracts.native import Array, Observation
 
-Motion = Iterator[Array]  # one action for each step; the hand sees anew before each
+Motion = typing.Iterator[Array]  # one action for each step; the hand sees anew before each
 
 FORWARD = pi / 2  # the yaw at which the fingers open along the table's edge
 SCALES = np.repeat([POSITION_SCALE, ROTATION_SCALE], 3)

@@ -1,5 +1,7 @@
 """The tasks that differ from another in one attribute: a colour, a direction, or which light."""
 
+from __future__ import annotations
+
 from sweepgate.benchmarks.calvin.symbols import COLOURS, TASKS, Condition, after
 
 ATTRIBUTES = (COLOURS, ("left", "right"), ("lightbulb", "led"))

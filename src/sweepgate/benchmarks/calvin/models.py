@@ -1,15 +1,19 @@
 """Models, actions and results in the forms that CALVIN's own harness uses."""
 
+from __future__ import annotations
+
 import json
 from collections import defaultdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
 
 from sweepgate.base.lazy import LazyDict
 from sweepgate.benchmarks.calvin.sequences import LENGTH
 from sweepgate.contracts.native import Array, Observation
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 class CalvinModel:
@@ -36,14 +40,14 @@ def absolute_rows(output: Any) -> Array | None:
     """One `(position, orientation, gripper)` or a list of them as rows; None for anything else."""
     if _is_pose(output):
         return np.array([_row(*output)])
-    if isinstance(output, list | tuple) and output and all(map(_is_pose, output)):
+    if isinstance(output, (list, tuple)) and output and all(map(_is_pose, output)):
         return np.array([_row(*pose) for pose in output])
     return None
 
 
 def _is_pose(value: Any) -> bool:
     """Three parts, the first of which is three numbers. A chunk of three has longer rows."""
-    if not isinstance(value, list | tuple) or len(value) != 3:
+    if not isinstance(value, (list, tuple)) or len(value) != 3:
         return False
     position = value[0]
     is_triple = hasattr(position, "__len__") and len(position) == 3
@@ -64,7 +68,7 @@ def results_files(rollouts: pa.Table) -> dict[str, str]:
     """`results.json`, with a checkpoint for an epoch. Several suites get a file each."""
     episodes: dict[tuple[Any, ...], list[dict[str, Any]]] = defaultdict(list)
     key = ["suite", "checkpoint", "seed", "sequence"]
-    for row in rollouts.select([*key, "variant", "task", "outcome"]).to_pylist():
+    for row in rollouts.to_pylist():
         if row["variant"] == "nominal":
             episodes[tuple(row[name] for name in key)].append(row)
     suites: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))

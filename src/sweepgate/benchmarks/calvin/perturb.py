@@ -1,5 +1,7 @@
 """Perturbations of CALVIN's frames."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any
 

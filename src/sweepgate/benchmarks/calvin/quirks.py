@@ -1,5 +1,7 @@
 """Finding the calvin_env whose reset forgets that the LED is on, by pressing its button."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any
 

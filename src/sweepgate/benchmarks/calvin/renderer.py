@@ -1,10 +1,12 @@
 """Choosing between EGL, which drew the data set, and pybullet's tiny renderer."""
 
+from __future__ import annotations
+
 import os
 import re
 import subprocess
 import sys
-from functools import cache
+from functools import lru_cache
 
 from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks.egl import egl_device
@@ -19,7 +21,7 @@ raise SystemExit(plugin < 0)
 """
 
 
-@cache
+@lru_cache(None)
 def choose_renderer(asked: str) -> str:
     """`tiny` only if it is asked for. For EGL it also points this process at the job's GPU."""
     if asked == "tiny":

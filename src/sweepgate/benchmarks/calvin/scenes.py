@@ -1,5 +1,7 @@
 """Where things are in the four scenes, and in CALVIN's observation vectors."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from math import cos, sin
 

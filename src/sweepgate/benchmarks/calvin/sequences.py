@@ -1,11 +1,13 @@
 """The official 1,000 sequences, and files of sequences as other projects publish them."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +17,7 @@ import numpy as np
 from sweepgate.base.documents import read_json
 from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.base.files import write_text
+from sweepgate.base.limits import MAX_SEQUENCES
 from sweepgate.benchmarks.calvin.symbols import (
     KINDS,
     START_CONDITIONS,
@@ -23,7 +26,6 @@ from sweepgate.benchmarks.calvin.symbols import (
     Condition,
     after,
 )
-from sweepgate.campaign.model import MAX_SEQUENCES
 
 COUNT = 1000
 LENGTH = 5
@@ -37,7 +39,7 @@ class Chain(NamedTuple):
     tasks: tuple[str, ...]
 
 
-@cache
+@lru_cache(None)
 def official_chains() -> tuple[Chain, ...]:
     """From the user's cache if it holds the right bytes, and from the generator otherwise."""
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -100,18 +102,16 @@ def read_chains(path: Path) -> tuple[Chain, ...]:
 
 
 def _chain(entry: Any, where: str) -> Chain:
-    match entry:
-        case [dict(given), list(tasks)] if 0 < len(tasks) <= LENGTH:
-            pass
-        case _:
-            raise SweepgateError(f"{where} should be [condition, [1 to {LENGTH} tasks]]")
+    given, tasks = entry if isinstance(entry, list) and len(entry) == 2 else (None, None)
+    if not (isinstance(given, dict) and isinstance(tasks, list) and 0 < len(tasks) <= LENGTH):
+        raise SweepgateError(f"{where} should be [condition, [1 to {LENGTH} tasks]]")
     if set(given) != set(Condition._fields):
         raise SweepgateError(
             f"{where} has the keys {', '.join(given)}; expected {', '.join(Condition._fields)}"
         )
     # Keys in another order, or `true` for 1, would change the seed of the start: respell them.
     values = []
-    for key, valid in zip(Condition._fields, VALUES, strict=True):
+    for key, valid in zip(Condition._fields, VALUES):
         if given[key] not in valid:
             raise SweepgateError(f"{where}: {key} is {given[key]!r}; a start has one of {valid}")
         values.append(valid[valid.index(given[key])])

@@ -1,5 +1,7 @@
 """calvin_env as a `Simulator`, by its own `reset` and `step`."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from sweepgate.base.lazy import Later, LazyDict
@@ -14,7 +16,7 @@ from sweepgate.benchmarks.calvin.scenes import SCENES, state_of
 from sweepgate.benchmarks.calvin.stages import Moment, graph_of
 from sweepgate.benchmarks.calvin.starts import start_of
 from sweepgate.benchmarks.calvin.symbols import Condition
-from sweepgate.contracts.native import Array, View
+from sweepgate.contracts.native import Array, View, shape_of
 
 # pybullet's EGL plugin keeps 13 MB at each reload until it is closed, and reopening takes a second.
 MAX_EGL_RELOADS = 15
@@ -108,7 +110,8 @@ class StockSimulator(Simulator):
             self._open(suite)
 
     def _open(self, suite: str) -> None:
-        self._env = stock.open_env(self._checkout, suite, self._view.cameras, self._egl)
+        sides = {name: shape_of(size)[0] for name, size in self._view.cameras.items()}
+        self._env = stock.open_env(self._checkout, suite, sides, self._egl)
         self._looks = Looks(self._env.cameras)
         self._seed = self._env.np_random.bit_generator.seed_seq.entropy
         self.suite, self._reloads = suite, 0

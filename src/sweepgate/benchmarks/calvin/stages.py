@@ -1,5 +1,8 @@
 """The stages of CALVIN's 34 tasks. The last of each is the oracle's own verdict."""
 
+from __future__ import annotations
+
+import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import hypot, radians, remainder, tau
@@ -30,7 +33,7 @@ class Moment:
     solved: bool
 
 
-Check = Callable[[Moment], bool]
+Check = typing.Callable[[Moment], bool]
 
 
 def graph_of(
@@ -52,34 +55,32 @@ class _Builder:
         self._uids = {name: scene_info["movable_objects"][name]["uid"] for name in self._rows}
 
     def stages(self, rule: list[Any]) -> list[Stage[Moment]]:
-        blocks = list(self._rows)
-        match rule:
-            case ["rotate_object", block, degrees, *_]:
-                turn = Stage("turn", "rotate-along", self._turned(block, radians(degrees)))
-                return [self._reach(block), turn, Stage("rotate", "rotate-along", _solved)]
-            case ["push_object", block, way, *_]:
-                move = Stage("move", "slide-along", self._pushed(block, way))
-                return [self._reach(block), move, Stage("push", "slide-along", _solved)]
-            case ["move_door_rel", joint, way]:
-                move = Stage("move", "slide-along", self._slid(JOINTS[joint], way))
-                return [self._touch(joint), move, Stage("slide", "slide-along", _solved)]
-            case ["lift_object", block, *_]:
-                grasp = self._grasp(block)
-                return [self._reach(block), grasp, Stage("lift", "slide-along", _solved)]
-            case ["toggle_light", "led", *_]:
-                return [self._touch("led"), Stage("press", "press-part", _solved)]
-            case ["toggle_light", light, *_]:
-                return [self._touch(light), Stage("toggle", "toggle-part", _solved)]
-            case ["place_object", _, link]:
-                there = self._over_drawer if link == "drawer_link" else _over_shelf
-                return self._delivery(self._grasp(*blocks), there)
-            case ["push_object_into", *_]:
-                return self._delivery(self._reach(*blocks), self._over_drawer)
-            case ["stack_objects", *_]:
-                align = Stage("align", "align", _one_over_another)
-                return [self._grasp(*blocks), align, Stage("place", "insert", _solved)]
-            case ["unstack_objects", *_]:
-                return [self._reach(*blocks), Stage("unstack", "slide-along", _solved)]
+        blocks, (kind, thing, amount, *_) = list(self._rows), [*rule, 0, 0]
+        if kind == "rotate_object":
+            turn = Stage("turn", "rotate-along", self._turned(thing, radians(amount)))
+            return [self._reach(thing), turn, Stage("rotate", "rotate-along", _solved)]
+        if kind == "push_object":
+            move = Stage("move", "slide-along", self._pushed(thing, amount))
+            return [self._reach(thing), move, Stage("push", "slide-along", _solved)]
+        if kind == "move_door_rel":
+            move = Stage("move", "slide-along", self._slid(JOINTS[thing], amount))
+            return [self._touch(thing), move, Stage("slide", "slide-along", _solved)]
+        if kind == "lift_object":
+            return [self._reach(thing), self._grasp(thing), Stage("lift", "slide-along", _solved)]
+        if kind == "toggle_light" and thing == "led":
+            return [self._touch("led"), Stage("press", "press-part", _solved)]
+        if kind == "toggle_light":
+            return [self._touch(thing), Stage("toggle", "toggle-part", _solved)]
+        if kind == "place_object":
+            there = self._over_drawer if rule[-1] == "drawer_link" else _over_shelf
+            return self._delivery(self._grasp(*blocks), there)
+        if kind == "push_object_into":
+            return self._delivery(self._reach(*blocks), self._over_drawer)
+        if kind == "stack_objects":
+            align = Stage("align", "align", _one_over_another)
+            return [self._grasp(*blocks), align, Stage("place", "insert", _solved)]
+        if kind == "unstack_objects":
+            return [self._reach(*blocks), Stage("unstack", "slide-along", _solved)]
         return []  # a task of somebody's own checkout
 
     def _reach(self, *blocks: str) -> Stage[Moment]:
@@ -137,5 +138,5 @@ def _over_shelf(x: float, y: float) -> bool:
 
 def _one_over_another(now: Moment) -> bool:
     places = block_poses(now.scene_obs)[:, :2].tolist()
-    pairs = zip(places, places[1:] + places[:1], strict=True)
+    pairs = zip(places, places[1:] + places[:1])
     return any(hypot(x - u, y - v) < OVER_BLOCK for (x, y), (u, v) in pairs)

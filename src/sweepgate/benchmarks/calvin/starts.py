@@ -1,6 +1,8 @@
 """The official start of a symbolic condition: the arguments of `env.reset`."""
 
-from functools import cache
+from __future__ import annotations
+
+from functools import lru_cache
 from math import pi
 
 import numpy as np
@@ -73,6 +75,6 @@ def nearest_condition(scene_obs: Array, suite: str, task: str) -> Condition | No
     return next((condition for condition in ranked if after(condition, task)), None)
 
 
-@cache
+@lru_cache(None)
 def _official_scenes(suite: str) -> Array:
     return np.array([start_of(condition, suite)[1] for condition in START_CONDITIONS])

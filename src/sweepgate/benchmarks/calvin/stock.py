@@ -1,5 +1,7 @@
 """The checkout's own environment and oracle, set up as its evaluation does."""
 
+from __future__ import annotations
+
 import ctypes
 import importlib
 import importlib.util
@@ -8,7 +10,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from functools import cache
+from functools import lru_cache
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -44,7 +46,7 @@ def quiet() -> Iterator[None]:
             os.close(copy)
 
 
-@cache
+@lru_cache(None)
 def _env_class(checkout: Checkout) -> Any:
     file = checkout.env / "calvin_env" / "__init__.py"
     if "calvin_env" not in sys.modules:
@@ -61,7 +63,8 @@ def _env_class(checkout: Checkout) -> Any:
     os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # a compute node may have no git
     hook = sys.excepthook  # the import installs one that prints every local variable
     try:
-        with quiet(), warnings.catch_warnings(action="ignore"):
+        with quiet(), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             module: Any = importlib.import_module("calvin_env.envs.play_table_env")
     except ImportError as error:
         raise SweepgateError(
@@ -92,9 +95,8 @@ def open_env(checkout: Checkout, suite: str, sizes: Mapping[str, int], egl: bool
     cameras = {name: read_yaml(conf / "cameras" / "cameras" / f"{name}.yaml") for name in CAMERAS}
     for name, size in sizes.items():
         cameras[name].update(width=size, height=size)
-    robot = read_yaml(conf / "robot/panda.yaml") | read_yaml(
-        conf / "robot/panda_longer_finger.yaml"
-    )
+    robot = read_yaml(conf / "robot/panda.yaml")
+    robot.update(read_yaml(conf / "robot/panda_longer_finger.yaml"))
     del robot["defaults"]
     # What Hydra composes from config_data_collection.yaml, without its global state and plugins.
     config = OmegaConf.create(
@@ -117,7 +119,7 @@ def open_env(checkout: Checkout, suite: str, sizes: Mapping[str, int], egl: bool
             "client: close the other, or give the policy its own process with `python:`"
         )
     with quiet():
-        env = make(**arguments | {"use_scene_info": True, "use_egl": egl})
+        env = make(**{**arguments, "use_scene_info": True, "use_egl": egl})
         if egl:  # its first two frames differ from all later ones; CALVIN's loop drops them too
             env.get_camera_obs()
     env.cameras = [camera for camera in env.cameras if camera.name in sizes]
@@ -159,7 +161,7 @@ def replay(checkout: Checkout, demonstration: Demonstration) -> Replay:
         states = [state_of(**env.get_state_obs()).flat]
         for steps, action in enumerate(demonstration.actions, 1):
             obs, _, _, info = env.step(action.copy())
-            reported = reported or CONVENTIONS.robot(obs)
+            reported = reported or CONVENTIONS.arms[""](obs)
             states.append(state_of(obs["robot_obs"], obs["scene_obs"]).flat)
             if oracle.get_task_info_for_set(start_info, info, {demonstration.subtask.task}):
                 completion = completion or steps

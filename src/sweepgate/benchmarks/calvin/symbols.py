@@ -1,6 +1,8 @@
 """CALVIN's 34 tasks as moves between symbolic conditions."""
 
-from functools import cache
+from __future__ import annotations
+
+from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -23,7 +25,7 @@ class Condition(NamedTuple):
     def blocks_at(self, *places: str) -> list[str]:
         return [f"{c}_block" for c in COLOURS if getattr(self, f"{c}_block") in places]
 
-    def changed(self, changes: dict[str, Any]) -> "Condition":
+    def changed(self, changes: dict[str, Any]) -> Condition:
         return self._replace(**changes)
 
 
@@ -56,7 +58,7 @@ KINDS = {
 TASKS = tuple(KINDS)
 
 
-@cache
+@lru_cache(None)
 def after(now: Condition, task: str) -> Condition | None:
     """The condition that the task leads to; None if it is impossible or has several outcomes."""
     changes = _with_block_in_hand(now, task) if now.grasped else _with_empty_hand(now, task)
@@ -77,26 +79,32 @@ def _with_block_in_hand(now: Condition, task: str) -> dict[str, Any] | None:
 
 
 def _with_empty_hand(now: Condition, task: str) -> dict[str, Any] | None:
-    match task.split("_"):
-        case ["rotate" | "push", colour, "block", _]:
-            return {} if f"{colour}_block" in now.blocks_at("table") else None
-        case ["move", "slider", side]:
-            return {"slider": side} if now.slider != side else None
-        case [verb, "drawer"]:
-            wanted = "open" if verb == "open" else "closed"
-            return {"drawer": wanted} if now.drawer != wanted else None
-        case ["turn", to, light]:
-            return {light: int(to == "on")} if getattr(now, light) != (to == "on") else None
-        case ["lift", colour, "block", place]:
-            uncovered = "slider_left" if now.slider == "right" else "slider_right"
-            block = f"{colour}_block"
-            there = block in now.blocks_at(uncovered if place == "slider" else place)
-            shut_in = place == "drawer" and now.drawer == "closed"
-            return {block: "grasped", "grasped": 1} if there and not shut_in else None
-        case ["unstack", "block"]:
-            return dict.fromkeys(now.blocks_at("stacked_top", "stacked_bottom"), "table") or None
-        case ["push", "into", "drawer"]:
-            on_table = now.blocks_at("table")
-            alone = on_table and len(now.blocks_at(*SHELF)) == 2
-            return {on_table[0]: "drawer"} if alone and now.drawer == "open" else None
+    verb, second, last = words_of(task)
+    block = f"{second}_block"
+    if "_block_" in task and verb in ("rotate", "push"):
+        return {} if block in now.blocks_at("table") else None
+    if task.startswith("move_slider_"):
+        return {"slider": last} if now.slider != last else None
+    if second == "drawer":
+        wanted = "open" if verb == "open" else "closed"
+        return {"drawer": wanted} if now.drawer != wanted else None
+    if verb == "turn":
+        return {last: int(second == "on")} if getattr(now, last) != (second == "on") else None
+    if verb == "lift":
+        uncovered = "slider_left" if now.slider == "right" else "slider_right"
+        there = block in now.blocks_at(uncovered if last == "slider" else last)
+        shut_in = last == "drawer" and now.drawer == "closed"
+        return {block: "grasped", "grasped": 1} if there and not shut_in else None
+    if task == "unstack_block":
+        return dict.fromkeys(now.blocks_at("stacked_top", "stacked_bottom"), "table") or None
+    if task == "push_into_drawer":
+        on_table = now.blocks_at("table")
+        alone = on_table and len(now.blocks_at(*SHELF)) == 2
+        return {on_table[0]: "drawer"} if alone and now.drawer == "open" else None
     return None
+
+
+def words_of(task: str) -> tuple[str, str, str]:
+    """The first, the second and the last word of a task's name."""
+    first, _, rest = task.partition("_")
+    return first, rest.partition("_")[0], task.rpartition("_")[2]

@@ -1,5 +1,7 @@
 """The teacher's skills for what is built into the table: door, drawer, switch and button."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from sweepgate.benchmarks.calvin import scenes

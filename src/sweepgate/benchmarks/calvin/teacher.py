@@ -1,11 +1,14 @@
 """A scripted, closed-loop policy for all 34 tasks. It reads the state and no frame."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 
 from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks.calvin import block_skills, table_skills
 from sweepgate.benchmarks.calvin.hand import Block, Hand, Motion
 from sweepgate.benchmarks.calvin.scenes import Scene
+from sweepgate.benchmarks.calvin.symbols import words_of
 from sweepgate.contracts.native import Array, Observation
 
 
@@ -42,29 +45,28 @@ def _keep_trying(hand: Hand, task: str) -> Motion:
 
 
 def _attempt(hand: Hand, task: str, start: Mapping[str, Block]) -> Motion:
-    match task.split("_"):
-        case ["move", "slider", side]:
-            return table_skills.move_slider(hand, side == "left")
-        case [verb, "drawer"]:
-            return table_skills.move_drawer(hand, verb == "open")
-        case ["turn", to, "lightbulb"]:
-            return table_skills.move_switch(hand, to == "on")
-        case ["turn", _, "led"]:
-            return table_skills.press_button(hand)
-        case ["rotate", colour, "block", side]:
-            return block_skills.rotate(hand, colour, 1 if side == "left" else -1)
-        case ["push", colour, "block", side]:
-            return block_skills.push(hand, colour, start[colour], 1 if side == "right" else -1)
-        case ["lift", colour, "block", _]:
-            return block_skills.lift(hand, colour)
-        case ["place", "in", "slider"]:
-            return block_skills.put_on_shelf(hand)
-        case ["place", "in", "drawer"]:
-            return block_skills.put_in_drawer(hand)
-        case ["push", "into", "drawer"]:
-            return block_skills.push_into_drawer(hand)
-        case ["stack", "block"]:
-            return block_skills.stack(hand)
-        case ["unstack", "block"]:
-            return block_skills.unstack(hand)
+    verb, second, last = words_of(task)
+    if task.startswith("move_slider_"):
+        return table_skills.move_slider(hand, last == "left")
+    if task in ("open_drawer", "close_drawer"):
+        return table_skills.move_drawer(hand, verb == "open")
+    if (verb, last) == ("turn", "lightbulb"):
+        return table_skills.move_switch(hand, second == "on")
+    if (verb, last) == ("turn", "led"):
+        return table_skills.press_button(hand)
+    if "_block_" in task and verb == "rotate":
+        return block_skills.rotate(hand, second, 1 if last == "left" else -1)
+    if "_block_" in task and verb == "push":
+        return block_skills.push(hand, second, start[second], 1 if last == "right" else -1)
+    if "_block_" in task and verb == "lift":
+        return block_skills.lift(hand, second)
+    plain = {
+        "place_in_slider": block_skills.put_on_shelf,
+        "place_in_drawer": block_skills.put_in_drawer,
+        "push_into_drawer": block_skills.push_into_drawer,
+        "stack_block": block_skills.stack,
+        "unstack_block": block_skills.unstack,
+    }
+    if task in plain:
+        return plain[task](hand)
     raise SweepgateError(f"the scripted teacher has no skill for the task '{task}'")

@@ -1,7 +1,13 @@
 """LIBERO's five suites, on the hf-libero package and without torch."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from sweepgate.benchmarks.libero.benchmark import Libero
-from sweepgate.campaign.model import BenchmarkSettings
+
+if TYPE_CHECKING:
+    from sweepgate.campaign.model import BenchmarkSettings
 
 
 def load(settings: BenchmarkSettings) -> Libero:

@@ -1,5 +1,7 @@
 """The meshes and textures, which the package does not bring."""
 
+from __future__ import annotations
+
 import io
 import os
 from collections.abc import Iterable, Iterator

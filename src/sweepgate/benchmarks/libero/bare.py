@@ -1,5 +1,7 @@
 """Replay on the stock environment: the yardstick for replay through the `Simulator`."""
 
+from __future__ import annotations
+
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any

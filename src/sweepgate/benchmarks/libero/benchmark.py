@@ -1,14 +1,16 @@
 """LIBERO as a `Benchmark`."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sweepgate.base.digests import digest_file, digest_of
-from sweepgate.benchmarks._mujoco import releases, stack
+from sweepgate.benchmarks._mujoco import backends, releases, stack
 from sweepgate.benchmarks._mujoco.conventions import panda_conventions
 from sweepgate.benchmarks.base import Benchmark, DataHabits, Demonstration, Quirk, Replay, Sequence
 from sweepgate.benchmarks.libero import assets, bare, package, probes, tasks
@@ -21,8 +23,10 @@ from sweepgate.benchmarks.settings import (
     read_options,
     read_suites,
 )
-from sweepgate.campaign.model import BenchmarkSettings
 from sweepgate.contracts.native import View
+
+if TYPE_CHECKING:
+    from sweepgate.campaign.model import BenchmarkSettings
 
 CAMERAS = ("agentview", "robot0_eye_in_hand")
 OTHER_CAMERAS = ("frontview", "sideview", "birdview", "robot0_robotview")
@@ -40,8 +44,8 @@ class Libero(Benchmark):
         self.suites = read_suites(settings, STEP_LIMITS, [SPATIAL])
         self.count = read_count(settings, STARTS, most=STARTS)
         self.options = read_options(settings, Options)
-        stack.check_renderer(settings.renderer)
-        self._versions = {"hf-libero": package.installed_version()} | releases.versions(("1.4",))
+        backends.check_renderer(settings.renderer)
+        self._versions = {"hf-libero": package.installed_version(), **releases.versions(("1.4",))}
         self.tasks = [task for suite in self.suites for task in tasks.suites()[suite]]
         self.root = assets.find(settings.root)
         self._assets = {
@@ -70,7 +74,7 @@ class Libero(Benchmark):
     def identity(self) -> Mapping[str, str]:
         files = {os.path.relpath(file, self.root): digest_file(file) for file in self._assets}
         starts = {t.name: [digest_file(t.bddl), digest_file(t.init_file)] for t in self.tasks}
-        return self._versions | {"assets": digest_of(files), "tasks": digest_of(starts)}
+        return {**self._versions, "assets": digest_of(files), "tasks": digest_of(starts)}
 
     def simulator(self, view: View, fast: bool = True) -> LiberoSimulator:
         return LiberoSimulator(self.root, self.options, view, fast, self.settings.renderer)
@@ -106,9 +110,11 @@ class Libero(Benchmark):
         return demonstrations.digest(path, self.tasks)
 
     def departures(self) -> list[str]:
-        changed = self.options.model_dump(exclude_defaults=True)
+        usual = asdict(Options())
         return [
-            f"{name} {value}, not {getattr(Options(), name)}" for name, value in changed.items()
+            f"{name} {value}, not {usual[name]}"
+            for name, value in asdict(self.options).items()
+            if value != usual[name]
         ]
 
     def quirks(self) -> list[Quirk]:

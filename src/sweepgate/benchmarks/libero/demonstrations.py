@@ -4,6 +4,8 @@ That script drops the first five steps of a recording, so `states[0]` is already
 stores `states[t]` from before `actions[t]`, but `obs[t]` from after it.
 """
 
+from __future__ import annotations
+
 import hashlib
 import re
 from collections.abc import Iterator
@@ -54,7 +56,7 @@ def digest(path: Path, tasks: list[Task]) -> str:
 
 
 def _arrays(group: h5py.Group) -> Iterator[np.ndarray]:
-    rows = {"states": None, "actions": None} | {f"obs/{key}": 1 for key in CAMERAS}
+    rows = {"states": None, "actions": None, **{f"obs/{key}": 1 for key in CAMERAS}}
     for key, count in rows.items():
         if isinstance(stored := group.get(key), h5py.Dataset) and stored.ndim:
             yield stored[:count]
@@ -122,7 +124,7 @@ def _with_present_names(recording: hdf5.Recording, task: Task) -> str:
         for element in model.iter():
             for key, value in element.items():
                 if key != "file" and value.startswith(f"{old}_"):
-                    element.set(key, name + value.removeprefix(old))
+                    element.set(key, name + value[len(old) :])
     return ElementTree.tostring(model, encoding="unicode") if absent else recording.xml
 
 

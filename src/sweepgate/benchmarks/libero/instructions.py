@@ -1,6 +1,8 @@
 """The tasks that differ from another in one attribute: which object, or where it goes."""
 
-from functools import cache
+from __future__ import annotations
+
+from functools import lru_cache
 
 from sweepgate.benchmarks.libero.tasks import Task, suites
 
@@ -9,7 +11,7 @@ from sweepgate.benchmarks.libero.tasks import Task, suites
 SUITES = ("libero_object", "libero_goal")
 
 
-@cache
+@lru_cache(None)
 def neighbours(task: Task) -> list[Task]:
     """The official tasks that can be done in this one's scene."""
     if task.suite not in SUITES:

@@ -1,13 +1,15 @@
 """`benchmark.options`: what published harnesses differ in."""
 
-from typing import Literal
+from __future__ import annotations
 
-from sweepgate.base.model import Strict
-from sweepgate.campaign.model import Seed
+from dataclasses import dataclass
+
+from sweepgate.benchmarks.settings import option
 
 
-class Options(Strict):
-    seed: Seed = 0
-    """It places the fixtures, which the stored starts leave out. OpenVLA uses 0, openpi 7."""
-    textures: Literal["native", "linear"] = "native"
-    """`linear` draws them as MuJoCo did up to 3.3.2."""
+@dataclass(frozen=True)
+class Options:
+    # It places the fixtures, which the stored starts leave out. OpenVLA uses 0, openpi 7.
+    seed: int = option(0, lambda v: type(v) is int and 0 <= v < 2**32, "a whole number from 0")
+    # `linear` draws them as MuJoCo did up to 3.3.2.
+    textures: str = option("native", ("native", "linear"))

@@ -1,5 +1,7 @@
 """Finding hf-libero, and importing it without its side effects."""
 
+from __future__ import annotations
+
 import importlib
 import os
 import sys

@@ -1,5 +1,7 @@
 """Two changes in MuJoCo that are known to move LIBERO's scores, each found by what it does."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
 from contextlib import closing
 from typing import Any
@@ -59,7 +61,7 @@ def darkness(
         textures.make_linear(env)
         linear = _brightness(env, cameras)
         camera = max(cameras, key=lambda name: linear[name] - drawn[name])
-        evidence |= {"brightness": drawn, "linear_brightness": linear}
+        evidence.update(brightness=drawn, linear_brightness=linear)
         present = linear[camera] - drawn[camera] > DARKER
         message = (
             f"{seen}, and the mean of {camera} is {drawn[camera]:.1f} where releases up to 3.3.2 "

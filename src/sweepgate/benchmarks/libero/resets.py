@@ -4,6 +4,8 @@ A stored start leaves out the fixtures, which every reset draws anew from numpy'
 therefore needs the generator as k resets leave it, each drawing just what upstream's does.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,5 +1,7 @@
 """LIBERO's tasks as a `Simulator`. A scene is a task's name."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from pathlib import Path
 from typing import Any

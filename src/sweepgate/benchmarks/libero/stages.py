@@ -1,5 +1,7 @@
 """Stages from a task's goal: a branch for each predicate, which ends in LIBERO's own test of it."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any
 

@@ -1,11 +1,14 @@
 """The official tasks, read from the package's files. Its own `benchmark` module needs torch."""
 
+from __future__ import annotations
+
 import re
 import runpy
 import zipfile
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
+from typing import Tuple
 
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.pickles import unpickle
@@ -26,7 +29,7 @@ STARTS = 50  # of every task
 WORKSPACES = ("table", "floor", "kitchen_table", "living_room_table", "study_table")
 GOAL = r"\((\w+) ([\w ]+)\)"
 
-Goal = tuple[str, ...]  # a predicate and its one or two arguments
+Goal = Tuple[str, ...]  # a predicate and its one or two arguments
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ class Task:
 
     def things(self) -> dict[str, str]:
         """The category of each fixture and object, by name."""
-        return self._declared("fixtures") | self._declared("objects")
+        return {**self._declared("fixtures"), **self._declared("objects")}
 
     def fixtures(self) -> list[str]:
         """The bodies that a reset places by writing to the model."""
@@ -85,7 +88,7 @@ class Task:
         return self.bddl.read_text().partition(f"({head}")[2].partition(")")[0]
 
 
-@cache
+@lru_cache(None)
 def suites() -> dict[str, list[Task]]:
     """Each suite's tasks in the official order."""
     listing = package.folder() / "benchmark" / "libero_suite_task_map.py"
@@ -93,7 +96,7 @@ def suites() -> dict[str, list[Task]]:
     return {suite: [Task(suite, name) for name in names[suite]] for suite in STEP_LIMITS}
 
 
-@cache
+@lru_cache(None)
 def by_name() -> dict[str, Task]:
     """No two suites share a task's name."""
     return {task.name: task for tasks in suites().values() for task in tasks}

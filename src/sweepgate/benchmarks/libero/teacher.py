@@ -1,5 +1,7 @@
 """A scripted teacher for LIBERO-Spatial. It keeps no state, so it can label any state."""
 
+from __future__ import annotations
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 

@@ -1,5 +1,7 @@
 """From 3.3.3 on, MuJoCo decodes a PNG that is tagged as sRGB, and so draws it darker."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,13 @@
-"""robosuite's single-arm tasks, with a Panda."""
+"""robosuite's tasks, with its robots and controllers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from sweepgate.benchmarks.robosuite.benchmark import Robosuite
-from sweepgate.campaign.model import BenchmarkSettings
+
+if TYPE_CHECKING:
+    from sweepgate.campaign.model import BenchmarkSettings
 
 
 def load(settings: BenchmarkSettings) -> Robosuite:

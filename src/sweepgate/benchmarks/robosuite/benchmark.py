@@ -1,49 +1,54 @@
 """robosuite as a `Benchmark`. A suite is one task."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from sweepgate.benchmarks._mujoco import releases, stack
-from sweepgate.benchmarks._mujoco.conventions import panda_conventions
+from sweepgate.base.errors import SweepgateError
+from sweepgate.benchmarks._mujoco import backends, releases, stack
 from sweepgate.benchmarks._mujoco.scenes import seeded_sequences
 from sweepgate.benchmarks.base import Benchmark, Demonstration, Replay, Sequence, Simulator, Subtask
 from sweepgate.benchmarks.robosuite import bare
-from sweepgate.benchmarks.robosuite.simulator import RobosuiteSimulator
+from sweepgate.benchmarks.robosuite.options import Options
+from sweepgate.benchmarks.robosuite.rig import Rig
+from sweepgate.benchmarks.robosuite.simulator import AnyRigSimulator, RobosuiteSimulator
 from sweepgate.benchmarks.robosuite.tasks import CHANGED_TASKS, CHANGES, TASKS
 from sweepgate.benchmarks.settings import (
     read_count,
+    read_options,
     read_suites,
-    refuse_options,
     refuse_root,
 )
-from sweepgate.campaign.model import BenchmarkSettings
 from sweepgate.contracts.native import View
 
-CAMERAS = (
-    "agentview",
-    "robot0_eye_in_hand",
-    "frontview",
-    "sideview",
-    "birdview",
-    "robot0_robotview",
-)
-FRAME_SIZE = 84  # as robomimic's
+if TYPE_CHECKING:
+    from sweepgate.campaign.model import BenchmarkSettings
+
 SEQUENCES = 50  # as robomimic's
 
 
 class Robosuite(Benchmark):
-    conventions = panda_conventions(CAMERAS, ("agentview",), FRAME_SIZE)
-
     def __init__(self, settings: BenchmarkSettings) -> None:
         super().__init__(settings)
         self.suites = read_suites(settings, TASKS, ["Lift"])
         self.count = read_count(settings, SEQUENCES)
-        refuse_options(settings)
+        self.options = options = read_options(settings, Options)
+        self.rig, *others = (Rig.of(suite, options) for suite in self.suites)
+        for suite, other in zip(self.suites[1:], others):
+            if other != self.rig:
+                raise SweepgateError(
+                    f"benchmark.suites: {self.suites[0]} and {suite} differ in their arms or "
+                    "grippers, so one policy cannot play both: give each a campaign of its own"
+                )
+        self.conventions = self.rig.conventions
+        self.success_at = "last" if options.success == "last" else "first"
+        self.ends_at_success = not options.fixed_length
         refuse_root(settings)
-        stack.check_renderer(settings.renderer)
-        self._versions = releases.versions()
+        backends.check_renderer(settings.renderer)
+        self._versions = releases.versions(releases.SERIES if self.rig.is_usual else ("1.4",))
 
     def sequences(self) -> list[Sequence]:
         return seeded_sequences({s: TASKS[s].instruction for s in self.suites}, self.count)
@@ -55,7 +60,8 @@ class Robosuite(Benchmark):
         return self._versions
 
     def simulator(self, view: View, fast: bool = True) -> Simulator:
-        return RobosuiteSimulator(view, fast, self.settings.renderer)
+        make = RobosuiteSimulator if self.rig.is_usual else AnyRigSimulator
+        return make(self.options, view, fast, self.settings.renderer)
 
     def replay_bare(self, demonstration: Demonstration) -> Replay:
         stack.import_robosuite(self.settings.renderer)
@@ -70,9 +76,17 @@ class Robosuite(Benchmark):
     def teacher(self) -> Any | None:
         from sweepgate.benchmarks.robosuite.teacher import SCRIPTS, Teacher  # it loads scipy
 
-        return Teacher() if all(suite in SCRIPTS for suite in self.suites) else None
+        return (
+            Teacher()
+            if self.rig.is_usual and all(suite in SCRIPTS for suite in self.suites)
+            else None
+        )
 
     def demonstrations(self, path: Path) -> Iterator[Demonstration]:
         from sweepgate.benchmarks.robosuite.demonstrations import read  # it loads h5py
 
+        if not self.rig.is_usual:
+            raise SweepgateError(
+                "teacher.source: demonstrations are read only for one Panda under OSC_POSE at 20 Hz"
+            )
         return read(path, self.suites)

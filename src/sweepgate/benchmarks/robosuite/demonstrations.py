@@ -1,5 +1,7 @@
 """Demonstrations as robosuite's recorder and robomimic save them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -43,7 +45,7 @@ def _of_file(file: Path, suite: str, prefix: str) -> Iterator[Demonstration]:
             actions=recording.actions,
             states=recording.positions(task.fixtures),
             frames={
-                key.removesuffix("_image"): frame
+                key[: -len("_image")]: frame
                 for key, frame in recording.frames.items()
                 if key.endswith("_image")
             },

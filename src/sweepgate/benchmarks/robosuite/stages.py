@@ -1,5 +1,7 @@
 """The stages of robosuite's tasks."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from sweepgate.benchmarks._graphs import Stage
@@ -23,8 +25,8 @@ def stages_of(env: Any, name: str, task: Task, solved: Check) -> list[Stage[Any]
     if name == "ToolHang":
         return _tool_hang(parts[0], parts[1], solved)
     stages = []
-    for body, part in zip(task.bodies, parts, strict=True):
-        thing = body.removesuffix("_main").removesuffix("Nut")
+    for body, part in zip(task.bodies, parts):
+        thing = body.replace("_main", "").replace("Nut", "")
         own = _nut(part, NUTS.index(thing)) if thing in NUTS else _bin(part, GROCERIES.index(thing))
         stages += branch(own, thing.lower() if len(parts) > 1 else "")
     return stages

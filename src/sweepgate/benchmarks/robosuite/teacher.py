@@ -1,5 +1,7 @@
 """Scripted teachers. They keep no state, so they can label any state that a learner reaches."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np

@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sweepgate.benchmarks._mujoco import releases, stack
+from sweepgate.benchmarks._mujoco import backends, releases, stack
 from sweepgate.benchmarks._mujoco.scenes import seeded_sequences
 from sweepgate.benchmarks.base import Benchmark, Demonstration, Replay, Sequence, Simulator, Subtask
-from sweepgate.benchmarks.robosuite.benchmark import SEQUENCES, Robosuite
+from sweepgate.benchmarks.robosuite.benchmark import SEQUENCES
+from sweepgate.benchmarks.robosuite.rig import PANDA
 from sweepgate.benchmarks.settings import (
     read_count,
     read_options,
@@ -24,7 +25,7 @@ from sweepgate.contracts.native import View
 
 
 class Skills(Benchmark):
-    conventions = Robosuite.conventions
+    conventions = PANDA
 
     def __init__(self, settings: BenchmarkSettings) -> None:
         super().__init__(settings)
@@ -34,7 +35,7 @@ class Skills(Benchmark):
         self.suites = read_suites(settings, self.tasks, catalogue.newest)
         self.count = read_count(settings, SEQUENCES)
         refuse_root(settings)
-        stack.check_renderer(settings.renderer)
+        backends.check_renderer(settings.renderer)
         self._identity = releases.versions(("1.4",)) | {"tasks": catalogue.digest}
         self._bare = Bare()
 

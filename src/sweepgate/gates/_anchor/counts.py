@@ -70,6 +70,8 @@ def before_sweep(
 def after_sweep(rollouts: pa.Table, anchor: Anchor) -> dict[TaskKey, Compared]:
     """Seeds share a sequence's start, so a task's trials are its sequences, at its mean rate."""
     scored = rollouts.filter((pc.field("variant") == "nominal") & (pc.field("outcome") != "error"))
+    if pc.all(pc.equal(scored["outcome"], "completed")).as_py():  # no success is reported
+        return {}
     scored = scored.append_column("won", pc.equal(scored["outcome"], "success"))
     grouped = scored.group_by(["suite", "task"], use_threads=False)
     rows = grouped.aggregate([("won", "mean"), ("sequence", "count_distinct")]).to_pylist()

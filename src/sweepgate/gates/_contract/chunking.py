@@ -12,39 +12,38 @@ from sweepgate.contracts.neighbours import Neighbour
 from sweepgate.contracts.resolve import resolve
 from sweepgate.contracts.vocabulary import Action
 from sweepgate.gates._contract.answers import Candidate
-from sweepgate.gates._contract.arena import Arena
-from sweepgate.gates._contract.duel import fight
-from sweepgate.gates._contract.race import race
+from sweepgate.gates._contract.halving import successive_halving
+from sweepgate.gates._contract.rollouts import ContractRollouts
+from sweepgate.gates._contract.sign_test import run_paired_test
 from sweepgate.gates.context import GATE_SEED, Context
 from sweepgate.gates.finding import Finding
-from sweepgate.gates.questions import Questions
-from sweepgate.rollout.asking import ask, rows_of
+from sweepgate.gates.moments import moments_of
 
 SHARES = (1, 2, 5, 10)  # of the whole chunk, as divisors
-HEATS = 3
+ROUNDS = 3
 
 
 def check_chunking(context: Context) -> Iterator[Finding]:
-    questions, arena = Questions(context), Arena(context)
-    output = ask(context.evaluator.policy, questions.served(questions.moments[0]), GATE_SEED)
-    declared = len(questions.actions(output))
-    whole = len(rows_of(output, _executing(context, None).resolution, context.benchmark))
+    probe, rollouts = context.probe(), ContractRollouts(context)
+    output = probe.output(moments_of(context)[0], GATE_SEED)
+    declared = len(probe.chunk(output).actions)
+    whole = len(context.probe(None, _executing(context, None).resolution).chunk(output).actions)
     lengths = sorted({max(whole // share, 1) for share in SHARES} - {declared}, reverse=True)
     candidates = {steps: _executing(context, steps) for steps in lengths}
-    starts = arena.starts_of(arena.starts)
-    best = race(
+    starts = rollouts.starts_of(rollouts.starts)
+    best = successive_halving(
         lengths,
-        starts[:HEATS],
-        lambda steps, start: arena.neighbour(candidates[steps], start).outcome == "success",
+        starts[:ROUNDS],
+        lambda steps, start: rollouts.neighbour(candidates[steps], start).outcome == "success",
     )
     if best is None:
         return
-    duel = fight(arena.pairs(candidates[best], starts[HEATS:]), rivals=1)
-    if duel.confirmed:
+    test = run_paired_test(rollouts.pairs(candidates[best], starts[ROUNDS:]), rivals=1)
+    if test.confirmed:
         message = (
             f"with {best} steps of each chunk executed, not {declared}, it succeeds "
-            f"{duel.both + duel.wins}/{duel.pairs} against {duel.both + duel.losses}/{duel.pairs} "
-            f"from the same starts (p = {duel.p:.2g}). Write under `contract:`\n"
+            f"{test.both + test.wins}/{test.pairs} against {test.both + test.losses}/{test.pairs} "
+            f"from the same starts (p = {test.p:.2g}). Write under `contract:`\n"
             + indent(candidates[best].neighbour.yaml, "  ")
         )
         yield Finding("fail", message, "defect", evidence={"execute": best})

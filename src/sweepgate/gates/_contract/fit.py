@@ -7,7 +7,6 @@ import numpy as np
 
 from sweepgate.contracts.native import Array
 from sweepgate.gates._contract.answers import Moment
-from sweepgate.gates._contract.motions import distance
 
 # A wrong convention multiplies the misfit, where chance moves it by a fraction.
 CLEAR_RATIO = 0.65
@@ -26,18 +25,24 @@ class Suspect:
     declared_misfit: float
 
 
+def distance(first: Array, second: Array) -> float:
+    """The mean absolute difference over the rows that both have, within a stride."""
+    rows = min(len(first), len(second))
+    return float(np.abs(first[:rows].clip(-1, 1) - second[:rows].clip(-1, 1)).mean())
+
+
 def live(moments: Sequence[Moment]) -> dict[int, list[Array]]:
     """The answers of each neighbour that runs, is plausible, and acts unlike all before it."""
-    declared = [moment.declared for moment in moments]
+    declared, grippers = [moment.declared for moment in moments], list(moments[0].grippers)
     noise = _largest_gap(declared, [moment.again for moment in moments])
     least = max(LEAST_CHANGE, NOISE_MARGIN * noise)
-    overshoot = max(GRIPPER_OVERSHOOT, _gripper_reach(declared))
+    overshoot = max(GRIPPER_OVERSHOOT, _gripper_reach(declared, grippers))
     found: dict[int, list[Array]] = {}
     for number, column in enumerate(zip(*(m.neighbours for m in moments), strict=True)):
         answers = [answer for answer in column if answer is not None]
         if (
             len(answers) == len(moments)
-            and _gripper_reach(answers) <= overshoot
+            and _gripper_reach(answers, grippers) <= overshoot
             and _largest_gap(answers, declared) > least
             and all(_largest_gap(answers, other) > LEAST_CHANGE for other in found.values())
         ):
@@ -49,8 +54,8 @@ def _largest_gap(first: Sequence[Array], second: Sequence[Array]) -> float:
     return max(map(distance, first, second))
 
 
-def _gripper_reach(answers: Sequence[Array]) -> float:
-    return max(float(np.abs(answer[:, -1]).max()) for answer in answers)
+def _gripper_reach(answers: Sequence[Array], grippers: list[int]) -> float:
+    return max(float(np.abs(answer[:, grippers]).max(initial=0)) for answer in answers)
 
 
 def misfits(moments: Sequence[Moment], answers: Sequence[Array]) -> dict[str, float]:

@@ -47,10 +47,11 @@ def check_stored(context: Context) -> Iterator[Finding]:
     pairs: dict[str, list[tuple[Array, Array]]] = {}
     state_gap = 0.0
     for episode in episodes[:EPISODES]:
-        context.runner.use(view)
         context.runner.go_to(episode.start)
         simulator = context.runner.simulator
-        state_gap = max(state_gap, float(np.abs(simulator.state().flat - episode.states[0]).max()))
+        state_gap = max(
+            state_gap, float(np.abs(simulator.state().flat - episode.states[0]).max(initial=0))
+        )
         native = simulator.observe()
         for camera in cameras & episode.frames.keys():
             if (stored := episode.frames[camera]).shape[2:] == (3,):

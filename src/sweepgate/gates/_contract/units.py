@@ -19,32 +19,37 @@ from sweepgate.gates.context import Context
 class Unnormalise:
     """The gripper is left alone: normalising keeps open and closed on their sides of zero."""
 
+    columns: Array
     centre: Array
     spread: Array
 
     def __call__(self, rows: Array) -> Array:
-        return np.hstack([self.centre + self.spread * rows[:, :-1], rows[:, -1:]])
+        rows = rows.astype(float)
+        rows[:, self.columns] = self.centre + self.spread * rows[:, self.columns]
+        return rows
 
 
 def other_units(context: Context) -> Iterator[Candidate]:
     contract = context.checkpoint.contract or Contract()
     action = contract.action or Action()
-    if action.mode == "absolute" or not action.angles:
-        return
     conventions, cameras = context.benchmark.conventions, context.campaign.benchmark.cameras
-    scale = None if action.scale else {"position": 1, "rotation": 1}
-    other, lines = edit(contract, "action", {"action": action}, {"action": {"scale": scale}})
-    units = "the simulator's own scale" if action.scale else "metres and radians"
-    neighbour = Neighbour(other, f"actions in {units}", "action", lines)
-    yield Candidate(neighbour, resolve(other, conventions, cameras))
+    space = conventions.actions
+    if context.evaluator.resolution.plan.poses or not action.angles or len(space.whole_numbers):
+        return
+    if kinds := [part.kind for part in space.of("position", "rotation") if not part.is_target]:
+        scale = None if action.scale else dict.fromkeys(kinds, 1)
+        other, lines = edit(contract, "action", {"action": action}, {"action": {"scale": scale}})
+        units = "the simulator's own scale" if action.scale else "metres and radians"
+        neighbour = Neighbour(other, f"actions in {units}", "action", lines)
+        yield Candidate(neighbour, resolve(other, conventions, cameras))
     if not context.episodes:
         return
-    motion = np.concatenate([episode.actions for episode in context.episodes])[:, :-1]
+    motion = np.concatenate([episode.actions for episode in context.episodes])[:, space.motion]
     low, high = np.quantile(motion, [0.01, 0.99], axis=0)
     declared = resolve(contract.model_copy(update={"action": action}), conventions, cameras)
     for statistics, step in (
-        ("mean and deviation", Unnormalise(motion.mean(axis=0), motion.std(axis=0))),
-        ("range", Unnormalise((high + low) / 2, (high - low) / 2)),
+        ("mean and deviation", Unnormalise(space.motion, motion.mean(axis=0), motion.std(axis=0))),
+        ("range", Unnormalise(space.motion, (high + low) / 2, (high - low) / 2)),
     ):
         plan = replace(declared.plan, action_transforms=(*declared.plan.action_transforms, step))
         description = f"its outputs to be unnormalised, by their {statistics}"

@@ -39,7 +39,7 @@ def measure(runner: Runner, sample: Sequence[Sampled]) -> Motion:
         for each in sample
         if is_playable(runner, each) and len(each.actions) >= SHORTEST and _columns(each)
     ][:EPISODES]
-    if not chosen:
+    if not (chosen and runner.benchmark.conventions.arms):
         return Motion(0, {})
     paths = [_path(runner, each) for each in chosen]
     fits = _fits(chosen, paths)
@@ -61,8 +61,13 @@ def _in_hindsight(runner: Runner, chosen: Sequence[Sampled]) -> dict[str, Fit]:
     A simulator answers such actions late. An arm that is given commands trails them too, so a
     motion behind the actions counts only if it is the very same.
     """
-    scale = runner.benchmark.conventions.actions.position_scale
-    steps = [np.pad(each.actions[:STEPS, :3] * scale, ((1, 0), (0, 0))) for each in chosen]
+    space = runner.benchmark.conventions.actions
+    if not (parts := [part for part in space.of("position") if not part.is_target]):
+        return {}
+    ways = (
+        np.hstack([e.actions[:STEPS, space.columns(p)] * p.scale for p in parts]) for e in chosen
+    )
+    steps = [np.pad(way, ((1, 0), (0, 0))) for way in ways]
     fits = _fits(chosen, [np.cumsum(own, axis=0) for own in steps])
     return {key: each for key, each in fits.items() if each.lead >= 0 or each.residual < EXACT}
 
@@ -90,7 +95,7 @@ def _columns(each: Sampled) -> dict[str, Array]:
 
 def _path(runner: Runner, each: Sampled, stretch: float = 1, scale: float = 1) -> Array:
     """Where our hand and joints are before each of the episode's actions."""
-    steps = min(len(each.actions), STEPS)
+    conventions, steps = runner.benchmark.conventions, min(len(each.actions), STEPS)
     held = (np.arange(int(steps * stretch)) / stretch).astype(int)
     rows: list[Array] = []
     touched = False
@@ -100,11 +105,11 @@ def _path(runner: Runner, each: Sampled, stretch: float = 1, scale: float = 1) -
         # In another scene than the recorded one, contact sends the arm another way.
         touched |= each.original is None and simulator.effect() > EFFECT_THRESHOLD
         if not (touched and rows):
-            robot = runner.benchmark.conventions.robot(simulator.observe())
-            rows.append(np.concatenate([robot.eef_position, robot.joints]))
+            arms = conventions.read_arms(simulator.observe()).values()
+            rows.append(np.concatenate([v for arm in arms for v in (arm.eef_position, arm.joints)]))
 
-    actions = each.actions[held]
-    actions[:, :-1] *= scale
+    actions = each.actions[held].astype(float)
+    actions[:, conventions.actions.displacements] *= scale
     play(runner, each, actions, watch)
     ours = np.arange(len(rows))
     times = np.arange(0, ours[-1] + 1e-9, stretch)

@@ -13,7 +13,7 @@ import numpy as np
 
 from sweepgate.benchmarks.base import DataHabits, Simulator
 from sweepgate.contracts import images
-from sweepgate.contracts.native import Array, View
+from sweepgate.contracts.native import Actions, Array, View
 from sweepgate.gates._dataset.playing import is_playable, play
 from sweepgate.gates._dataset.survey import Sampled
 from sweepgate.gates._dataset.timing import lagging
@@ -54,14 +54,17 @@ def measure(
     runner: Runner, sample: Sequence[Sampled], cameras: Sequence[str]
 ) -> dict[str, list[Compared]]:
     chosen = [each for each in sample if each.observations.films and is_playable(runner, each)]
-    compared = defaultdict(list)
+    conventions, compared = runner.benchmark.conventions, defaultdict(list)
     for number, each in enumerate(chosen[:EPISODES]):
         films = {key: film for key, film in each.observations.films.items() if film.steps}
-        steps = _steps(each, min((film.steps for film in films.values()), default=0))
+        steps = _steps(
+            each, conventions.actions, min((film.steps for film in films.values()), default=0)
+        )
         stored = {key: films[key].frame(steps[len(steps) // 2]) for key in list(films)[:FILMS]}
         if stored and not number:
             side = min(max(len(frame) for frame in stored.values()), MAX_SIDE)
-            runner.use(View(dict.fromkeys(cameras, side)))
+            known = {name: conventions.cameras[name] for name in cameras}
+            runner.view = View({n: side if c.can_draw(side) else c.size for n, c in known.items()})
         ours = _draw(runner, each, steps, cameras)
         for key, frame in stored.items():
             if found := compare(frame, ours):
@@ -69,12 +72,12 @@ def measure(
     return compared
 
 
-def _steps(each: Sampled, frames: int) -> range:
+def _steps(each: Sampled, space: Actions, frames: int) -> range:
     """Around the step at which the arm speeds most, if we can pose it; else the first alone."""
     last = min(each.shared, frames, SEARCH) - REACH
     if last <= 2 * REACH:
         return range(1)
-    speeds = np.linalg.norm(np.clip(each.actions[:, :3], -1, 1), axis=1)
+    speeds = space.speeds(each.actions)
     middle = max(range(2 * REACH, last), key=lambda t: speeds[t - 2 * REACH : t + REACH].min())
     return range(middle - REACH, middle + REACH + 1)
 

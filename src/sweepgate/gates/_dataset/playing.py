@@ -2,28 +2,22 @@
 
 import numpy as np
 
-from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks.base import Sequence, Snapshot, Subtask
 from sweepgate.contracts.native import Array
 from sweepgate.gates._dataset.survey import Sampled
-from sweepgate.rollout.actors import Playback
+from sweepgate.rollout.replay import play_back
 from sweepgate.rollout.runner import Runner, Watcher
 
 
 def play(runner: Runner, each: Sampled, actions: Array, watch: Watcher) -> None:
     """From the episode's start if that is known, else from an official start of its task."""
     start, subtask = _start(runner, each)
-    runner.go_to(start)
     space = runner.benchmark.conventions.actions
-    commands = np.array([space.gripper_open, space.gripper_close])
-    gripper = commands[np.abs(actions[:, -1:] - commands).argmin(axis=1)]
+    played = space.gripping(actions, space.closure(actions) > 0)
     if each.original is not None and each.shared >= len(actions):  # exports recode the gripper
-        gripper = each.original.actions[: len(actions), -1]
-    chunk = runner.benchmark.chunk(np.column_stack([actions[:, :-1], gripper]))
-    actor = Playback([[chunk]])
-    rollout = runner.attempt(subtask, actor, len(actions), watch=watch, past_success=True)
-    if rollout.error:
-        raise SweepgateError(f"the replay of {each.episode.name} stopped at {rollout.error}")
+        grippers = space.columns(*space.of("gripper"))
+        played[:, grippers] = each.original.actions[: len(actions), grippers]
+    play_back(runner, start, subtask, [runner.benchmark.chunk(played.astype(float))], watch)
 
 
 def is_playable(runner: Runner, each: Sampled) -> bool:

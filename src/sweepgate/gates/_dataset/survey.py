@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 
 from sweepgate.benchmarks.base import Demonstration, Subtask
-from sweepgate.contracts.native import Array
+from sweepgate.contracts.native import Actions, Array
 from sweepgate.rollout.workers import heartbeat
-from sweepgate.teachers.coverage import Originals, Place, rows_of
+from sweepgate.teachers.coverage import Originals, Place
 from sweepgate.teachers.exports.episode import Episode, Observations
 
 SAMPLE = 12  # a pipeline treats all its episodes alike, so a few show what it does
@@ -37,21 +37,24 @@ class Survey:
 
 
 def survey(
-    exported: Iterable[Episode], subtasks: Iterable[Subtask], teacher: Sequence[Demonstration]
+    exported: Iterable[Episode],
+    subtasks: Iterable[Subtask],
+    teacher: Sequence[Demonstration],
+    space: Actions,
 ) -> Survey:
     """An episode belongs to the task that a label names, else to that of the teacher's actions."""
     by_words: dict[str, set[str]] = defaultdict(set)
     for subtask in subtasks:
         for label in (subtask.task, subtask.instruction):
             by_words[_words(label)].add(subtask.task)
-    originals = Originals([episode.actions for episode in teacher])
+    originals = Originals([episode.actions for episode in teacher], space)
     found = Survey()
     candidates: dict[tuple[int, str], list[tuple[Episode, Place | None]]] = defaultdict(list)
     for episode in exported:
         heartbeat()
         places = []
         if teacher and originals.may_hold(episode.actions(slice(1))):
-            places = originals.places(rows_of(episode.actions(slice(None))))
+            places = originals.places(originals.rows_of(episode.actions(slice(None))))
         named = {task for label in episode.labels for task in by_words.get(_words(label), ())}
         tasks = named or {teacher[place.episode].subtask.task for place in places}
         found.episodes += 1

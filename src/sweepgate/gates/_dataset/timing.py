@@ -22,8 +22,8 @@ def judge_lag(motion: Motion, habits: DataHabits) -> Finding:
     evidence = asdict(motion)
     if not motion.episodes:
         message = (
-            "lag was not checked: that needs episodes of some length with the robot's state, and "
-            "actions of the simulator's size"
+            "lag was not checked: that needs episodes of some length with the robot's state, "
+            "actions of the simulator's size, and a benchmark that describes its arms"
         )
         return Finding("skipped", message)
     if not motion.fits:

@@ -32,6 +32,6 @@ def _gap(ours: RobotState, bare: RobotState) -> str | None:
     if turn.magnitude() > TOLERANCE:
         return f"the hand's orientation is turned by {np.degrees(turn.magnitude()):.0f}°"
     for part in ("eef_position", "gripper_joints", "joints"):
-        if (gap := np.abs(getattr(ours, part) - getattr(bare, part)).max()) > TOLERANCE:
+        if (gap := np.abs(getattr(ours, part) - getattr(bare, part)).max(initial=0)) > TOLERANCE:
             return f"{part} is off by {gap:.2g}"
     return None

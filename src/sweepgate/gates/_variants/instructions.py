@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 
+import numpy as np
+
 from sweepgate.benchmarks.base import Sequence
 from sweepgate.contracts.native import View
 from sweepgate.contracts.resolve import resolve
 from sweepgate.gates.finding import Finding
 from sweepgate.rollout.actors import Playback
 from sweepgate.rollout.record import Rollout
-from sweepgate.rollout.replay import probe_actions
 from sweepgate.rollout.runner import Runner
 
 # Starts tried for each change, until one is in order. A teacher that solves 90% of them fails
@@ -43,7 +44,7 @@ def check_instructions(runner: Runner) -> Iterator[Finding]:
             key = sequence.suite, sequence.subtasks[0].task, changed.subtasks[0].task
             first = replace(sequence, subtasks=sequence.subtasks[:1])
             changes.setdefault(key, []).append((first, changed))
-    runner.use(View())
+    runner.view = View()
     for (_, old, new), starts in changes.items():
         trials = []
         for sequence, changed in starts[:STARTS]:
@@ -55,8 +56,8 @@ def check_instructions(runner: Runner) -> Iterator[Finding]:
 
 def measure(runner: Runner, sequence: Sequence, changed: Sequence) -> Trial:
     benchmark = runner.benchmark
-    idle = probe_actions(benchmark.conventions.actions, IDLE_STEPS)
-    idle[:, :-1] = 0
+    runner.go_to(sequence)
+    idle = np.tile(runner.hold(), (IDLE_STEPS, 1))
     before, after = (
         runner.episode(start, Playback([[benchmark.chunk(idle)]]), IDLE_STEPS)[0]
         for start in (sequence, changed)

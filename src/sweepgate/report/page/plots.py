@@ -116,7 +116,9 @@ def curve_plot(
             axes.xaxis.set_minor_locator(NullLocator())
         if top == 1:
             axes.yaxis.set_major_formatter(PercentFormatter(1))
-        axes.set(xlabel=labels[0], ylabel=labels[1], ylim=(-0.03 * top, 1.03 * top))
+        axes.set(xlabel=labels[0], ylabel=labels[1])
+        if top:  # a return has no bounds
+            axes.set_ylim(-0.03 * top, 1.03 * top)
         axes.grid(axis="y")
         return Plot(title, _source(axes), legend if ticks or len(legend) > 1 else {})
 

@@ -1,5 +1,6 @@
 """Which checkpoint is best in each suite, and whether the gaps are noise."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations, pairwise
@@ -8,6 +9,7 @@ import pyarrow.compute as pc
 
 from sweepgate.analysis.comparisons import HEADLINE
 from sweepgate.analysis.intervals import ALPHA
+from sweepgate.analysis.scores import RETURN
 from sweepgate.analysis.summary import ERRORS, ERRORS_FAILED, ERRORS_SUCCEEDED
 from sweepgate.report.page.plots import COLOURS
 from sweepgate.report.page.sources import Row, Sources, grouped
@@ -27,19 +29,29 @@ class Place:
     errors: int
     bounds: tuple[float, float] | None  # had every error failed, or succeeded
     against_leader: Row | None
+    total_reward: Row | None  # its return, where that is not the figure
 
 
 @dataclass(frozen=True)
 class Ranking:
     suite: str
     metric: str
-    top: int  # the highest score possible
+    top: int  # the highest score possible; 0 for a return, which has none
     notes: list[str]  # those that every checkpoint has
     places: list[Place]
     pairs: list[Row]  # comparisons, with `a` the higher in rank, and `decided`
     all_pairs: bool
     weakest: list[Row]  # the leader's tasks with the most failures
     colours: dict[str, str]  # of the leading checkpoints, which the plots name
+
+    @property
+    def axis(self) -> tuple[float, float]:
+        """The ends of the scale on which the intervals are drawn."""
+        if self.top:
+            return 0, self.top
+        ends = [p.figure[end] for p in self.places for end in ("low", "value", "high")]
+        known = [end for end in ends if end is not None] or [0]
+        return min(known), max(known) + (min(known) == max(known))
 
     @property
     def leader(self) -> Place | None:
@@ -55,13 +67,19 @@ def rankings(sources: Sources) -> list[Ranking]:
     wanted = (pc.field("family") == HEADLINE) & (pc.field("variant") == NOMINAL)
     comparisons = grouped(sources.rows("comparisons", wanted), "suite")
     nominal = grouped((row for row in sources.overall if row["variant"] == NOMINAL), "suite")
-    return [_ranking(sources, rows, comparisons.get(key, [])) for key, rows in nominal.items()]
+    return [
+        _ranking(sources, rows, comparisons.get(key, []))
+        for key, rows in nominal.items()
+        if any(row["metric"] in ("success_rate", RETURN) for row in rows)
+    ]
 
 
 def _ranking(sources: Sources, rows: list[Row], comparisons: list[Row]) -> Ranking:
     suite, metrics = rows[0]["suite"], {row["metric"] for row in rows}
     top = sum(metric.removeprefix("chain_").isdigit() for metric in metrics) or 1
     metric = "average_length" if top > 1 else "success_rate"
+    if metric not in metrics:
+        metric, top = RETURN, 0
     figures = {row["checkpoint"]: row for row in rows if row["metric"] == metric}
     entries = sources.manifest["checkpoints"]
     notes = {name: entries[name]["notes"].get(suite, []) for name in figures}
@@ -70,7 +88,7 @@ def _ranking(sources: Sources, rows: list[Row], comparisons: list[Row]) -> Ranki
     ]
     values = {name: row["value"] for name, row in figures.items() if row["value"] is not None}
     ranked = {name: value for name, value in values.items() if entries[name]["compared"]}
-    order = sorted(figures, key=lambda name: (name not in ranked, -values.get(name, -1)))
+    order = sorted(figures, key=lambda name: (name not in ranked, -values.get(name, -math.inf)))
     pairs = {(row["a"], row["b"]): row for row in _both_ways(comparisons)}
 
     def place(name: str) -> Place:
@@ -87,6 +105,7 @@ def _ranking(sources: Sources, rows: list[Row], comparisons: list[Row]) -> Ranki
             int(errors["value"]) if errors else 0,
             (worst["value"], best["value"]) if worst and best else None,
             pairs.get((order[0], name)),
+            sources.figure(name, suite, RETURN) if top else None,
         )
 
     all_pairs, near = len(order) <= ALL_PAIRS_UP_TO, set(pairwise(order))

@@ -7,6 +7,7 @@ from sweepgate.report.page.sources import Row, Sources, grouped
 
 EMBEDDED_BYTES = 6_000_000  # a third more as text, and the page still passes a mail server
 SHOWN = 6
+FAILED = ("failure", "error")
 EPISODE = ("checkpoint", "seed", "suite", "sequence", "variant", "outcome")
 
 
@@ -23,11 +24,11 @@ def gather(sources: Sources) -> Videos:
     # Smoke may have filmed an episode that the sweep then played in the same way.
     episodes = [same[0] for same in grouped(sources.manifest["videos"], *EPISODE).values()]
     room, videos = EMBEDDED_BYTES, []
-    for video in sorted(episodes, key=lambda v: v["outcome"] == "success"):
+    for video in sorted(episodes, key=lambda v: v["outcome"] not in FAILED):
         path, source = sources.folder / video["path"], None
         if (size := path.stat().st_size) <= room:
             room -= size
             source = "data:video/mp4;base64," + base64.b64encode(path.read_bytes()).decode()
         videos.append(video | {"source": source})
-    shown = min(sum(video["outcome"] != "success" for video in videos), SHOWN)
+    shown = min(sum(video["outcome"] in FAILED for video in videos), SHOWN)
     return Videos(videos[:shown], videos[shown:])

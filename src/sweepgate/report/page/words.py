@@ -9,9 +9,11 @@ from sweepgate.base.words import listed
 
 
 def score(value: float | None, top: int = 1) -> str:
-    """A rate as a percentage, and a chain's length (`top` > 1) as a number."""
+    """A rate as a percentage; a chain's length (`top` > 1) or a return (`top` 0) as a number."""
     if value is None:
         return "none"
+    if not top:
+        return _plain(value).replace("-", "−")
     if top > 1:
         return f"{value:.2f}"
     if 0 < value < 0.001 or 0.999 < value < 1:  # which must not read as never or always
@@ -22,10 +24,16 @@ def score(value: float | None, top: int = 1) -> str:
 def gap(value: float, top: int = 1, signed: bool = False) -> str:
     """A difference of two scores, without its unit."""
     sign = "+" if signed and value else "-"
+    if not top:
+        return ("+" * (sign == "+" and value > 0) + _plain(value)).replace("-", "−")
     text = (
         f"{value + 0:{sign}.2f}" if top > 1 else f"{100 * value + 0:{sign}.1f}".removesuffix(".0")
     )
     return text.replace("-", "−")
+
+
+def _plain(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value + 0:.4g}"
 
 
 def counted(number: float, noun: str) -> str:

@@ -23,7 +23,7 @@ def find(path: Path) -> list[Path]:
 
 def read(folder: Path) -> Iterator[Episode]:
     rate = _stated_rate(folder / dataset.CONFIG)
-    for annotation in dataset.annotations(folder):
+    for annotation in dataset.read_annotations(folder):
         frames = annotation.frames
         yield Episode(
             f"frames {frames[0]}-{frames[-1]}",

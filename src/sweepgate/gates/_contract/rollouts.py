@@ -4,18 +4,17 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks.base import Sequence
 from sweepgate.gates._contract.answers import Candidate
-from sweepgate.gates._contract.duel import RolloutError
+from sweepgate.gates._contract.sign_test import RolloutError
 from sweepgate.gates.context import GATE_SEED, Context
-from sweepgate.rollout.asking import NoAnswer
+from sweepgate.rollout.probe import NoAnswer
 from sweepgate.rollout.record import Rollout
 
 STARTS_IN_A_ROW = 4  # of one task, since a change of scene costs more than a short rollout
 
 
-class Arena:
+class ContractRollouts:
     def __init__(self, context: Context) -> None:
         self._context = context
 
@@ -26,8 +25,7 @@ class Arena:
         sequences = benchmark.sequences()
         tasks = {subtask.task for sequence in sequences for subtask in sequence.subtasks}
         if isinstance(benchmark.settings.sequences, int):
-            official = load_benchmark(benchmark.settings.model_copy(update={"sequences": None}))
-            sequences = max(sequences, official.sequences(), key=len)
+            sequences = max(sequences, benchmark.official_sequences(), key=len)
         starts: dict[str, list[Sequence]] = {}
         for sequence in sequences:
             if (task := sequence.subtasks[0].task) in tasks:
@@ -57,7 +55,7 @@ class Arena:
         """The starts that the declared contract loses, once they are most of the first `tries`."""
         starts, lost = self.starts[task][:tries], []
         for played, start in enumerate(starts, 1):
-            if self.declared(start).outcome == "failure":
+            if self.declared(start).outcome != "success":
                 lost.append(start)
             if 2 * len(lost) > len(starts) or 2 * (played - len(lost)) >= len(starts):
                 break

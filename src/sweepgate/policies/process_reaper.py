@@ -4,7 +4,7 @@ A job that is killed by SIGKILL cannot clean up, and a server left over would ho
 command runs under this small process, which ends the command's whole tree when the job asks, when
 the job is gone, or when the command itself exits.
 
-    keeper.py PID_OF_THE_JOB '{"SET": "value", "UNSET": null}' COMMAND...
+    process_reaper.py PID_OF_THE_JOB '{"SET": "value", "UNSET": null}' COMMAND...
 """
 
 import ctypes
@@ -45,7 +45,7 @@ def keep(job: int, variables: dict[str, str | None], command: list[str]) -> int:
     signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
     environment = {n: v for n, v in {**os.environ, **variables}.items() if v is not None}
     try:
-        # In a group of its own, so that a launcher that kills its group spares the keeper.
+        # In a group of its own, so that a launcher that kills its group spares the process_reaper.
         child = subprocess.Popen(command, env=environment, process_group=0)
     except OSError as error:
         print(f"cannot run {command[0]}: {error.strerror}", file=sys.stderr)

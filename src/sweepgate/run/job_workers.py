@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sweepgate.benchmarks.base import Benchmark
 from sweepgate.campaign.model import Checkpoint
 from sweepgate.policies.hosting import instance_limit
 from sweepgate.rollout.batching import PolicyOpener, share
@@ -22,10 +21,9 @@ def simulators_of(checkpoint: Checkpoint, cores: int) -> int:
 
 
 @contextmanager
-def open_crew(
+def open_job_workers(
     run: Run,
     name: str,
-    benchmark: Benchmark,
     log: Path,
     cores: int,
     batch: bool,
@@ -37,7 +35,7 @@ def open_crew(
         run.campaign.sweep.watchdog,
     )
     with ExitStack() as stack:
-        policy: PolicyOpener = ModelGuard(run, name, benchmark, log).open
+        policy: PolicyOpener = ModelGuard(run, name, log).open
         if count > 1 and batch:
             policy = stack.enter_context(share(policy, count, patience))
         yield stack.enter_context(closing(Workers(partial(opener, policy), count, patience)))

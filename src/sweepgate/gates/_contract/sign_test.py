@@ -7,24 +7,24 @@ FALSE_BLOCK = 0.01  # the most chance of a block, where no neighbour is better
 # The alternative of the likelihood ratio: of the pairs that differ, the true contract wins this
 # share. Any value keeps FALSE_BLOCK; this one blocks soonest on a fault that sinks a task.
 WIN_SHARE = 0.95
-# A duel is given up once the neighbour's net wins fall below this share of the pairs after the
+# A test is given up once the neighbour's net wins fall below this share of the pairs after the
 # first few. A fault that takes a task from 98% to 58% stays above that line about 9 times in 10.
 LEAST_LEAD, GRACE_PAIRS = 0.25, 5
 MAX_PAIRS = 32
 
 
 @dataclass(frozen=True)
-class Duel:
+class PairedSignTest:
     rivals: int  # the neighbours that share FALSE_BLOCK
     pairs: int = 0
     both: int = 0
     wins: int = 0  # the neighbour alone succeeds
     losses: int = 0
-    error: str | None = None  # it ends the duel, since an error is no failure
+    error: str | None = None  # it ends the test, since an error is no failure
 
     @property
     def p(self) -> float:
-        """By Ville's inequality it holds wherever the duel stops; Bonferroni covers the rivals."""
+        """By Ville's inequality it holds wherever the test stops; Bonferroni covers the rivals."""
         ratio = (2 * WIN_SHARE) ** self.wins * (2 * (1 - WIN_SHARE)) ** self.losses
         return min(1.0, self.rivals / ratio)
 
@@ -37,8 +37,8 @@ class Duel:
         hopeless = self.wins - self.losses < LEAST_LEAD * (self.pairs - GRACE_PAIRS)
         return self.confirmed or hopeless or self.pairs >= MAX_PAIRS
 
-    def after(self, declared: bool, neighbour: bool) -> "Duel":
-        return Duel(
+    def after(self, declared: bool, neighbour: bool) -> "PairedSignTest":
+        return PairedSignTest(
             self.rivals,
             self.pairs + 1,
             self.both + (declared and neighbour),
@@ -51,14 +51,14 @@ class RolloutError(Exception):
     """A rollout of a pair ended in an error."""
 
 
-def fight(pairs: Iterable[tuple[bool, bool]], rivals: int) -> Duel:
+def run_paired_test(pairs: Iterable[tuple[bool, bool]], rivals: int) -> PairedSignTest:
     """`pairs` gives the success of the declared contract and of the neighbour, start by start."""
-    duel = Duel(rivals)
+    test = PairedSignTest(rivals)
     try:
         for declared, neighbour in pairs:
-            duel = duel.after(declared, neighbour)
-            if duel.over:
+            test = test.after(declared, neighbour)
+            if test.over:
                 break
     except RolloutError as error:
-        return Duel(rivals, duel.pairs, duel.both, duel.wins, duel.losses, str(error))
-    return duel
+        return PairedSignTest(rivals, test.pairs, test.both, test.wins, test.losses, str(error))
+    return test

@@ -1,0 +1,65 @@
+"""What the gates have established, and all that the sweep reads of them."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ConfigDict
+
+from sweepgate.base.model import Strict
+from sweepgate.rollout.fingerprint import Fingerprint
+
+JOB_START_SECONDS = 15  # the scheduler, Snakemake, imports and the node's check
+
+
+@dataclass(frozen=True)
+class Cost:
+    """As measured on one core."""
+
+    load_seconds: float
+    episode_seconds: float
+
+    def job_seconds(self, episodes: int, cores: int) -> float:
+        work = math.ceil(episodes / cores) * self.episode_seconds
+        return JOB_START_SECONDS + self.load_seconds + work
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Where and when a checkpoint's gates ran."""
+
+    run: str = ""
+    site: str | None = None  # None unless a head process started the gates
+    renderer: str | None = None  # that of every episode that counts
+
+
+class Clearance(Strict):
+    """A finding sets the fields that it has shown. Each default is what holds if none has."""
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    isolate: bool = False  # each episode needs a new simulator
+    reset_tested_in_contact: bool = False  # with episodes that are known to touch the objects
+    fast: bool | None = None  # whether the fast path gives the stock one's bits
+    batch: bool = False  # `act_batch` answers as `act` does, so a job loads one model
+    episodes_repeat: bool = False  # a start and a seed give the same actions again
+    answers_repeat: bool = False  # to the bit
+    batches_differ: bool = False  # by which queries share one
+    cost: Cost | None = None
+    floors: dict[str, float] = {}  # by suite, the lowest plausible success rate of a first subtask
+    fingerprint: Fingerprint | None = None
+    machine: Machine = Machine()
+    videos: list[dict[str, Any]] = []  # for the report
+
+    @property
+    def repeats(self) -> bool:
+        """Whether the policy's seed fixes an episode of the sweep."""
+        return self.episodes_repeat and self.answers_repeat and not self.batches_differ
+
+    def joined(self, others: Iterable["Clearance"]) -> "Clearance":
+        shown = {n: v for other in others for n, v in other if v != getattr(NOTHING, n)}
+        return self.model_copy(update=shown)
+
+
+NOTHING = Clearance()

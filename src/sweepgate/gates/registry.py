@@ -1,0 +1,48 @@
+"""The gates, in the order in which they run."""
+
+from sweepgate.gates import (
+    BREAKER,
+    actions,
+    anchor,
+    answers,
+    batching,
+    contract,
+    copies,
+    dataset,
+    export_horizon,
+    fast_path,
+    fingerprint,
+    frames,
+    repeatability,
+    reset_fidelity,
+    responses,
+    smoke,
+    tasks,
+    teacher_replay,
+    variants,
+    weights,
+)
+
+# On one CPU. All of them run, since each can show a different fault.
+FIDELITY = (export_horizon.GATE, teacher_replay.GATE, reset_fidelity.GATE, tasks.GATE, dataset.GATE)
+# For the whole campaign too, once those have passed, with the sweep's resources.
+VARIANTS = variants.GATE
+DRAWING = (reset_fidelity.DRAWING, dataset.DRAWING, VARIANTS)
+# For each checkpoint, with the sweep's resources, up to the first that blocks.
+OF_A_CHECKPOINT = (
+    contract.GATE,
+    smoke.GATE,
+    anchor.GATE,
+    repeatability.GATE,
+    fast_path.GATE,
+    frames.GATE,
+    responses.GATE,
+    answers.GATE,
+    actions.GATE,
+    fingerprint.GATE,
+    batching.GATE,
+    weights.GATE,  # late, since it unloads the policy
+    copies.GATE,
+)
+BY_ID = {gate.id: gate for gate in (*FIDELITY, *DRAWING, *OF_A_CHECKPOINT)}
+NAMES = (*dict.fromkeys(gate.name for gate in BY_ID.values()), BREAKER)

@@ -1,0 +1,102 @@
+"""Does an episode depend on what its simulator ran before, and does a new simulator cure that?"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sweepgate.base.digests import digest_arrays
+from sweepgate.base.lazy import numbers
+from sweepgate.benchmarks import base
+from sweepgate.contracts.native import Array, Chunk
+from sweepgate.contracts.resolve import resolve
+from sweepgate.rollout.actors import Playback, PolicyActor
+from sweepgate.rollout.replay import Tracer, divergence
+from sweepgate.rollout.runner import Runner
+
+# Without a teacher, the arm wanders: for whole episodes, and from more starts the shorter they are.
+WANDER_STEPS, LONGEST_WANDER, MOST_WANDERS = 400, 200, 8
+
+
+@dataclass(frozen=True)
+class Course:
+    """An episode to replay."""
+
+    start: base.Sequence | base.Snapshot
+    subtask: base.Subtask
+    chunks: tuple[Chunk, ...]
+
+    @property
+    def actions(self) -> Array:
+        return np.concatenate([chunk.actions for chunk in self.chunks])
+
+
+@dataclass(frozen=True)
+class Leak:
+    """How two plays of one course differed."""
+
+    gap: float  # the most, in any coordinate
+    steps: int  # after which they first did; 0 if the start itself was another
+    cured: bool = False  # they do not, if each gets a new simulator
+
+
+def find_leak(runner: Runner, courses: Sequence[Course]) -> Leak | None:
+    """Play them in a new simulator, then again in that one. It leaves the runner as it was set."""
+    isolate = runner.isolate
+    try:
+        runner.isolate = False
+        if (leak := _differ(runner, courses)) is None:
+            return None
+        runner.isolate = True
+        return Leak(leak.gap, leak.steps, cured=_differ(runner, courses) is None)
+    finally:
+        runner.isolate = isolate
+
+
+def _differ(runner: Runner, courses: Sequence[Course]) -> Leak | None:
+    """Backwards the second time, so that each course follows another than before."""
+    runner.close()
+    firsts = [_play(runner, course) for course in courses]
+    for course, (seen, states) in reversed(list(zip(courses, firsts, strict=True))):
+        seen_again, again = _play(runner, course)
+        if seen != seen_again or not np.array_equal(states, again, equal_nan=True):
+            gaps = divergence(states, again)
+            steps = 0 if seen != seen_again else int(np.argmax(np.append(gaps, 1) != 0))
+            return Leak(float(gaps.max()), steps)
+    return None
+
+
+def _play(runner: Runner, course: Course) -> tuple[str, Array]:
+    """What is observed at the start, and the states. An error, as of a wild arm, only ends it."""
+    runner.go_to(course.start)
+    seen, tracer = numbers(runner.simulator.observe()), Tracer(runner.benchmark.conventions)
+    actor, steps = Playback([course.chunks]), len(course.actions)
+    runner.attempt(course.subtask, actor, steps, watch=tracer, past_success=True)
+    return digest_arrays(seen), tracer.trace(None).states
+
+
+def taught_courses(runner: Runner, sequences: Sequence[base.Sequence]) -> list[Course]:
+    """The scripted teacher's episodes from the first and the last start, if it can play them."""
+    benchmark, courses = runner.benchmark, []
+    if (teacher := benchmark.teacher()) is None:
+        return []
+    blind = resolve(None, benchmark.conventions, cameras=[])
+    for sequence in sequences[0], sequences[-1]:
+        runner.go_to(sequence)
+        actor = PolicyActor(teacher, benchmark, blind, sequence)
+        rollout = runner.attempt(sequence.subtasks[0], actor, benchmark.step_limit(sequence))
+        if rollout.error or not rollout.chunks:
+            return []
+        courses.append(Course(sequence, rollout.subtask, rollout.chunks))
+    return courses
+
+
+def wandering_courses(runner: Runner, sequences: Sequence[base.Sequence]) -> Iterator[Course]:
+    benchmark = runner.benchmark
+    steps = min(benchmark.step_limit(sequences[0]), LONGEST_WANDER)
+    count = min(max(WANDER_STEPS // steps, 2), MOST_WANDERS)
+    for seed, place in enumerate(np.linspace(0, len(sequences) - 1, count, dtype=int)):
+        sequence = sequences[place]
+        runner.go_to(sequence)
+        actions = benchmark.conventions.actions.wander(runner.hold(), steps, seed)
+        yield Course(sequence, sequence.subtasks[0], (benchmark.chunk(actions),))
