@@ -3,19 +3,16 @@ BIN := .venv/bin
 READY := .venv/.ready
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: demo test test-slow test-full lint setup lock reference
+.PHONY: demo test test-slow lint setup lock reference
 
 demo: $(READY)  ## The default campaign, on this machine
 	$(BIN)/snakemake --cores 2 --logger sweepgate
 
 test: $(READY)  ## The quick tests, which need no cluster
-	$(PYTEST) -m "not (slow or slurm or full)"
+	$(PYTEST) -m "not (slow or slurm)"
 
-test-slow: $(READY)  ## The rest of CI's, some on a throw-away SLURM cluster (as root)
-	$(PYTEST) -m "(slow or slurm) and not full"
-
-test-full: $(READY)  ## Those that CI has no time for; run them before a release
-	$(PYTEST) -m full
+test-slow: $(READY)  ## The rest, some on a throw-away SLURM cluster (as root)
+	$(PYTEST) -m "slow or slurm"
 
 lint: $(READY)
 	$(BIN)/ruff check .

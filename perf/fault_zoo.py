@@ -37,10 +37,12 @@ def row(fault, options):
     examined, seconds = gated(fault, True, options)
     # A gate that could not finish blocks too, but has caught nothing.
     caught = any(finding.blocks and finding.kind == "defect" for finding in examined.findings)
+    cured = [finding.gate for finding in examined.findings if finding.clearance.isolate]
+    caught = caught or bool(cured)
     named = examined.names(fault.cause)
     twin = [] if options.no_twins else gated(fault, False, options)[0].blocked_by
     cells = [
-        ", ".join(examined.blocked_by) or "none",
+        ", ".join(examined.blocked_by) or (f"cured by {cured[0]}" if cured else "none"),
         "yes" if named else "no",
         str(sum(finding.rollouts for finding in examined.findings)),
         f"{seconds:.0f}",

@@ -1,4 +1,4 @@
-"""Lift's teacher with seeded noise, which misbehaves when a file in its folder says so.
+"""A benchmark's teacher with seeded noise, which misbehaves when a file in its folder says so.
 
 `cue` holds a word for each coming episode; `played` gets a line for each.
 """
@@ -38,7 +38,7 @@ class Cued:
             case "nan":
                 return action * np.nan
             case "shape":
-                return action[..., :6]
+                return action[..., :-1]
             case "crash":
                 os.abort()
             case "kill":
@@ -53,8 +53,8 @@ class Cued:
         return action
 
 
-def load(weights, folder):
+def load(weights, folder, benchmark="robosuite"):
     from sweepgate.benchmarks import load_benchmark
     from sweepgate.campaign.model import BenchmarkSettings
 
-    return Cued(folder, load_benchmark(BenchmarkSettings(name="robosuite")).teacher())
+    return Cued(folder, load_benchmark(BenchmarkSettings(name=benchmark)).teacher())

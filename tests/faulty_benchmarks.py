@@ -1,4 +1,4 @@
-"""Real robosuite behind adapters that each have one fault. `load` reads it from `options.fault`."""
+"""Adapters that each have one fault, `options.fault`: round real robosuite, or `options.of`."""
 
 import os
 from dataclasses import replace
@@ -15,7 +15,8 @@ OF_THE_BENCHMARK = ("soft_table", "instruction_from_file_name")
 
 def load(settings):
     fault = settings.options["fault"]
-    benchmark = load_benchmark(settings.model_copy(update={"name": "robosuite", "options": {}}))
+    healthy = {"name": settings.options.get("of", "robosuite"), "options": {}}
+    benchmark = load_benchmark(settings.model_copy(update=healthy))
     healthy = benchmark.simulator
 
     def simulator(view, fast=True):
@@ -32,7 +33,7 @@ def load(settings):
 
 def halved_actions(simulator, benchmark, fast):
     step = simulator.step
-    simulator.step = lambda a, absolute=False: step(np.append(a[:6] / 2, a[6]), absolute)
+    simulator.step = lambda a, absolute=False: step(np.append(a[:-1] / 2, a[-1]), absolute)
 
 
 def blind_oracle(simulator, benchmark, fast):
@@ -58,10 +59,15 @@ def gripper_survives_reset(simulator, benchmark, fast):
     step, last = simulator.step, [-1.0]
 
     def ramped(action, absolute=False):
-        last[0] += 0.3 * (action[6] - last[0])
-        step(np.append(action[:6], last[0]), absolute)
+        last[0] += 0.3 * (action[-1] - last[0])
+        step(np.append(action[:-1], last[0]), absolute)
 
     simulator.step = ramped
+
+
+def noise_of_its_own(simulator, benchmark, fast):
+    step = simulator.step
+    simulator.step = lambda a, absolute=False: step(a + np.random.default_rng().normal(0, 0.01))
 
 
 def fast_path_rounds(simulator, benchmark, fast):
@@ -86,7 +92,8 @@ def black_frames(simulator, benchmark, fast):
 
     def black():
         observation = observe()
-        observation["agentview_image"] = np.zeros((84, 84, 3), np.uint8)
+        [key] = [key for key in observation if key.endswith("_image")]
+        observation[key] = np.zeros_like(observation[key])
         return observation
 
     simulator.observe = black

@@ -1,5 +1,6 @@
 """Campaigns on the numpy benchmark, in a folder that stands for a user's project."""
 
+import gc
 import itertools
 import multiprocessing
 import os
@@ -57,6 +58,12 @@ def toy(checkpoints=None, **overrides):
     }
 
 
+def faulty(fault, of="Toy", **settings):
+    """The `benchmark` of a campaign whose adapter has that fault of `faulty_benchmarks.py`."""
+    options = {"fault": fault, "of": f"{TOY}:{of}"}
+    return {"name": "faulty_benchmarks:load", "options": options, **settings}
+
+
 def write(files):
     """Each file is dated a minute back, as one that its writer has done with."""
     for name, text in files.items():
@@ -80,7 +87,10 @@ class Outcome:
 
     @property
     def results(self):
-        return sweepgate.load("results/test")
+        return self.of("test")
+
+    def of(self, campaign):
+        return sweepgate.load(f"results/{campaign}")
 
     @property
     def figures(self):
@@ -108,6 +118,7 @@ def evaluate(campaign=None, before=lambda job: None, page=False, site=None):
             before(name)
 
         def child():
+            gc.freeze()
             sys.stdout = sys.stderr = said.open("w", buffering=1)
             if not page:
                 aggregating._write_page = lambda folder, _: folder / "gates.parquet"

@@ -110,12 +110,17 @@ class Conformance:
                 value[...] = 0
         assert _digest(simulator) == before, "`observe` hands out its own arrays: copy them"
 
-    def test_holding_keeps_the_arms_still(self, benchmark: Benchmark, simulator: Simulator) -> None:
+    def test_holding_keeps_the_robot_still(
+        self, benchmark: Benchmark, simulator: Simulator
+    ) -> None:
+        space, hold = benchmark.conventions.actions, _hold(benchmark, simulator)
         before = benchmark.conventions.read_arms(simulator.observe())
-        _play(simulator, np.tile(_hold(benchmark, simulator), (STEPS, 1)))
+        _play(simulator, np.tile(hold, (STEPS, 1)))
         for name, arm in benchmark.conventions.read_arms(simulator.observe()).items():
             moved = np.linalg.norm(arm.eef_position - before[name].eef_position)
             assert moved < STILL, f"the hold action moves the hand {name} by {moved:.3g} m"
+        drift = np.abs(_hold(benchmark, simulator) - hold) / space.stride
+        assert drift[space.motion].max(initial=0) < 2, "the hold action changes `posture`"
 
     def test_actions_are_as_declared(self, benchmark: Benchmark, simulator: Simulator) -> None:
         space, arms = benchmark.conventions.actions, benchmark.conventions.arms

@@ -20,6 +20,8 @@ from sweepgate.campaign.model import BenchmarkSettings
 from sweepgate.contracts.resolve import resolve
 from sweepgate.rollout.runner import Runner
 
+pytestmark = pytest.mark.slow
+
 
 def refusal(**settings):
     with pytest.raises(SweepgateError) as raised:

@@ -19,6 +19,8 @@ from sweepgate.contracts.native import View
 from sweepgate.contracts.resolve import resolve
 from sweepgate.rollout.runner import Runner
 
+pytestmark = pytest.mark.slow
+
 BOTH = {"static": 200, "gripper": 84}
 REST = np.array([0, 0, 0, 0, 0, 0, 1.0])
 
@@ -226,7 +228,6 @@ def test_the_led_probe_agrees_with_what_the_teacher_meets():
     assert quirk.present == (presses == 2)
 
 
-@pytest.mark.slow
 def test_memory_is_flat_over_resets():
     def resident():
         return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")

@@ -75,7 +75,7 @@ EVERYTHING = [fail_write, cancel, preempt, run_out_of_time, kill_worker]
         pytest.param("slurm", [fail_write, cancel, run_out_of_time], id="slurm-short"),
         pytest.param("submitit", [preempt, kill_worker], id="submitit-short"),
         *(
-            pytest.param(name, EVERYTHING, id=f"{name}-full", marks=pytest.mark.full)
+            pytest.param(name, EVERYTHING, id=f"{name}-full", marks=pytest.mark.slow)
             for name in EXECUTORS
         ),
     ],
@@ -149,7 +149,7 @@ def test_ctrl_c_cancels_the_jobs(tmp_path, executor):
     assert [job.state for job in jobs()] == ["CANCELLED"]
 
 
-@pytest.mark.full
+@pytest.mark.slow
 @pytest.mark.slurm("--no-accounting", "--nodes", "1", "--gpus", "1")
 def test_a_job_that_is_preempted_for_good_is_submitted_again(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

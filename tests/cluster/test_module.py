@@ -36,7 +36,7 @@ def snakemake(folder, *flags):
     return done
 
 
-@pytest.mark.full
+@pytest.mark.slow
 def test_a_later_rule_runs_once_the_campaign_has_passed(tmp_path):
     write_workflow(tmp_path, checkpoints={"a": {"policy": "scripted"}})
     assert snakemake(tmp_path, "unrelated", "--cores", "1").returncode == 0
@@ -48,7 +48,7 @@ def test_a_later_rule_runs_once_the_campaign_has_passed(tmp_path):
     assert "Nothing to be done" in snakemake(tmp_path).stdout
 
 
-@pytest.mark.full
+@pytest.mark.slow
 def test_a_later_rule_does_not_run_after_a_block(tmp_path):
     write_workflow(tmp_path, teacher={"episodes": 1, "export": {"horizon": 8}})
     done = snakemake(tmp_path)
@@ -56,7 +56,7 @@ def test_a_later_rule_does_not_run_after_a_block(tmp_path):
     assert not (tmp_path / "scores.csv").exists()
 
 
-@pytest.mark.full
+@pytest.mark.slow
 @pytest.mark.slurm("--nodes", "1", "--no-accounting")
 def test_the_module_runs_on_a_cluster(tmp_path):
     write_workflow(tmp_path, checkpoints={"a": {"policy": "scripted"}})

@@ -14,6 +14,8 @@ from sweepgate.contracts.resolve import resolve
 from sweepgate.demo import policy
 from sweepgate.rollout.runner import Runner
 
+pytestmark = pytest.mark.slow
+
 BEST = Path(policy.__file__).parent / "weights" / "step-6000.npz"
 
 

@@ -9,6 +9,8 @@ from sweepgate.demo import policy, train
 from sweepgate.demo.examples import collect, training_starts
 from sweepgate.demo.network import HUBER
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def examples():
@@ -41,7 +43,6 @@ def test_gradients_match_finite_differences(examples):
         assert change == pytest.approx((gradients[name] * nudge).sum(), rel=1e-3, abs=0), name
 
 
-@pytest.mark.slow
 def test_the_command_repeats_its_stages_from_a_seed(examples, tmp_path, monkeypatch):
     monkeypatch.setattr(train, "STAGES", (2, 5))
     train.main(["--out", str(tmp_path / "first"), "--frames", "8"])

@@ -8,7 +8,7 @@ from sweepgate.gates import FIDELITY_GATES
 from sweepgate.report.verify import check_replays, check_tables
 
 
-@pytest.mark.full
+@pytest.mark.slow
 def test_only_the_new_episodes_and_their_gate_run(tmp_path):
     campaign = lift(
         benchmark={"suites": ["Stack"], "sequences": 2, "cameras": ["agentview"]},

@@ -5,8 +5,9 @@ import json
 import pytest
 from diagnosis_support import Study
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_one_that_grasps_the_body_whatever_it_is_told(tmp_path):
     flawed, suites = "GraspsTheBody", ["grasp_cap", "grasp_body"]
     settings = {"suites": suites, "sequences": 6, "max_steps": 100}
@@ -19,7 +20,6 @@ def test_one_that_grasps_the_body_whatever_it_is_told(tmp_path):
     assert study.named("Sound") == set()
 
 
-@pytest.mark.slow
 def test_one_that_depends_on_colour_thresholds(tmp_path):
     flawed = "ThresholdsColours"
     settings = {"suites": ["press_red"], "sequences": 7, "max_steps": 35, "cameras": ["agentview"]}

@@ -15,6 +15,8 @@ from sweepgate.rollout.actors import Playback, PolicyActor
 from sweepgate.rollout.behaviour import stopped_at
 from sweepgate.rollout.runner import Runner
 
+pytestmark = pytest.mark.slow
+
 
 def opened(name, **settings):
     return Runner(load_benchmark(BenchmarkSettings(name=name, cameras=[], **settings)))
@@ -81,7 +83,6 @@ def test_closed_fingers_on_top_of_the_cube_are_no_grasp():
     assert stopped_at(rollout.progress) == "grasp"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("suite", ["PickPlace", "NutAssembly", "ToolHang"])
 def test_doing_nothing_reaches_no_stage(suite):
     with opened("robosuite", suites=[suite]) as runner:
@@ -93,7 +94,6 @@ def test_doing_nothing_reaches_no_stage(suite):
     assert rollout.progress.coarse is False
 
 
-@pytest.mark.slow
 def test_libero_has_stages_from_its_goal():
     with opened("libero", root=str(shared("data/libero/assets"))) as runner:
         check_in_turn(runner, runner.benchmark.sequences()[0], ["reach", "grasp", "align", "place"])
@@ -112,7 +112,6 @@ def test_liberos_other_instructions_change_one_thing():
     assert not any(map(neighbours, suites()["libero_spatial"]))
 
 
-@pytest.mark.slow
 def test_calvins_teacher_takes_the_stages_of_all_tasks_in_turn():
     left = set(TASKS)
     with Runner(calvin(cameras=[])) as runner:

@@ -19,6 +19,8 @@ from sweepgate.gates import dataset, teacher_replay, verdicts
 from sweepgate.gates.context import Context
 from sweepgate.gates.running import findings_of
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = Path(__file__).parent / "samples"
 BGR = {"images": {"image": {"camera": "agentview", "channels": "bgr"}}}
 
@@ -57,7 +59,6 @@ def with_frames(folder, edit):
     return path
 
 
-@pytest.mark.slow
 def test_demonstrations_without_their_last_steps_are_a_defect(tmp_path):
     [alarm] = alarms(tmp_path, data_faults.demonstration_truncated(tmp_path))
     assert re.match("fail: 3/3 episodes end with their task undone.* within 2 .*cut short", alarm)
@@ -74,7 +75,6 @@ def test_episodes_that_end_on_their_completing_step_are_whole(tmp_path):
     assert alarms(tmp_path, data_faults.demonstration_truncated_twin(tmp_path)) == []
 
 
-@pytest.mark.slow
 def test_a_format_without_states_gets_the_other_checks_and_a_message(tmp_path):
     found = findings(tmp_path, exported(SAMPLES / "lerobot-v3.0", ["agentview"]))
     said = {
@@ -131,7 +131,6 @@ def test_teleoperated_motion_shows_its_lag(tmp_path, shift):
     assert ["1 step ahead" in alarm for alarm in found] == [True] * shift
 
 
-@pytest.mark.slow
 def test_frames_alone_may_be_late_and_in_another_order(tmp_path):
     path = with_frames(tmp_path, lambda frames: np.roll(frames, -1, axis=0)[:, :, ::-1, ::-1])
     colours, lag = alarms(tmp_path, exported(path, ["agentview"]))
@@ -139,7 +138,6 @@ def test_frames_alone_may_be_late_and_in_another_order(tmp_path):
     assert lag.startswith("fail: obs/agentview_image: the observations are 1 step ahead")
 
 
-@pytest.mark.slow
 def test_a_contract_may_declare_the_order_of_the_data(tmp_path):
     path = with_frames(tmp_path, lambda frames: frames[..., ::-1])
     declared, native = (

@@ -9,6 +9,7 @@ import pytest
 from anchor_support import anchor_of, blocked, simulate
 from campaigns import lift, new_run
 from scipy.stats import fisher_exact
+from toy_campaigns import toy
 
 from sweepgate.base import tables
 from sweepgate.benchmarks.base import Sequence, Subtask
@@ -132,29 +133,30 @@ def test_a_shortfall_spread_over_all_tasks_blocks_the_sweep():
     assert not judge_together(after_sweep(rollouts, anchor_of([44] * 10)))
 
 
-def open_context(folder, sheet, **benchmark):
+def open_context(folder, sheet, on=toy, **benchmark):
     (folder / "anchor.csv").write_text(f"task,successes,episodes\n{sheet}")
     checkpoint = {"policy": "scripted", "anchor_machine": "same"}
     checkpoint |= {"anchor": str(folder / "anchor.csv")} if sheet else {}
-    campaign = lift(benchmark={"sequences": 20, **benchmark}, checkpoints={"a": checkpoint})
+    campaign = on(benchmark={"sequences": 20, **benchmark}, checkpoints={"a": checkpoint})
     return closing(Context(new_run(folder, campaign), "a"))
 
 
 def test_the_teacher_passes_on_episodes_that_smoke_shares(tmp_path):
-    with open_context(tmp_path, "lift the cube,49,50") as context:
+    with open_context(tmp_path, "reach the goal,49,50") as context:
         [finding] = anchor.check(context)
         assert (finding.verdict, context.runner.rollouts) == ("pass", 5)
         sequences = smoke.spread(context.benchmark.sequences())
         assert len(smoke.measure(context, sequences, smoke.claim_of(context, sequences))) == 3
         assert context.runner.rollouts == 5
-        [later] = anchor.review(context, sweep({"Lift": ["failure"] * 20}, suite="Lift"))
+        [later] = anchor.review(context, sweep({"reach": ["failure"] * 20}, suite="reach"))
     assert finding.evidence["anchor_machine"] == "same" and "anchor.csv" in finding.message
     assert later.blocks and later.evidence["stage"] == "sweep"
 
 
+@pytest.mark.slow
 def test_a_step_limit_that_sinks_one_task_is_blocked_by_name(tmp_path):
     settings = {"suites": ["Lift", "Stack"], "max_steps": 50}
-    with open_context(tmp_path, "Lift,49,50\nStack,47,50", **settings) as context:
+    with open_context(tmp_path, "Lift,49,50\nStack,47,50", lift, **settings) as context:
         verdicts = {finding.task: finding.verdict for finding in anchor.check(context)}
     assert verdicts == {"Stack": "fail", "Lift": "pass"}
 

@@ -27,6 +27,10 @@ def read(folder, content, sequences=TWO, call=load_anchor, suffix=None, **keys):
     return call(campaign, "a", benchmark)
 
 
+def validated(campaign, name, benchmark):
+    validate(SimpleNamespace(campaign=campaign, benchmark=benchmark), name)
+
+
 def counts(*arguments, **keys):
     return [tuple(count) for count in read(*arguments, **keys).counts.values()]
 
@@ -109,7 +113,7 @@ def test_vla_eval_chains_become_attempts_of_their_tasks(tmp_path):
 )
 def test_a_bad_anchor_is_refused_before_any_job(tmp_path, content, words):
     with pytest.raises(SweepgateError, match=f"checkpoints.a.anchor: .*{words}"):
-        read(tmp_path, content, call=validate)
+        read(tmp_path, content, call=validated)
 
 
 def test_torn_json_and_a_name_for_two_tasks_are_refused(tmp_path):

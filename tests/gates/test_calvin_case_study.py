@@ -11,6 +11,8 @@ from sweepgate.campaign.load import read_yaml
 from sweepgate.gates import FIDELITY_GATES
 from sweepgate.gates.running import run_gates
 
+pytestmark = pytest.mark.slow
+
 
 def calvin(**campaign):
     benchmark = {"name": "calvin", "root": str(calvin_root()), "cameras": []}
@@ -22,7 +24,6 @@ def only(findings, key):
     return finding
 
 
-@pytest.mark.slow
 def test_the_example_gives_the_three_findings_of_the_case_study(tmp_path):
     run = new_run(tmp_path, calvin(**read_yaml(ROOT / "config/examples/calvin-case-study.yaml")))
     export, replay, reset = (run_gates(run, [gate]) for gate in FIDELITY_GATES[:3])
@@ -46,7 +47,6 @@ def test_the_example_gives_the_three_findings_of_the_case_study(tmp_path):
         assert led.verdict == "warn" and "185" in led.message
 
 
-@pytest.mark.slow
 def test_data_in_the_official_layout_passes_though_it_replays_imperfectly(tmp_path):
     data = record_dataset(tmp_path / "training", episodes=2)
     teacher = {"source": str(data), "export": {"path": str(data)}}

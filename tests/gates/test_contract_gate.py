@@ -1,4 +1,4 @@
-"""The contract gate on robosuite, and the example campaigns of convention bugs."""
+"""The contract gate on the numpy benchmark, and the example campaigns of convention bugs."""
 
 import copy
 import shutil
@@ -25,7 +25,7 @@ from sweepgate.gates.context import Context
 EXAMPLES = ROOT / "config/examples"
 POLICY = """
 import numpy as np
-from sweepgate.benchmarks.robosuite.teacher import Teacher
+from toy import Teacher
 
 class Policy:
     def __init__(self, habit):
@@ -35,21 +35,20 @@ class Policy:
         self.random = np.random.default_rng(None if self.habit == "unseeded" else seed)
 
     def act(self, observation):
-        quaternion = observation["robot0_eef_quat"]
         if self.broken or self.habit == "raises":
             raise RuntimeError("no answer")
-        if self.habit in ("picky", "brittle") and quaternion[0] < 0.8:
+        if self.habit in ("picky", "brittle") and observation["top_image"].dtype != np.uint8:
             self.broken = self.habit == "brittle"
-            raise ValueError("an unlikely wrist")
+            raise ValueError("an unlikely frame")
         action = Teacher().act(observation)
         if self.habit == "scribbles":
-            observation["cube_pos"] += 1
+            observation["goal"] += 1
         if self.habit in ("noisy", "unseeded"):
-            action += self.random.normal(0, 0.2, 7)
+            action += self.random.normal(0, 0.2, 4)
         if self.habit in ("inverted", "inverted and lame"):
-            action[6] *= -1
+            action[3] *= -1
         if self.habit == "inverted and lame":
-            action[2] = max(action[2], 0)
+            action[2] = 0
         return action * (self.habit != "idle")
 
 def load(weights, habit, loads):
@@ -73,8 +72,8 @@ def gate(folder, campaign):
 def habit(folder, name, teacher=True):
     (folder / "habits.py").write_text(POLICY)
     options = {"habit": name, "loads": str(folder / "loads")}
-    return lift(
-        benchmark={"max_steps": 45},
+    return toy(
+        benchmark={"name": f"{TOY}:Filmed"},
         teacher={"source": "scripted"} if teacher else None,
         checkpoints={"a": {"policy": f"{folder}/habits.py:load", "options": options}},
     )
@@ -120,7 +119,7 @@ def test_a_true_contract_passes_on_replays_alone(tmp_path, name, loads):
     assert (finding.verdict, finding.kind, rollouts) == ("pass", None, 4)
     assert len((tmp_path / "loads").read_text()) <= loads
     if name == "scribbles":
-        assert finding.evidence["misfit"]["as declared"]["Lift"] < 1e-9
+        assert finding.evidence["misfit"]["as declared"]["reach"] < 1e-9
 
 
 @pytest.mark.parametrize("teacher", [True, False])
@@ -168,7 +167,7 @@ def test_an_example_is_valid_in_any_folder(tmp_path, monkeypatch, name):
             "upside-down",
             "image: {camera: agentview, orientation: native}",
             "Lift",
-            marks=pytest.mark.full,
+            marks=pytest.mark.slow,
         ),
     ],
 )
@@ -183,7 +182,7 @@ def test_a_bug_scores_wrong_is_blocked_and_is_mended(tmp_path, name, fix, sunk):
     assert all(rate >= 0.9 for rate in wrong.values())
 
 
-@pytest.mark.full
+@pytest.mark.slow
 def test_the_quaternion_bug_through_whole_campaigns(tmp_path):
     campaign = read_yaml(EXAMPLES / "quaternion-sign.yaml")
     campaign["benchmark"]["sequences"] = 8
@@ -240,6 +239,7 @@ def frames(tmp_path_factory):
         (np.rot90, {}, "warn", "no flip, channel order or crop explains"),
     ],
 )
+@pytest.mark.slow
 def test_what_turns_our_frame_into_a_stored_one_is_named(frames, change, declared, verdict, words):
     ours, theirs, _ = frames
     image = Image(camera="agentview", **declared)
@@ -248,6 +248,7 @@ def test_what_turns_our_frame_into_a_stored_one_is_named(frames, change, declare
     assert finding.verdict == verdict and words in finding.message
 
 
+@pytest.mark.slow
 def test_frames_in_a_file_of_demonstrations_are_compared(tmp_path, frames):
     _, theirs, name = frames
     path = shutil.copyfile(locate(SHIPPED_DEMONSTRATIONS, "source"), tmp_path / "demo.hdf5")

@@ -1,7 +1,8 @@
 """`fast_path` and `fingerprint`, and the check that each shard makes of its node."""
 
 import pytest
-from campaigns import lift, new_run, pass_gates, plan
+from campaigns import new_run, pass_gates, plan
+from toy_campaigns import faulty, toy
 
 from sweepgate.base.errors import SweepgateError
 from sweepgate.gates.running import run_gates
@@ -11,10 +12,8 @@ from sweepgate.sweep.shard import run_shard
 CHECKPOINTS = {"a": {"policy": "scripted"}}
 
 
-def campaign(fault=None, **benchmark):
-    if fault:
-        benchmark |= {"name": "faulty_benchmarks:load", "options": {"fault": fault}}
-    return lift(benchmark={"sequences": 1, **benchmark}, checkpoints=CHECKPOINTS)
+def campaign(fault="none"):
+    return toy(CHECKPOINTS, benchmark=faulty(fault, "Filmed", sequences=1))
 
 
 def first_origin(run):
@@ -23,14 +22,14 @@ def first_origin(run):
 
 
 def test_a_healthy_installation_passes_with_frames(tmp_path):
-    run = new_run(tmp_path, campaign(cameras=["agentview"]))
+    run = new_run(tmp_path, campaign())
     fast, fingerprint = run_gates(run, ["fast_path", "fingerprint"], "a")
     assert (fast.verdict, fast.clearance.fast) == ("pass", True)
     assert fingerprint.verdict == "pass"
 
 
 def test_a_node_that_draws_black_is_blocked(tmp_path):
-    run = new_run(tmp_path, campaign("black_frames", cameras=["agentview"]))
+    run = new_run(tmp_path, campaign("black_frames"))
     [finding] = run_gates(run, ["fingerprint"], "a")
     assert finding.blocks and "one flat colour" in finding.message
 

@@ -1,7 +1,8 @@
 from contextlib import closing
 
 import pytest
-from campaigns import lift, new_run
+from campaigns import new_run
+from toy_campaigns import toy
 
 from sweepgate.gates import repeatability
 from sweepgate.gates.context import Context
@@ -20,7 +21,7 @@ class Policy:
     def act(self, observation):
         self.calls += 1
         memory = 1e-6 * (self.kind == "remembers" and self.calls > 22)
-        return self.random.uniform(-0.1, 0.1, 7) + memory
+        return self.random.uniform(-0.1, 0.1, 4) + memory
 
 def load(weights, kind):
     return Policy(kind)
@@ -31,7 +32,7 @@ def load(weights, kind):
 def test_only_a_policy_that_differs_is_a_sensitivity_and_none_is_blocked(tmp_path, kind, step):
     (tmp_path / "noisy.py").write_text(POLICY)
     checkpoint = {"policy": f"{tmp_path}/noisy.py:load", "options": {"kind": kind}}
-    run = new_run(tmp_path, lift(benchmark={"max_steps": 20}, checkpoints={"a": checkpoint}))
+    run = new_run(tmp_path, toy({"a": checkpoint}, benchmark={"max_steps": 20}))
     with closing(Context(run, "a")) as context:
         [finding] = repeatability.check(context)
     assert (finding.verdict, finding.kind) == (("warn", "sensitivity") if step else ("pass", None))

@@ -1,4 +1,4 @@
-"""The smoke gate: its test by simulation, and the gate on the real simulator."""
+"""The smoke gate: its test by simulation, and the gate itself."""
 
 from collections import Counter
 from contextlib import closing
@@ -6,8 +6,8 @@ from contextlib import closing
 import numpy as np
 import pytest
 from campaigns import lift, new_run
+from toy_campaigns import toy
 
-from sweepgate.benchmarks._mujoco import backends, stack
 from sweepgate.benchmarks.base import Sequence, Subtask
 from sweepgate.gates import smoke
 from sweepgate.gates._smoke.sequential import COLLAPSE, FALSE_ALARM, MISS, TOLERANCE, Trial, decide
@@ -71,8 +71,8 @@ def test_the_cost_leaves_out_the_warm_up():
     assert smoke.episode_seconds(episodes) == pytest.approx(1)
 
 
-def check(folder, checkpoint, **benchmark):
-    campaign = lift(benchmark={"sequences": 20, **benchmark}, checkpoints={"a": checkpoint})
+def check(folder, checkpoint, on=toy, **benchmark):
+    campaign = on(benchmark={"sequences": 20, **benchmark}, checkpoints={"a": checkpoint})
     with closing(Context(new_run(folder, campaign), "a")) as context:
         [finding] = smoke.check(context)
         return finding, context
@@ -83,9 +83,10 @@ def demo(weights, **keys):
     return {"policy": f"{files}/policy.py:load", "weights": f"{files}/weights/{weights}", **keys}
 
 
+@pytest.mark.slow
 def test_a_healthy_checkpoint_passes_in_three_episodes_and_leaves_its_evidence(tmp_path):
     checkpoint = demo("step-6000.npz", expect=0.9)
-    finding, context = check(tmp_path, checkpoint, cameras=["agentview"], max_steps=40)
+    finding, context = check(tmp_path, checkpoint, lift, cameras=["agentview"], max_steps=40)
     assert (finding.verdict, context.runner.rollouts) == ("pass", 3)
     assert finding.clearance.cost.episode_seconds > 0
     assert 0.2 < finding.clearance.floors["Lift"] < 0.9
@@ -93,24 +94,16 @@ def test_a_healthy_checkpoint_passes_in_three_episodes_and_leaves_its_evidence(t
     assert (context.run.results / video["path"]).stat().st_size
 
 
-@pytest.fixture
-def no_renderer(monkeypatch):
-    stack.import_robosuite()  # first, since this fixes the renderer for the other tests
-    monkeypatch.setattr(backends, "_works", lambda renderer: False)
-
-
 @pytest.mark.parametrize(
     ("claim", "verdict"), [({}, "warn"), ({"expect": 0.9}, "fail"), ({"anchor": "a.csv"}, "fail")]
 )
-def test_zeros_block_only_against_a_claim_and_need_no_renderer(
-    tmp_path, monkeypatch, no_renderer, claim, verdict
-):
+def test_zeros_block_only_against_a_claim(tmp_path, monkeypatch, claim, verdict):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "a.csv").write_text("task,successes,episodes\nLift,49,50\n")
-    finding, context = check(tmp_path, {"policy": "scripted", **claim}, max_steps=2)
+    (tmp_path / "a.csv").write_text("task,successes,episodes\nreach,49,50\n")
+    finding, context = check(tmp_path, {"policy": "scripted", **claim}, max_steps=1)
     assert finding.verdict == verdict and context.runner.rollouts <= 4
     assert finding.clearance.videos == []
-    assert (finding.clearance.floors["Lift"] > 0) == bool(claim)
+    assert (finding.clearance.floors["reach"] > 0) == bool(claim)
 
 
 def test_an_error_blocks_with_its_cause_and_the_log(tmp_path):

@@ -12,6 +12,8 @@ from toy_campaigns import evaluate, toy, write, write_policy
 
 import sweepgate
 
+pytestmark = pytest.mark.slow
+
 LOAD = """
 import os, helper
 def load(weights):

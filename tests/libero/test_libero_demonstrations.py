@@ -14,6 +14,8 @@ from sweepgate.benchmarks.libero import demonstrations, package, tasks
 from sweepgate.rollout.replay import replay
 from sweepgate.rollout.runner import Runner
 
+pytestmark = pytest.mark.slow
+
 SKIPPED = 5  # the steps that create_dataset.py drops
 CENTER, COOKIES = 2, 3
 

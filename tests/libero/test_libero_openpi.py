@@ -84,7 +84,7 @@ def test_tasks_and_instructions_are_upstreams(upstream_suites):
 
 
 @pytest.mark.parametrize(
-    ("queries", "episodes"), [(2, 1), pytest.param(3, 2, marks=pytest.mark.full)]
+    ("queries", "episodes"), [(2, 1), pytest.param(3, 2, marks=pytest.mark.slow)]
 )
 def test_pi0_receives_what_openpi_sends(libero, example, monkeypatch, tmp_path, queries, episodes):
     benchmark = libero(options={"seed": 7}, max_steps=5 * (queries - 1) + 1)

@@ -16,6 +16,8 @@ from sweepgate.contracts.native import View
 from sweepgate.contracts.resolve import resolve
 from sweepgate.rollout.runner import Runner
 
+pytestmark = pytest.mark.slow
+
 DRAWER = 4  # the one task of Spatial whose resets draw a joint as well
 
 
@@ -125,7 +127,7 @@ def test_bare_replay_of_a_snapshot_agrees_and_the_bowl_is_what_moves(spatial, si
     np.testing.assert_array_equal(replay.states, states)
 
 
-@pytest.mark.parametrize("starts", [[0], pytest.param([1, 2], marks=pytest.mark.full)])
+@pytest.mark.parametrize("starts", [[0], pytest.param([1, 2], marks=pytest.mark.slow)])
 def test_the_teacher_solves_spatial(spatial, starts):
     resolution = resolve(None, spatial.conventions, [])
     with Runner(spatial) as runner:
@@ -138,7 +140,6 @@ def test_the_teacher_solves_spatial(spatial, starts):
     assert outcomes.count("success") >= 0.9 * len(outcomes)
 
 
-@pytest.mark.full
 def test_frames_are_stocks_after_a_change_of_task_and_a_restore(libero):
     spatial = libero(options={"textures": "linear"})  # which the two paths apply differently
     view = View({"agentview": 64, "robot0_eye_in_hand": 64})
@@ -171,7 +172,6 @@ def test_a_bowl_that_settles_elsewhere_is_reported(spatial):
     assert "mujoco==3.3.7" in quirk.message
 
 
-@pytest.mark.full
 def test_darker_textures_are_reported_where_the_cameras_see_them(libero, assets, linked_assets):
     def darkness(**settings):
         return libero(cameras=["agentview"], **settings).drawing_quirks()[0]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from calvin_support import calvin_root
-from support import shared
+from support import ROOT, shared
 
 from sweepgate.conformance import SIDE, Conformance
 from sweepgate.contracts.native import View
@@ -14,10 +14,18 @@ from sweepgate.contracts.native import View
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.full
 class TestRobosuite(Conformance):
     settings = {"name": "robosuite", "suites": ["Lift"]}
     test_the_gate_passes = None  # each benchmark's own tests run them
+
+
+class TestTwoRobots(TestRobosuite):
+    settings = {"name": "robosuite", "suites": ["TwoArmLift"], "options": {"robots": "UR5e"}}
+
+
+class TestSmallCore(Conformance):
+    settings = {"name": f"{ROOT}/tests/two_arms.py:Taught"}
+    test_an_unknown_setting_is_refused_by_name = None  # its options are the tests' own switches
 
 
 class TestSkills(TestRobosuite):

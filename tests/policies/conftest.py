@@ -50,7 +50,8 @@ def other_python(tmp_path_factory):
 def plain_benchmark():
     """As much of a benchmark as hosting asks for."""
     settings = SimpleNamespace(name="plain")
-    return SimpleNamespace(adopt=lambda model: model, teacher=lambda: None, settings=settings)
+    no_teacher = dict.fromkeys(["teacher", "teacher_digest"], lambda: None)
+    return SimpleNamespace(adopt=lambda model: model, settings=settings, **no_teacher)
 
 
 @pytest.fixture

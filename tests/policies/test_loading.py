@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from sweepgate.base.errors import SweepgateError
+from sweepgate.benchmarks.base import Benchmark
 from sweepgate.campaign.model import Checkpoint
 from sweepgate.policies.hosting import instance_limit, policy_digest
 
@@ -91,6 +92,7 @@ def test_scripted_is_the_teacher_and_its_source_is_digested(
     source.write_text("class Teacher:\n    def act(self, observation):\n        return 42\n")
     monkeypatch.syspath_prepend(tmp_path)
     plain_benchmark.teacher = __import__("my_teacher").Teacher
+    plain_benchmark.teacher_digest = lambda: Benchmark.teacher_digest(plain_benchmark)
     with opened(policy="scripted") as policy:
         policy.reset(0)
         assert policy.act({}) == 42

@@ -10,6 +10,8 @@ from sweepgate.policies.hosting import open_policy
 from sweepgate.rollout.evaluator import Evaluator
 from sweepgate.rollout.runner import Runner
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("robosuite")
 
 STEPS = 22  # it ends inside a chunk, whose rest a server must not carry into the next episode

@@ -17,6 +17,8 @@ from sweepgate.gates.finding import Finding
 from sweepgate.report.aggregate import aggregate
 from sweepgate.report.page import videos, write_page
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = '<script>alert(1)</script><img src=x onerror=alert(2)> "$\\frac$" & 中'
 PLAY = """async video => {
     await video.play();
@@ -112,7 +114,7 @@ def test_users_words_stay_text_everywhere(draw, invent, visit):
     lines = {"kind": "lines", "log": True, "x": "$x^$", "y": "y"}
     fix = "write under `contract:`\n  images:\n    <b>: {orientation: rot180}"
     findings = [
-        Finding("fail", HOSTILE, None, HOSTILE, {"plot": bars}, "anchor", waiver=HOSTILE),
+        Finding("fail", HOSTILE, None, HOSTILE, {"plot": bars}, gate="anchor", waiver=HOSTILE),
         Finding("warn", fix, evidence={"plot": lines | {"series": {"a": [0, 1e-9, np.inf, 1]}}}),
     ]
     page = visit(draw(invent({"a": 0.5}, [HOSTILE, "b"], suite=HOSTILE), findings))
@@ -124,7 +126,6 @@ def test_users_words_stay_text_everywhere(draw, invent, visit):
     assert "$\\frac$ <b>" in first and "$x^$" in second and "mathdefault" not in second
 
 
-@pytest.mark.slow
 def test_fifty_checkpoints_and_ninety_tasks_stay_readable(draw, invent, visit):
     rates = {f"step-{n + 1}k": rate for n, rate in enumerate(np.linspace(0.3, 0.95, 50))}
     tasks = [f"put_the_black_bowl_in_the_top_drawer_of_the_cabinet_{n}" for n in range(90)]

@@ -9,6 +9,8 @@ from scipy.spatial.transform import Rotation
 from sweepgate.benchmarks._mujoco.culling import HIDDEN_GROUP, Culler
 from sweepgate.benchmarks._mujoco.stack import start_renderer
 
+pytestmark = pytest.mark.slow
+
 SCENE = """
 <mujoco>
   <asset>

@@ -35,7 +35,7 @@ def table(key, change):
 
 
 @pytest.mark.parametrize("index", range(3))
-@pytest.mark.full
+@pytest.mark.slow
 def test_a_shipped_demonstration_replays_as_on_the_bare_simulator(robosuite, shipped, index):
     benchmark = robosuite()
     demonstration = list(benchmark.demonstrations(shipped / "lift/demo.hdf5"))[index]
@@ -106,7 +106,7 @@ def test_a_recording_of_door_keeps_the_pose_that_lives_in_its_model(robosuite, c
         (settings(controller_configs={"type": "JOINT_POSITION"}), "type = JOINT_POSITION"),
         (settings(controller_configs={"control_delta": False}), "control_delta = False"),
         (settings(env_name="Stack"), "of Stack, and the campaign runs Lift: add it"),
-        (settings(env_name="Wipe"), "'Wipe' is no suite"),
+        (settings(env_name="Juggle"), "'Juggle' is no suite"),
         (lambda data: data.attrs.pop("env_info"), "no readable 'env_info'"),
         (lambda data: data.clear(), "holds no demonstration"),
         (lambda data: data.file.move("data", "episodes"), "no group 'data'"),

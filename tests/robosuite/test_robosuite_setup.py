@@ -7,7 +7,7 @@ from importlib.metadata import version
 import pytest
 
 from sweepgate.base.errors import SweepgateError
-from sweepgate.benchmarks._mujoco import releases, stack
+from sweepgate.benchmarks._mujoco import backends, releases, stack
 from sweepgate.benchmarks.egl import Device, match, preference
 from sweepgate.contracts.native import View
 
@@ -73,7 +73,7 @@ def test_a_release_that_does_not_work_gets_the_command_for_one_that_does(
 
 def test_a_missing_renderer_names_its_package_unless_nothing_is_drawn(robosuite, monkeypatch):
     stack.import_robosuite()
-    monkeypatch.setattr(stack, "_works", lambda renderer: False)
+    monkeypatch.setattr(backends, "_works", lambda renderer: False)
     with pytest.raises(SweepgateError, match="libegl1 or libosmesa6"):
         robosuite().simulator(View({"agentview": 84}))
     assert robosuite().simulator(View()).renderer is None

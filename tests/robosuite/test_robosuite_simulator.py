@@ -16,6 +16,8 @@ from sweepgate.benchmarks.base import Demonstration
 from sweepgate.benchmarks.robosuite.tasks import TASKS
 from sweepgate.contracts.native import View
 
+pytestmark = pytest.mark.slow
+
 ACTIONS = np.random.default_rng(0).uniform(-1.2, 1.2, (8, 7))
 ACTIONS[3, 3:] = 0  # the controller then keeps its last goal, and the gripper its last command
 WRIST = View({"robot0_eye_in_hand": 48}, depth=frozenset({"robot0_eye_in_hand"}))
@@ -204,7 +206,6 @@ def test_fast_is_stock_and_draws_only_what_is_read(robosuite, monkeypatch):
         assert run(fast) == expected
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("suite", [name for name in TASKS if name != "Lift"])
 def test_every_other_suite_runs_fast_as_it_does_stock(robosuite, suite):
     benchmark, traces = robosuite(suites=[suite], sequences=2), []

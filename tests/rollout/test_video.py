@@ -108,15 +108,15 @@ def test_an_episode_that_is_not_there_is_named(swept, words, message):
 
 
 def test_failure_videos_survive_a_crash_and_are_made_once(swept, monkeypatch):
-    run, benchmark, collected, _ = swept
+    run, _, collected, _ = swept
 
     def with_a_renderer_that_crashes():
         with monkeypatch.context() as patch:
             patch.setattr(video, "film", lambda *arguments: os._exit(1))
-            return videos.failure_videos(run, benchmark, collected)
+            return videos.failure_videos(run, collected)
 
     assert with_a_renderer_that_crashes() == []
-    [entry] = videos.failure_videos(run, benchmark, collected)
+    [entry] = videos.failure_videos(run, collected)
     assert (entry["sequence"], entry["task"], entry["outcome"]) == (2, "Lift", "failure")
     assert len(decode(run.results / entry["path"])[1]) >= 4
     assert with_a_renderer_that_crashes() == [entry]

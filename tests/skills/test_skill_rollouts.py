@@ -13,6 +13,8 @@ from sweepgate.contracts.native import View
 from sweepgate.gates import FIDELITY_GATES, verdicts
 from sweepgate.gates.running import run_fidelity_gate
 
+pytestmark = pytest.mark.slow
+
 BENCHMARK = skills(sequences=1)
 STARTS = {sequence.suite: sequence for sequence in BENCHMARK.sequences()}
 STEPS = 80  # more than the teacher takes for any built-in task
@@ -180,7 +182,6 @@ def test_a_users_task_gets_a_teacher(tmp_path, suite):
     simulator.close()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
@@ -198,7 +199,6 @@ def test_what_only_the_compiled_model_shows_is_refused(tmp_path, file, old, new,
         benchmark.simulator(View()).reset(benchmark.sequences()[0])
 
 
-@pytest.mark.slow
 def test_the_fidelity_gates_pass(tmp_path):
     suites = ["peg_in_hole", "press_red"]
     campaign = {

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from campaigns import lift, new_run, rows, run_campaign
+from campaigns import findings, lift, new_run, rows, run_campaign
 
 from sweepgate.gates import batching
 from sweepgate.gates.batching import Answers, judge
@@ -41,7 +41,7 @@ def test_judgements(alone, reseeded, batched, verdict, words):
     finding = judge(Answers(alone, reseeded, batched, ASKED))
     assert finding.verdict == verdict and words in finding.message
     assert finding.kind == {"pass": None, "warn": "sensitivity", "fail": "defect"}[verdict]
-    assert ("batch" in finding.evidence) == (verdict != "fail")
+    assert finding.clearance.batch == (verdict != "fail")
 
 
 SOURCE = """
@@ -94,11 +94,11 @@ def test_the_gate_on_real_observations(tmp_path):
         for name, (verdict, words) in zip(checkpoints, expected.values(), strict=True):
             context = Context(run, name)
             context.runner = runner
-            [finding] = batching.check(context)
+            [finding] = findings(batching.GATE, context)
             assert finding.verdict == verdict and words in finding.message
 
 
-@pytest.mark.full
+@pytest.mark.slow
 def test_the_demo_policy_gives_the_same_bits_from_one_shared_model(tmp_path, monkeypatch):
     monkeypatch.setattr("sweepgate.gates.registry.OF_A_CHECKPOINT", (batching.GATE,))
     monkeypatch.setattr("sweepgate.report.videos.publish", lambda *_, **__: None)

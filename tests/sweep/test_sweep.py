@@ -1,4 +1,4 @@
-"""The sweep on the real simulator: what runs, what reruns, and what survives."""
+"""The sweep: what runs, what reruns, and what survives."""
 
 import faulthandler
 import json
@@ -8,13 +8,13 @@ from copy import deepcopy
 
 import pyarrow.parquet as pq
 import pytest
-from campaigns import lift, new_run, plan, rows, run_campaign, untimed
+from campaigns import new_run, plan, rows, run_campaign, untimed
 from support import ROOT
+from toy_campaigns import TOY, toy
 
 from sweepgate.base import tables
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.manifest import read_manifest, write_manifest
-from sweepgate.benchmarks._mujoco.stack import import_robosuite
 from sweepgate.cli import main
 from sweepgate.gates import verdicts
 from sweepgate.report import terminal
@@ -25,9 +25,9 @@ from sweepgate.sweep.journal import journals
 from sweepgate.sweep.plan import plan_sweep
 from sweepgate.sweep.shard import run_shard
 
-import_robosuite()  # once, not in each worker
-CHECKPOINT = {"policy": "policy.py:load", "weights": "weights.bin", "options": {"folder": "."}}
-CAMPAIGN = lift(
+OPTIONS = {"folder": ".", "benchmark": f"{TOY}:Toy"}
+CHECKPOINT = {"policy": "policy.py:load", "weights": "weights.bin", "options": OPTIONS}
+CAMPAIGN = toy(
     benchmark={"sequences": 6, "max_steps": 50},
     seeds=[0, 1],
     checkpoints={"a": CHECKPOINT},
@@ -121,10 +121,10 @@ def test_weights_that_change_under_a_run_are_refused(gated):
 def test_faults_become_errors_and_a_rerun_tries_those_alone(undisturbed, gated, capsys):
     faulthandler.disable()  # the worker aborts on purpose
     (gated / "cue").write_text("raise ok nan shape crash ok hang kill")
-    campaign = changed(sweep={"shard_size": 12, "watchdog": 3})
+    campaign = changed(sweep={"shard_size": 12, "watchdog": 1.5})
     run = run_campaign(gated, campaign)
     errors = [r["error"] for r in rows(run.results, "rollouts") if r["outcome"] == "error"]
-    causes = ["device-side assert", "NaN", "shape (1, 6)", "SIGABRT", "hung"]
+    causes = ["device-side assert", "NaN", "shape (1, 3)", "SIGABRT", "hung"]
     assert all(cause in error for cause, error in zip(causes, errors, strict=True))
     [score] = [
         r for r in rows(run.results, "summary") if r["metric"] == "success_rate" and not r["task"]

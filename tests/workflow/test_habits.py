@@ -104,7 +104,6 @@ def test_the_jobs_run_in_the_image_that_the_campaign_names(run, project):
     assert score() == pytest.approx(0.3)
 
 
-@pytest.mark.full
 @pytest.mark.skipif(not shutil.which("conda"), reason="needs conda")
 def test_the_jobs_run_in_a_conda_environment_with_the_pinned_packages(run):
     write_policy("import sys\ndef load(weights): return Rated('.snakemake/conda' in sys.prefix)")

@@ -14,6 +14,8 @@ from support import ROOT
 import sweepgate
 from sweepgate.cli import main
 
+pytestmark = pytest.mark.slow
+
 SHORT_EXPORT = ROOT / "config" / "examples" / "short-export.yaml"
 
 
@@ -31,7 +33,6 @@ def test_the_short_export_is_blocked_before_any_sweep_job(tmp_path):
     assert not (results / "shards").exists() and not (results / "summary.parquet").exists()
 
 
-@pytest.mark.slow
 def test_a_campaign_runs_once_and_then_only_what_is_added(tmp_path):
     shutil.copy(ROOT / "tests" / "cued_policy.py", tmp_path / "policy.py")
     checkpoints = {"mine": {"policy": "policy.py:load", "options": {"folder": "."}}}
@@ -64,7 +65,6 @@ def test_a_wrong_key_is_one_message_and_no_job(tmp_path):
     assert not (tmp_path / "results").exists()
 
 
-@pytest.mark.full
 def test_the_campaign_that_init_writes_runs_as_it_is(tmp_path):
     assert main(["init", str(tmp_path), "--benchmark", "robosuite"]) == 0
     for flags in ["gates"], []:
@@ -75,7 +75,6 @@ def test_the_campaign_that_init_writes_runs_as_it_is(tmp_path):
         assert (tmp_path / "results/my-run/rollouts.parquet").exists() == (not flags)
 
 
-@pytest.mark.full
 def test_jobs_take_turns_on_a_server_that_is_already_running(tmp_path):
     connected, crowds = set(), []
 

@@ -149,7 +149,7 @@ FAULTS = {
     ),
     "start-states-repeat": Fault("reset", in_adapter("starts_repeat"), "episodes repeat one"),
     "start-state-follows-outcome": Fault(
-        "reset", in_adapter("start_follows_resets"), "not by a count of resets"
+        "reset", in_adapter("start_follows_resets"), "episodes repeat one another"
     ),
     "restored-replay-diverges": Fault(
         "reset", in_adapter("restores_positions_alone"), "snapshot hold velocities"
@@ -187,10 +187,10 @@ FAULTS = {
     "fixtures-follow-episode-order": Fault(
         "leak",
         in_adapter("fixture_wanders", benchmark={"suites": ["Door"], "max_steps": 200}),
-        "place the fixtures.*running random stream",
+        "from the start.*each episode gets one",
     ),
     "controller-survives-reset": Fault(
-        "leak", in_adapter("gripper_survives_reset"), "clear the controller and the gripper"
+        "leak", in_adapter("gripper_survives_reset"), "from step 1 on.*each episode gets one"
     ),
     "demonstration-truncated": Fault("export", *in_data("demonstration_truncated")),
     "observation-action-off-by-one": Fault("export", *in_data("observation_action_off_by_one")),

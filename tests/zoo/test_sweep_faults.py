@@ -25,7 +25,6 @@ def cleared(folder, checkpoint, fault=None, sequences=5):
     return run, shard
 
 
-@pytest.mark.full
 def test_another_model_library(tmp_path, monkeypatch):
     installed = tmp_path / "site-packages" / "stub_model_library-0.dist-info"
     installed.mkdir(parents=True)
@@ -74,7 +73,7 @@ def test_errors_are_no_failures(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("fault", "cause"),
-    [("frames_freeze", "froze"), pytest.param("frames_go_black", "black", marks=pytest.mark.full)],
+    [("frames_freeze", "froze"), pytest.param("frames_go_black", "black", marks=pytest.mark.slow)],
 )
 def test_a_renderer_that_breaks_gives_errors(tmp_path, monkeypatch, fault, cause):
     run, shard = cleared(tmp_path, DEMO, fault, sequences=2)

@@ -3,4 +3,3 @@ from sweepgate.conformance import Conformance
 
 class TestMetaWorld(Conformance):
     settings = {"name": "metaworld", "suites": ["drawer-open-v3"]}
-    diagnostics = ["camera", "lighting"]

@@ -11,6 +11,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
@@ -42,10 +43,15 @@ def secret_values() -> list[str]:
         value
         for name, value in variables
         if (name.startswith(OURS) and name.endswith((SECRET, HIDDEN)) and len(value) >= SHORTEST)
-        or (CREDENTIAL.search(name) and len(value) >= SHORTEST_UNNAMED)
+        or (_is_credential(name) and len(value) >= SHORTEST_UNNAMED)
     }
     values |= {repr(value)[1:-1] for value in values}
     return sorted(values, key=len, reverse=True)
+
+
+@lru_cache(None)  # each text that is written asks about every variable
+def _is_credential(name: str) -> bool:
+    return bool(CREDENTIAL.search(name))
 
 
 def _dotenv() -> list[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BeforeValidator, Field, StrictBool, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, StrictBool, Tag, model_validator
 
 from sweepgate.base.errors import nearest
 from sweepgate.base.model import Strict
@@ -13,6 +13,10 @@ MAX_COLUMNS = 1024
 MAX_HISTORY = 64  # steps; each keeps a frame in memory
 
 Side = Annotated[int, Field(strict=True, ge=1, le=MAX_SIDE)]
+FrameSize = Annotated[
+    Annotated[Side, Tag("side")] | Annotated[tuple[Side, Side], Tag("pair")],
+    Discriminator(lambda size: "pair" if isinstance(size, list | tuple) else "side"),
+]
 History = Annotated[int, Field(strict=True, ge=1, le=MAX_HISTORY)]
 Key = Annotated[str, Field(min_length=1, max_length=200)]
 Number = Annotated[float, Field(allow_inf_nan=False)]
@@ -38,13 +42,13 @@ class Image(Strict):
     """One of the benchmark's cameras."""
     depth: bool = False
     """Serve the camera's depth map, in the simulator's units, in place of its colours."""
-    render: Side | tuple[Side, Side] | None = None
+    render: FrameSize | None = None
     """What the simulator draws: a side, or [height, width]. Default: the benchmark's."""
     orientation: Orientation = "native"
     """Relative to the array that the simulator returns."""
     jpeg: Annotated[int, Field(strict=True, ge=1, le=100)] | None = None
     """The quality of a JPEG round trip. TensorFlow's default is 95."""
-    size: Side | tuple[Side, Side] | None = None
+    size: FrameSize | None = None
     """What the policy gets: a side, or [height, width]. Default: as rendered."""
     filter: Filter = "bilinear"
     """Pillow's filter for that resize. Depth is always resized by `nearest`."""

@@ -10,7 +10,6 @@ from sweepgate.gates.finding import Finding
 from sweepgate.gates.gate import Gate
 from sweepgate.rollout.fingerprint import Fingerprint, compare, take_fingerprint
 from sweepgate.rollout.frame_watch import NOISE_LEVELS
-from sweepgate.run.run import Run
 
 
 def check(context: Context) -> Iterator[Finding]:
@@ -51,8 +50,4 @@ def judge(first: Fingerprint, again: Fingerprint, of_robot: bool = True) -> Find
     return Finding("pass", message, clearance=Clearance(fingerprint=first))
 
 
-def _gpus(run: Run, checkpoint: str) -> object:
-    return bool(run.campaign.sweep.gpus)
-
-
-GATE = Gate("fingerprint", "checkpoint", check, inputs=(_gpus,))
+GATE = Gate("fingerprint", "checkpoint", check)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import pyarrow as pa
 from sweepgate.base import tables
 from sweepgate.base.digests import digest_of
 from sweepgate.base.errors import SweepgateError, nearest
+from sweepgate.base.recording.sweepgate_recorder import signature
 from sweepgate.base.secrets import redact
 from sweepgate.campaign.model import Campaign
 from sweepgate.gates import BREAKER, registry
@@ -87,6 +89,11 @@ def write_gates_table(run: Run, findings: Iterable[Finding]) -> Path:
 
 
 def read_findings(path: Path) -> list[Finding]:
+    return list(_parsed(path.absolute(), str(signature(str(path)))))
+
+
+@lru_cache(maxsize=256)  # planning asks about the campaign's verdicts for every checkpoint
+def _parsed(path: Path, version: str) -> list[Finding]:
     rows = tables.read_table(path).to_pylist()
     for row in rows:
         row["evidence"] = json.loads(row["evidence"])

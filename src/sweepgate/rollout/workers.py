@@ -1,5 +1,6 @@
 """Worker processes under a watchdog, so that a crash or a hang costs one job and no more."""
 
+import gc
 import logging
 import multiprocessing
 import signal
@@ -63,6 +64,7 @@ class _Worker(Generic[Job, Result]):
     def _serve(self, opener: Opener[Job, Result], pipe: Connection) -> None:
         global _last_beat, _playing
         _last_beat, _playing = self.beat, self.playing
+        gc.freeze()  # or a collection would copy every page of the parent's
         self.pipe.close()  # so that the parent's death reads as the end of the jobs
         try:
             with opener() as handle:
