@@ -69,8 +69,10 @@ def write(files):
     for name, text in files.items():
         path = Path(name)
         path.parent.mkdir(parents=True, exist_ok=True)
+        # No person edits a file twice in a second, which is all that Python's cache can tell.
+        earliest = path.stat().st_mtime + 1 if path.suffix == ".py" and path.exists() else 0
         path.write_text(dedent(str(text)))
-        then = time.time() - 60 + next(_ticks) / 1000
+        then = max(time.time() - 60 + next(_ticks) / 1000, earliest)
         for each in path, *(p for p in path.parents if not p.is_absolute() and p.name):
             os.utime(each, (then, then))
 

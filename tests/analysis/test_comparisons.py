@@ -91,6 +91,7 @@ def test_one_sequence_claims_nothing(rollouts):
     assert (row["low"], row["high"], row["p"]) == (-5, 5, 1)
 
 
+@pytest.mark.slow
 def test_intervals_cover_and_tests_keep_their_word():
     grid = runpy.run_path(str(ROOT / "perf" / "interval_coverage.py"))
     means = grid["measure"](grid["QUICK"], 200)["mean"]

@@ -59,9 +59,7 @@ def plain_loop(benchmark, model, sequence, limit):
     return results
 
 
-@pytest.mark.parametrize(
-    ("count", "limit"), [(3, 45), pytest.param(20, 360, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize(("count", "limit"), [(3, 45), (20, 360)])
 def test_a_model_fares_as_on_a_fresh_stock_environment(count, limit):
     benchmark = calvin(sequences=count, max_steps=limit)
     ours, theirs = Model(benchmark.teacher()), Model(benchmark.teacher())

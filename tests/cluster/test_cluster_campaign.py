@@ -19,7 +19,7 @@ AWKWARD = "a \"b\" 'c' $(touch marker) `touch marker`"
 
 
 @pytest.mark.slurm("--no-accounting")
-@pytest.mark.parametrize("executor", ["slurm", pytest.param("submitit", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("executor", ["slurm", "submitit"])
 def test_a_failed_shard_stops_no_other_and_all_text_stays_text(tmp_path, monkeypatch, executor):
     folder = tmp_path / "my campaigns"
     folder.mkdir()
@@ -92,7 +92,7 @@ def test_a_working_directory_that_a_shell_would_read_is_refused(tmp_path, execut
 
 
 @pytest.mark.slurm("--no-accounting", "--gpus", "0")
-@pytest.mark.parametrize("executor", [pytest.param("slurm", marks=pytest.mark.slow), "submitit"])
+@pytest.mark.parametrize("executor", ["slurm", "submitit"])
 def test_a_killed_worker_gets_more_memory_now_and_in_later_runs(tmp_path, monkeypatch, executor):
     monkeypatch.chdir(tmp_path)
     campaign = cued_campaign(tmp_path, seeds=1, sequences=2, gpus=0, mem_mb=1000)
@@ -113,7 +113,7 @@ def test_a_killed_worker_gets_more_memory_now_and_in_later_runs(tmp_path, monkey
 
 
 @pytest.mark.slurm("--cpus", "2")
-@pytest.mark.parametrize("executor", ["slurm", pytest.param("submitit", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("executor", ["slurm", "submitit"])
 def test_a_refused_node_gets_no_second_try(tmp_path, monkeypatch, executor):
     monkeypatch.chdir(tmp_path)
     campaign = cued_campaign(tmp_path, seeds=1, sequences=1)

@@ -1,8 +1,7 @@
 """One campaign suffers everything, and its table is that of an undisturbed run.
 
 Each shard is held in its second episode and suffers one thing. Then the head process is killed
-while one more shard lives on, and a finished shard's file is cut short. The full form gives each
-executor all of it; in the short one they share it out.
+while one more shard lives on, and a finished shard's file is cut short.
 """
 
 import os
@@ -65,24 +64,14 @@ def fail_write(held):
     held.path.unlink()
 
 
-EVERYTHING = [fail_write, cancel, preempt, run_out_of_time, kill_worker]
+BLOWS = [fail_write, cancel, preempt, run_out_of_time, kill_worker]
 
 
 @pytest.mark.slurm("--no-accounting", "--nodes", "6", "--gpus", "1")
-@pytest.mark.parametrize(
-    ("executor", "blows"),
-    [
-        pytest.param("slurm", [fail_write, cancel, run_out_of_time], id="slurm-short"),
-        pytest.param("submitit", [preempt, kill_worker], id="submitit-short"),
-        *(
-            pytest.param(name, EVERYTHING, id=f"{name}-full", marks=pytest.mark.slow)
-            for name in EXECUTORS
-        ),
-    ],
-)
-def test_interruptions_change_nothing(tmp_path, monkeypatch, executor, blows):
+@pytest.mark.parametrize("executor", EXECUTORS)
+def test_interruptions_change_nothing(tmp_path, monkeypatch, executor):
     monkeypatch.chdir(tmp_path)
-    shards = len(blows) + 1
+    shards = len(BLOWS) + 1
     campaign = cued_campaign(tmp_path, shards, EPISODES, runtime=MINUTES)
     undisturbed = campaigns.run_campaign(tmp_path / "undisturbed", campaign).results
     Path("results/test").mkdir(parents=True)
@@ -96,9 +85,9 @@ def test_interruptions_change_nothing(tmp_path, monkeypatch, executor, blows):
     until(lambda: len(list(Path("waiting").iterdir())) == shards, head)
     Path("hold").unlink()
     orphan, *struck = map(Held, Path("waiting").iterdir())
-    for blow, held in zip(blows, struck, strict=True):
+    for blow, held in zip(BLOWS, struck, strict=True):
         blow(held)
-    until(lambda: len(shard_files(tmp_path)) == len(blows), head)
+    until(lambda: len(shard_files(tmp_path)) == len(BLOWS), head)
 
     head.kill()
     head.wait()
@@ -117,13 +106,13 @@ def test_interruptions_change_nothing(tmp_path, monkeypatch, executor, blows):
     print(f"{len(starts)} episodes, {repeated} repeated")
     assert len(starts) == shards * EPISODES
     # One in flight for each blow, the cut file's own, and perhaps the orphan's one in flight.
-    assert repeated - len(blows) - EPISODES in (0, 1)
+    assert repeated - len(BLOWS) - EPISODES in (0, 1)
     assert len(jobs(after=before[-1].id)) == 3  # the orphan's shard, the cut one, the aggregation
 
     by_id = {job.id: job for job in before}
     ended = {
         blow: (by_id[held.job].state, by_id[held.job].restarts)
-        for blow, held in zip(blows, struck, strict=True)
+        for blow, held in zip(BLOWS, struck, strict=True)
     }
     resubmitted = {fail_write: "FAILED", cancel: "CANCELLED", run_out_of_time: "TIMEOUT"}
     for blow, (state, restarts) in ended.items():
@@ -133,7 +122,7 @@ def test_interruptions_change_nothing(tmp_path, monkeypatch, executor, blows):
     assert len(retries) == len(resubmitted.keys() & ended.keys())
     assert len(list(Path("results/test/logs").rglob("*.try1.log"))) == len(retries)
     assert {job.mem_mb for job in before if job.partition == "gpu"} == {8000}
-    minutes = PARTITION_MINUTES if run_out_of_time in blows else MINUTES
+    minutes = PARTITION_MINUTES if run_out_of_time in BLOWS else MINUTES
     assert max((job.minutes for job in retries), default=MINUTES) == minutes
     assert {job.minutes for job in jobs(after=before[-1].id) if job.gpus} == {minutes}
 

@@ -96,7 +96,7 @@ def test_a_request_that_cannot_run_fails_at_once_with_slurms_reason(tmp_path):
     [
         ("slurm", "gres=gpu:a100-80gb:1"),
         ("submitit", "gres=gpu:a100-80gb:1"),
-        *(pytest.param(name, "gpu_model=a100-80gb", marks=pytest.mark.slow) for name in EXECUTORS),
+        *((name, "gpu_model=a100-80gb") for name in EXECUTORS),
     ],
 )
 def test_a_typed_gpu_goes_to_gpu_jobs_alone(tmp_path, monkeypatch, executor, resource):
@@ -165,7 +165,7 @@ def test_a_controller_that_does_not_answer_loses_no_job(tmp_path, monkeypatch):
 
 
 @pytest.mark.slurm("--accounts", "lab,007", "--submit-limit", "5", "--nodes", "3", *TYPES)
-@pytest.mark.parametrize("executor", ["slurm", pytest.param("submitit", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("executor", ["slurm", "submitit"])
 def test_the_profile_from_init_runs_a_campaign(tmp_path, monkeypatch, capsys, executor):
     monkeypatch.chdir(tmp_path)
     # Names that Snakemake would read as Python, and a default account that may not use the GPUs.

@@ -55,7 +55,7 @@ def test_returns_are_those_of_the_stock_loop_and_rank_where_there_is_no_success(
 def test_a_users_environment_repeats_and_an_edit_to_it_reruns_the_campaign():
     shutil.copy(ROOT / "tests" / "gym_toys.py", "own.py")
     write({"own.py": Path("own.py").read_text()})
-    write({"policy.py": Path("own.py").read_text().replace("gymnasium.register", "print")})
+    write({"policy.py": Path("own.py").read_text().partition("gymnasium.register")[0]})
     campaign = gym("own:Line-v0", {"a": {"policy": "policy.py:Policy"}})
     first = evaluate(campaign)
     assert (first.status, first.scores) == (0, {"a": 1}) and "Warning" not in first.said

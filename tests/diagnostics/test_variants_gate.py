@@ -10,6 +10,8 @@ from sweepgate.gates._variants import instructions
 from sweepgate.gates.context import Context
 from sweepgate.gates.variants import Change
 
+pytestmark = pytest.mark.slow
+
 SEEING = {"cameras": ["agentview"]}
 STACK = {"suites": ["Stack"]}
 
@@ -39,10 +41,8 @@ def test_sound_variants_pass(tmp_path):
     ("fault", "kind", "words"),
     [
         ("ignores_perturbations", "lighting", "left a frame as it was"),
-        pytest.param(
-            "perturbation_moves_the_cube", "camera", "other states", marks=pytest.mark.slow
-        ),
-        pytest.param("perturbation_stays", "camera", "order of episodes", marks=pytest.mark.slow),
+        ("perturbation_moves_the_cube", "camera", "other states"),
+        ("perturbation_stays", "camera", "order of episodes"),
     ],
 )
 def test_a_faulty_perturbation_blocks(tmp_path, fault, kind, words):
@@ -58,7 +58,7 @@ def test_a_faulty_perturbation_blocks(tmp_path, fault, kind, words):
         ("same_words", 1, "the instruction is the same"),
         ("new_task_is_done_already", 1, "doing nothing succeeds"),
         ("judges_the_old_task", 1, "ignores the instruction would pass"),
-        pytest.param("new_task_cannot_be_done", 4, "the teacher fails", marks=pytest.mark.slow),
+        ("new_task_cannot_be_done", 4, "the teacher fails"),
     ],
 )
 def test_a_faulty_instruction_blocks(tmp_path, fault, starts, words):

@@ -11,6 +11,7 @@ import pytest
 from campaigns import SHIPPED_DEMONSTRATIONS, lift, new_run, rows, run_campaign
 from ruamel.yaml import YAML
 from support import ROOT
+from toy_campaigns import TOY, toy
 
 from sweepgate.base.files import locate
 from sweepgate.campaign.load import load_campaign, read_yaml
@@ -163,12 +164,7 @@ def test_an_example_is_valid_in_any_folder(tmp_path, monkeypatch, name):
     ("name", "fix", "sunk"),
     [
         ("rotated-frame", "wrist: [{eef_rotation: 6d_columns, frame: grip_site}]", "Door"),
-        pytest.param(
-            "upside-down",
-            "image: {camera: agentview, orientation: native}",
-            "Lift",
-            marks=pytest.mark.slow,
-        ),
+        ("upside-down", "image: {camera: agentview, orientation: native}", "Lift"),
     ],
 )
 def test_a_bug_scores_wrong_is_blocked_and_is_mended(tmp_path, name, fix, sunk):

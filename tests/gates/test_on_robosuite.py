@@ -1,8 +1,11 @@
 """One real case for every gate: the demo's best checkpoint passes them on robosuite."""
 
+import pytest
 from campaigns import lift, new_run, pass_gates
 
 from sweepgate.gates import registry, verdicts
+
+pytestmark = pytest.mark.slow
 
 DEMO = "package://sweepgate/demo"
 

@@ -17,6 +17,8 @@ from toy_campaigns import RATED, TOY, evaluate, toy, write, write_policy
 from sweepgate.cli import main
 from sweepgate.gates import verdicts
 
+pytestmark = pytest.mark.slow
+
 SITE = "../env/site-packages"
 READ = "from pathlib import Path\ndef load(weights, **options): return Rated({})"
 # The loader, the checkpoint's keys, and the file that holds the rate, with what stands around it.

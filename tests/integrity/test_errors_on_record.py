@@ -45,6 +45,7 @@ def arm(job):
         Path("armed").touch()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "starts"),
     [("return np.full(4, np.nan)", 400), ("os.kill(os.getpid(), signal.SIGKILL)", 60)],

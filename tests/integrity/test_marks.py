@@ -117,6 +117,7 @@ def test_a_benchmark_without_cameras_gets_no_video_and_no_complaint(caplog, caps
     assert "has no camera" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 class TestRealTrials:
     ENTRIES = {"020000": PAIR["a"], "b": PAIR["b"]}
 

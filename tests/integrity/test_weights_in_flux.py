@@ -247,6 +247,7 @@ def load(weights):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("python", [None, sys.executable], ids=["here", "apart"])
 def test_a_loader_may_write_into_its_checkpoint(python):
     write_policy(OFT)

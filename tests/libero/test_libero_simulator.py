@@ -127,7 +127,7 @@ def test_bare_replay_of_a_snapshot_agrees_and_the_bowl_is_what_moves(spatial, si
     np.testing.assert_array_equal(replay.states, states)
 
 
-@pytest.mark.parametrize("starts", [[0], pytest.param([1, 2], marks=pytest.mark.slow)])
+@pytest.mark.parametrize("starts", [[0], [1, 2]])
 def test_the_teacher_solves_spatial(spatial, starts):
     resolution = resolve(None, spatial.conventions, [])
     with Runner(spatial) as runner:

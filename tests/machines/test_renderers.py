@@ -17,6 +17,8 @@ from sweepgate.benchmarks._mujoco import stack
 from sweepgate.gates import FIDELITY_GATES, verdicts
 from sweepgate.gates.running import run_fidelity_gate
 
+pytestmark = pytest.mark.slow
+
 GPU, CPU = "egl (NVIDIA)", "egl (llvmpipe)"
 # The machine's name is its renderer's. Each draws in a brightness of its own.
 BENCHMARK = f"""

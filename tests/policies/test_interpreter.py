@@ -125,6 +125,7 @@ with open_policy(checkpoint, SimpleNamespace(adopt=lambda m: m), pathlib.Path(sy
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("killed", [False, True])
 def test_nothing_outlives_the_job(toys, other_python, log, killed):
     command = [sys.executable, "-c", JOB, f"{toys}:Probe", other_python, log]

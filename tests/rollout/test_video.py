@@ -79,6 +79,7 @@ def sweepgate_video(*words):
     return command.run(parser.parse_args(list(map(str, words))))
 
 
+@pytest.mark.slow
 def test_a_copied_campaign_replays_to_what_the_policy_saw_beside_the_scene(swept, tmp_path, capsys):
     run, _, _, seen = swept
     copy, output = shutil.copytree(run.results, tmp_path / "copy"), tmp_path / "-a $(b).mp4"

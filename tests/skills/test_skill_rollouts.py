@@ -162,9 +162,7 @@ def test_the_fast_path_equals_stock(simulator):
     assert simulator._stepper is not None
 
 
-@pytest.mark.parametrize(
-    "suite", ["open_chest", pytest.param("set_controls", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("suite", ["open_chest", "set_controls"])
 def test_a_users_task_gets_a_teacher(tmp_path, suite):
     benchmark = skills(suite, tasks=str(own_tasks(tmp_path)))
     start, simulator = benchmark.sequences()[0], benchmark.simulator(View())

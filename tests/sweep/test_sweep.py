@@ -15,6 +15,7 @@ from toy_campaigns import TOY, toy
 from sweepgate.base import tables
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.manifest import read_manifest, write_manifest
+from sweepgate.campaign import readiness
 from sweepgate.cli import main
 from sweepgate.gates import verdicts
 from sweepgate.report import terminal
@@ -33,6 +34,13 @@ CAMPAIGN = toy(
     checkpoints={"a": CHECKPOINT},
     sweep={"shard_size": 6},
 )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_trainer_is_writing():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(readiness, "QUIET_SECONDS", 0)
+        yield
 
 
 @pytest.fixture(scope="module")

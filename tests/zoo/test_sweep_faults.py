@@ -73,7 +73,7 @@ def test_errors_are_no_failures(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("fault", "cause"),
-    [("frames_freeze", "froze"), pytest.param("frames_go_black", "black", marks=pytest.mark.slow)],
+    [("frames_freeze", "froze"), ("frames_go_black", "black")],
 )
 def test_a_renderer_that_breaks_gives_errors(tmp_path, monkeypatch, fault, cause):
     run, shard = cleared(tmp_path, DEMO, fault, sequences=2)

@@ -5,7 +5,7 @@ An adapter implements the abstract methods. Each of the others is an ability tha
 
 from __future__ import annotations
 
-import inspect
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -387,9 +387,11 @@ class Benchmark(ABC):
         """Of the scripted teacher's source; None if there is no such teacher."""
         if (teacher := self.teacher()) is None:
             return None
-        file = Path(inspect.getfile(type(teacher)))
+        file = getattr(sys.modules.get(type(teacher).__module__), "__file__", None)
+        files = [Path(file)] if file else []
         # What a plug-in's teacher uses is on the plug-in's record. Ours is on none.
-        files = sorted(file.parent.glob("*.py")) if str(file).startswith(SWEEPGATE) else [file]
+        if file and file.startswith(SWEEPGATE):
+            files = sorted(files[0].parent.glob("*.py"))
         return digest_of(type(teacher).__qualname__, list(map(digest_file, files)))
 
 
