@@ -142,8 +142,8 @@ def test_a_useless_checkpoint_warns_and_tries_only_what_changes_its_actions(tmp_
     finding, rollouts = gate(tmp_path, habit(tmp_path, "idle", teacher))
     assert (finding.verdict, finding.kind) == ("warn", "bound")
     assert all(name.startswith(("actions", "its outputs")) for name in finding.evidence["screened"])
-    # The teacher's replays, five lost starts and their replays, and two rounds that nobody wins.
-    assert rollouts == 4 * teacher + 2 * 5 + 2 * len(finding.evidence["screened"])
+    # The teacher's replays, five lost starts, four replays, and two rounds that nobody wins.
+    assert rollouts == 4 * teacher + 5 + 4 + 2 * len(finding.evidence["screened"])
 
 
 @pytest.mark.parametrize("teacher", [True, False])

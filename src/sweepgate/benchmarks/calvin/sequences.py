@@ -88,7 +88,7 @@ def _feasible_draws(start: Condition, seed: int) -> Iterator[tuple[str, ...]]:
         draws = draws[can_open[draws[:, 0]]]
         for draw in draws[np.diff(np.sort(kinds[draws])).all(axis=1)].tolist():
             now: Condition | None = start
-            if all(now := after(now, TASKS[i]) for i in draw):
+            if all((now := after(now, TASKS[i])) for i in draw):
                 yield tuple(TASKS[i] for i in draw)
 
 
