@@ -208,7 +208,7 @@ FAULTS = {
         proofs=(
             "tests/cluster/test_retry_rules.py::test_a_second_copy_of_a_shard_leaves_its_file_alone",
             "tests/cluster/test_cluster_interruptions.py::"
-            "test_interruptions_change_nothing[submitit-short]",
+            "test_interruptions_change_nothing[submitit]",
         ),
     ),
     "empty-merge-passes": Fault(
