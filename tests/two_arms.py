@@ -68,6 +68,7 @@ class TwoArms(Benchmark):
     conventions = Conventions(
         {"wide": Camera(("wide",), SHAPE, draws="one size")}, ("wide",), actions=ACTIONS
     )
+    packages = ("numpy",)
     perturbs = False
 
     def __init__(self, settings):

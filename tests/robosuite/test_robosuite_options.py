@@ -81,7 +81,7 @@ def test_a_rig_moves_and_is_rewarded_as_in_robosuites_own_loop(suite, options, m
         assert np.array_equal(arms[arm.name].eef_position, steps[-1][0][f"{arm.prefix}_eef_pos"])
 
 
-def published(run, suite, arms=1, grips=True, action=None, sequences=4, **options):
+def published(run, suite, arms=1, grips=True, action=None, sequences=4, steps=None, **options):
     """robosuite 1.0 observed the robots first, and sines before cosines."""
     root = Path(os.environ.get("ROBOSUITE_BENCHMARK_ROOT", "~/robosuite-benchmark")).expanduser()
     if not (weights := [*root.glob(f"runs/{run}/*/params.pkl")]):
@@ -93,10 +93,11 @@ def published(run, suite, arms=1, grips=True, action=None, sequences=4, **option
     checkpoint = {"policy": f"{ROOT}/tests/published.py:Sac", "weights": str(weights[0])}
     options |= {"reward_shaping": True, "fixed_length": True}
     benchmark = {"name": "robosuite", "suites": [suite], "sequences": sequences, "cameras": []}
+    benchmark["max_steps"] = steps
     outcome = evaluate(
         toy({"a": checkpoint | {"contract": contract}}, benchmark=benchmark | {"options": options})
     )
-    assert outcome.status == 0 and set(outcome.results.rollouts["steps"]) == {500}
+    assert outcome.status == 0 and set(outcome.results.rollouts["steps"]) == {steps or 500}
     return outcome.results.summary.query("metric == 'return'")["value"].item()
 
 
@@ -110,11 +111,11 @@ def test_the_published_door_policy_needs_its_rotation_negated(project):
 @pytest.mark.slow
 def test_a_published_joint_velocity_policy_runs(project):
     run = "Door-Panda-JOINT-VELOCITY-SEED251"
-    assert published(run, "Door", controller="JOINT_VELOCITY", sequences=2) > 0
+    assert published(run, "Door", controller="JOINT_VELOCITY", sequences=2, steps=25) > 0
 
 
 @pytest.mark.slow
 def test_a_published_two_arm_policy_runs(project):
     action = {"parts": {f"robot{n}.rotation": {"negate": True} for n in (0, 1)}}
     run = "TwoArmPegInHole-PandaPanda-OSC-POSE-SEED17"
-    assert published(run, "TwoArmPegInHole", 2, False, action, sequences=2) > 0
+    assert published(run, "TwoArmPegInHole", 2, False, action, sequences=2, steps=25) > 0

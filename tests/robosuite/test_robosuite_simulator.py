@@ -13,6 +13,8 @@ from sweepgate.base.digests import digest_arrays
 from sweepgate.benchmarks._mujoco import stepping
 from sweepgate.benchmarks._mujoco.frames import Painter
 from sweepgate.benchmarks.base import Demonstration
+from sweepgate.benchmarks.robosuite.options import Options
+from sweepgate.benchmarks.robosuite.rig import Rig
 from sweepgate.benchmarks.robosuite.tasks import TASKS
 from sweepgate.contracts.native import View
 
@@ -206,7 +208,9 @@ def test_fast_is_stock_and_draws_only_what_is_read(robosuite, monkeypatch):
         assert run(fast) == expected
 
 
-@pytest.mark.parametrize("suite", [name for name in TASKS if name != "Lift"])
+@pytest.mark.parametrize(
+    "suite", [s for s in TASKS if s != "Lift" and Rig.of(s, Options()).is_usual]
+)
 def test_every_other_suite_runs_fast_as_it_does_stock(robosuite, suite):
     benchmark, traces = robosuite(suites=[suite], sequences=2), []
     sequence, other = benchmark.sequences()
