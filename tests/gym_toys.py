@@ -29,6 +29,33 @@ class Line(gymnasium.Env):
         return np.array([self.place, self.goal]), -gap, False, last, info
 
 
+class Wearing(Line):
+    """Its reset forgets the count of `steps`, which lowers the reward, or that of `wins`."""
+
+    observation_space = spaces.Dict(
+        {
+            "observation": Line.observation_space,
+            "more": spaces.Tuple([spaces.Discrete(2), spaces.Box(0, 1, (2,))]),
+        }
+    )
+
+    def __init__(self, counts):
+        super().__init__()
+        self.counts, self.count = counts, 0
+
+    def reset(self, seed=None, options=None):
+        return self.named(super().reset(seed)[0]), {}
+
+    def step(self, action):
+        seen, reward, _, last, info = super().step(action)
+        won, worn = bool(info.get("is_success")), self.count
+        self.count += won if self.counts == "wins" else 1
+        return self.named(seen), reward - worn, False, last, {"solved": True} if won else {}
+
+    def named(self, seen):
+        return {"observation": seen, "more": (0, np.zeros(2))}
+
+
 class Policy:
     def __init__(self, weights):
         pass
@@ -40,3 +67,7 @@ class Policy:
 
 
 gymnasium.register("Line-v0", Line, max_episode_steps=20)
+for counts in "steps", "wins":
+    gymnasium.register(f"{counts}-v0", Wearing, max_episode_steps=20, kwargs={"counts": counts})
+for number in range(3):
+    gymnasium.register(f"Line{number}-v0", Line, max_episode_steps=20)

@@ -65,6 +65,20 @@ def test_a_users_environment_repeats_and_an_edit_to_it_reruns_the_campaign():
     assert evaluate(campaign).scores == {"a": 0}
 
 
+@pytest.mark.parametrize(("counts", "lost"), [("steps", 15), ("wins", 0)])
+def test_a_leak_in_the_reward_alone_is_found_in_any_suite(counts, lost):
+    text = (ROOT / "tests" / "gym_toys.py").read_text()
+    write({"own.py": text, "policy.py": text.partition("gymnasium.register")[0]})
+    suites = [*(f"own:Line{n}-v0" for n in range(3)), f"own:{counts}-v0"]
+    policy = {"a": {"policy": "policy.py:Policy"}}
+    outcome = evaluate(gym(suites, policy, sequences=4, options={"success_key": "solved"}))
+    assert outcome.status == 0 and "each episode gets one" in outcome.said
+    rollouts = outcome.results.rollouts
+    sound, worn = (rollouts[rollouts["suite"] == suite] for suite in (suites[0], suites[-1]))
+    assert np.allclose(sound["return"].to_numpy() - worn["return"].to_numpy(), lost)
+    assert set(worn["outcome"]) == {"success"}
+
+
 def test_a_fraction_for_a_discrete_action_is_an_error_and_is_not_rounded():
     write({"policy.py": "class load:\n def __init__(s, w): ...\n def act(s, seen): return 0.7"})
     outcome = evaluate(gym("CartPole-v1"))

@@ -106,9 +106,11 @@ def as_lazy(values: Mapping[str, Any]) -> LazyDict:
 
 
 def leaves(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested values, all read, under keys such as `rgb_obs/rgb_static`."""
+    """Nested values, all read, under keys such as `rgb_obs/rgb_static`, or a tuple's `pair/0`."""
     flat = {}
     for key, value in values.items():
+        if isinstance(value, tuple) and not all(map(np.isscalar, value)):
+            value = dict(enumerate(value))
         if isinstance(value, Mapping):
             flat.update(leaves(value, f"{prefix}{key}/"))
         else:

@@ -54,7 +54,9 @@ def run(arguments: argparse.Namespace) -> int:
     _write(folder, files)
     print(f"Wrote {', '.join(files)} in {folder.resolve()}. There, run: {command}")
     if arguments.benchmark:
-        print("The stub solves nothing: expect a score of 0, and warnings, until you replace it.")
+        print(
+            "The stub solves nothing: expect the lowest score, and warnings, until you replace it."
+        )
     for note in notes:
         print(note)
     return 0

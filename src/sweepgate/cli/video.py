@@ -68,7 +68,10 @@ def run(arguments: Namespace) -> int:
             raise SweepgateError(f"{path} cannot be written ({error}); set --output") from error
     print(path)
     if not same:
-        print(f"Beware: {DIVERGED}; it was recorded with {manifest['benchmark']['identity']}")
+        print(
+            f"Beware: {DIVERGED}. The simulator keeps something from earlier episodes, or is not "
+            f"the one that it was recorded with, {manifest['benchmark']['identity']}"
+        )
     return 0
 
 

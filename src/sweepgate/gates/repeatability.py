@@ -21,7 +21,7 @@ from sweepgate.run.answers import LAST_BITS
 # Several queries, since noise or a leftover of the last episode need not show in the first.
 QUERIES = 4
 MIN_STEPS = 16
-EPISODES = 3  # which `smoke` has played
+LEAST_EPISODES, MOST_EPISODES = 3, 5  # of each suite; the more while none has succeeded
 
 
 def check(context: Context) -> Iterator[Finding]:
@@ -51,11 +51,21 @@ def _leak(context: Context) -> Iterator[Finding]:
     """Without a teacher, only the policy's own episodes are likely to touch the objects."""
     if context.clearance.isolate or context.clearance.reset_tested_in_contact:
         return
-    played = [(s, context.play(s)[0]) for s in spread(context.benchmark.sequences())[:EPISODES]]
-    courses = [Course(start, own.subtask, own.chunks) for start, own in played if own.chunks]
+    suites: dict[str, list[Course]] = {}
+    solved = set()  # a success may be what leaves the trace
+    for start in spread(context.benchmark.sequences()):
+        courses = suites.setdefault(start.suite, [])
+        if len(courses) < (LEAST_EPISODES if start.suite in solved else MOST_EPISODES):
+            own = context.play(start)[0]
+            if not own.chunks:
+                break
+            courses.append(Course(start, own.subtask, own.chunks))
+            solved |= {start.suite} if own.outcome != "failure" else set()
     context.runner.view = View()
-    if leak := find_leak(context.runner, courses):
-        yield judge_leak("in the checkpoint's own episodes", leak)
+    for suite, courses in suites.items():
+        if leak := find_leak(context.runner, courses):
+            yield judge_leak(f"in the checkpoint's own episodes of {suite}", leak)
+            return
 
 
 def _hardware_noise(context: Context) -> str | None:

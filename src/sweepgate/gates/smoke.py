@@ -154,7 +154,10 @@ def judge(played: Played, claim: Claim | None) -> Finding:
             "contract, the weights and the step limit"
         )
         if all(rollouts[0].outcome == "completed" for _, rollouts in played):
-            message = f"the benchmark reports no success, so {claim.source} cannot be met"
+            message = (
+                f"none of {len(played)} episodes was reported a success or a failure, which "
+                f"rejects {claim.source}: the policy fails, or the benchmark tells no success"
+            )
         return Finding("fail", message, "defect", evidence=evidence)
     limit = "smoke plays no more" if len(played) >= MAX_EPISODES else "add sequences to tell"
     message = f"{seen}: too few to accept or reject {claim.source}, by {test}; {limit}"

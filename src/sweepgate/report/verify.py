@@ -88,8 +88,8 @@ def check_replays(
             actions = Playback(unpack_chunks(row["actions"]) for row in rows)
             sequence = sequences.of(episode)
             again = runner.episode(sequence, actions, max(row["steps"] for row in rows))
-            found = [(rollout.outcome, rollout.trace_digest) for rollout in again]
-            same = found == [(row["outcome"], row["trace_digest"]) for row in rows]
+            found = [(rollout.outcome, rollout.trace_digest, rollout.reward) for rollout in again]
+            same = found == [(r["outcome"], r["trace_digest"], r.get("return")) for r in rows]
             yield None if same else f"{stored.path}: {name}, {episode} replays otherwise{hint}"
 
 

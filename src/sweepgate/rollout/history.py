@@ -35,7 +35,7 @@ class Course:
 class Leak:
     """How two plays of one course differed."""
 
-    gap: float  # the most, in any coordinate
+    gap: float  # the most, in any coordinate or in the return
     steps: int  # after which they first did; 0 if the start itself was another
     cured: bool = False  # they do not, if each gets a new simulator
 
@@ -67,12 +67,18 @@ def _differ(runner: Runner, courses: Sequence[Course]) -> Leak | None:
 
 
 def _play(runner: Runner, course: Course) -> tuple[str, Array]:
-    """What is observed at the start, and the states. An error, as of a wild arm, only ends it."""
+    """What is observed at the start, and the states, the last with the return and the verdict.
+
+    An error, as of a wild arm, only ends it.
+    """
     runner.go_to(course.start)
     seen, tracer = numbers(runner.simulator.observe()), Tracer(runner.benchmark.conventions)
     actor, steps = Playback([course.chunks]), len(course.actions)
-    runner.attempt(course.subtask, actor, steps, watch=tracer, past_success=True)
-    return digest_arrays(seen), tracer.trace(None).states
+    rollout = runner.attempt(course.subtask, actor, steps, watch=tracer, past_success=True)
+    states = tracer.trace(None).states
+    scores = np.zeros((len(states), 3))
+    scores[-1] = rollout.reward or 0, rollout.completion or 0, rollout.outcome == "success"
+    return digest_arrays(seen), np.hstack([states, scores])
 
 
 def taught_courses(runner: Runner, sequences: Sequence[base.Sequence]) -> list[Course]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -61,16 +61,21 @@ class Gymnasium(Benchmark):
         self.mujoco = self.renders = False
         self._limits: dict[str, int | None] = {}
         self._packages = {"gymnasium"}
-        self.conventions, *others = map(self._inspect, self.suites)
+        inspected = list(map(self._inspect, self.suites))
+        if not all(RENDER in each.cameras for each in inspected) and self.renders:
+            self.renders = False  # then none has videos
+            inspected = [
+                replace(each, cameras={n: c for n, c in each.cameras.items() if n != RENDER})
+                for each in inspected
+            ]
+        self.conventions, *others = inspected
         for suite, other in zip(self.suites[1:], others):
-            if (other.actions, other.cameras) != (
-                self.conventions.actions,
-                self.conventions.cameras,
-            ):
-                raise SweepgateError(
-                    f"benchmark.suites: {self.suites[0]} and {suite} differ in their actions or "
-                    "cameras, so one policy cannot play both: give each a campaign of its own"
-                )
+            for what in "actions", "cameras":
+                if getattr(other, what) != getattr(self.conventions, what):
+                    raise SweepgateError(
+                        f"benchmark.suites: {self.suites[0]} and {suite} differ in their {what}, "
+                        "so one policy cannot play both: give each a campaign of its own"
+                    )
 
     def _inspect(self, suite: str) -> Conventions:
         """Only an environment that has been made tells its spaces."""
@@ -127,5 +132,6 @@ class Gymnasium(Benchmark):
 
     def departures(self) -> list[str]:
         limit = self.settings.max_steps or STEP_LIMIT
-        unlimited = [f"step limit {limit:,}, where the environment has none"]
-        return super().departures() + unlimited * (not all(self._limits.values()))
+        unlimited = [suite for suite, own in self._limits.items() if not own]
+        notes = [f"step limit {limit:,} for {suite}, which registers none" for suite in unlimited]
+        return super().departures() + notes

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping
 from copy import deepcopy
+from difflib import get_close_matches
 from functools import lru_cache, partial, reduce
 from operator import getitem
 from typing import TYPE_CHECKING, Any
@@ -46,13 +47,11 @@ class GymnasiumSimulator(Simulator):
             self._calls.seed(seed)
             with self._calls():
                 self._seen, self._info = self._env.reset(seed=seed, options=options)
-        self._stepped = False
 
     def step(self, action: Array, absolute: bool = False) -> Step:
         given = native_action(self._env.action_space, action)
         with self._calls():
             self._seen, reward, terminated, truncated, self._info = self._env.step(given)
-        self._stepped = True
         return Step(np.asarray(reward, float).item(), bool(terminated or truncated))
 
     def observe(self) -> LazyDict:
@@ -70,7 +69,8 @@ class GymnasiumSimulator(Simulator):
         for key in [asked] if asked else SUCCESS_KEYS:
             if key in self._info:
                 return bool(self._info[key])
-        if asked and self._stepped:
+        # Some tell it only at the last step, or only on success. A key much like it is a slip.
+        if asked and get_close_matches(asked, [str(key) for key in self._info], cutoff=0.8):
             raise SweepgateError(
                 f"benchmark.options.success_key: the environment's info has no '{asked}'; "
                 + nearest(asked, map(str, self._info))

@@ -87,7 +87,7 @@ def judge_history(history: History) -> Finding:
 def judge_leak(where: str, leak: Leak) -> Finding:
     when = f"from step {leak.steps} on" if leak.steps else "from the start"
     seen = (
-        f"{where}, the same actions give other states {when} (by up to {leak.gap:.3g}), "
+        f"{where}, the same actions give other states or rewards {when} (by up to {leak.gap:.3g}), "
         "depending on what ran before"
     )
     if leak.cured:
