@@ -35,4 +35,7 @@ def test_it_conforms(tmp_path, version):
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 0 and "skipped" not in done.stdout, done.stdout
+    # The small example perturbs no camera, and says so.
+    skipped = [line.rpartition(": ")[2] for line in done.stdout.splitlines() if "SKIPPED" in line]
+    assert done.returncode == 0, done.stdout
+    assert skipped == ["there are no diagnostics"] * (version == "present")

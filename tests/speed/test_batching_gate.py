@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from campaigns import findings, lift, new_run, rows, run_campaign
 
-from sweepgate.gates import batching
+from sweepgate.gates import batching, fingerprint
 from sweepgate.gates.batching import Answers, judge
 from sweepgate.gates.context import Context
 
@@ -100,7 +100,9 @@ def test_the_gate_on_real_observations(tmp_path):
 
 @pytest.mark.slow
 def test_the_demo_policy_gives_the_same_bits_from_one_shared_model(tmp_path, monkeypatch):
-    monkeypatch.setattr("sweepgate.gates.registry.OF_A_CHECKPOINT", (batching.GATE,))
+    monkeypatch.setattr(
+        "sweepgate.gates.registry.OF_A_CHECKPOINT", (fingerprint.GATE, batching.GATE)
+    )
     monkeypatch.setattr("sweepgate.report.videos.publish", lambda *_, **__: None)
     (tmp_path / "counted.py").write_text(
         "from sweepgate.demo import policy\n"
