@@ -36,6 +36,45 @@ def halved_actions(simulator, benchmark, fast):
     simulator.step = lambda a, absolute=False: step(np.append(a[:-1] / 2, a[-1]), absolute)
 
 
+def gripper_first(simulator, benchmark, fast):
+    step = simulator.step
+    simulator.step = lambda a, absolute=False: step(np.roll(a, -1), absolute)
+
+
+def acts_late(simulator, benchmark, fast):
+    step, queue = simulator.step, []
+
+    def late(action, absolute=False):
+        queue.append(action)
+        step(queue.pop(0) if len(queue) > 1 else np.append(0 * action[:-1], action[-1]), absolute)
+
+    simulator.step = late
+    for method in "reset", "restore":
+        _after(simulator, method, queue.clear)
+
+
+def other_home_pose(simulator, benchmark, fast):
+    def swing():
+        for _ in range(26):
+            simulator.step(np.array([0, 1.0, 0, 0, 0, 0, -1]))
+
+    _after(simulator, "reset", swing)
+
+
+def other_home_pose_and_orientation(simulator, benchmark, fast):
+    other_home_pose(simulator, benchmark, fast)
+    orientation_turned(simulator, benchmark, fast)
+
+
+def red_table(simulator, benchmark, fast):
+    def paint():
+        model = simulator.env.sim.model
+        model.geom_rgba[model.geom_name2id("table_visual")] = 0.75, 0.35, 0.25, 1
+
+    for method in "reset", "restore":
+        _after(simulator, method, paint)
+
+
 def blind_oracle(simulator, benchmark, fast):
     simulator.succeeded = lambda: False
 

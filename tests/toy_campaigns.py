@@ -39,7 +39,7 @@ class Rated:
     def act(self, observation):
         way = (observation["goal"] - observation["hand"]) / 0.05
         if not self.tries(observation):
-            way = -way
+            way = way + 3
         return np.array([*np.clip(way, -1, 1), 1.0 if np.abs(way).max() <= 1 else -1.0])
 """
 FROM_WEIGHTS = "def load(weights): return Rated(weights.read_text())"

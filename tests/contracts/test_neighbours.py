@@ -1,11 +1,17 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from ruamel.yaml import YAML
 
+from sweepgate.base.lazy import LazyDict
+from sweepgate.contracts import neighbours
 from sweepgate.contracts.diff import first_difference
+from sweepgate.contracts.edit import Editor
 from sweepgate.contracts.model import Contract
-from sweepgate.contracts.neighbours import neighbours
 from sweepgate.contracts.rotations import WIDTHS
+from sweepgate.contracts.wording import describe, edits_of
 
 CASES = [
     ("libero", "null"),
@@ -15,28 +21,65 @@ CASES = [
     ("libero", "{preset: openvla, images: {full_image: {jpeg: null, render: 32}}}"),
     ("libero", "{preset: openvla, images: null, action: {gripper: {binarize: false}}}"),
     ("libero", "images: {'a: #b': {camera: agentview, range: 0..1, size: [8, 9]}}"),
+    ("libero", "action: {parts: {position: {columns: [1, 0, 2], negate: [0], scale: 2}}}"),
     ("calvin", "null"),
     ("calvin", "3d_diffuser_actor"),
 ]
 
 
+def changes(editor, repair):
+    for kind in neighbours.of_images, neighbours.of_rotations, neighbours.of_actions:
+        for change in kind(editor, repair):
+            if (other := editor.merged(repair, change)) and editor.resolve(other):
+                yield other
+
+
+def neighbour(editor, repair):
+    [side] = {path[0].removesuffix("s") for path in repair}
+    words, lines = describe(editor, repair), editor.lines(repair)
+    return SimpleNamespace(
+        contract=editor.contract(repair), description=words, side=side, yaml=lines
+    )
+
+
 def near(world, text, cameras=None):
-    return neighbours(world.contract(text), world.conventions, cameras)
+    editor = Editor(world.contract(text), world.conventions, cameras)
+    return list({str(r): neighbour(editor, r) for r in changes(editor, {})}.values())
+
+
+def pasted(text, lines):
+    load = YAML(typ="safe").load
+    declared, lines = load(text) or {}, load(lines)
+    declared = {"preset": declared} if isinstance(declared, str) else declared
+    for section in {"images", "state"} & lines.keys():
+        lines[section] = (declared.get(section) or {}) | lines[section]
+    return Contract.model_validate(declared | lines)
 
 
 @pytest.mark.parametrize(("name", "text"), CASES)
 def test_writing_the_lines_gives_the_neighbour(request, name, text):
     world = request.getfixturevalue(name)
-    load = YAML(typ="safe").load
-    declared, found = load(text) or {}, near(world, text)
-    declared = {"preset": declared} if isinstance(declared, str) else declared
+    found = near(world, text)
     assert len({each.description for each in found}) == len(found) > 4
-    for neighbour in found:
-        lines = load(neighbour.yaml)
-        for section in {"images", "state"} & lines.keys():
-            lines[section] = (declared.get(section) or {}) | lines[section]
-        assert Contract.model_validate(declared | lines) == neighbour.contract, neighbour.yaml
-        assert world.resolve(neighbour.contract).view == world.resolve(text).view
+    for each in found:
+        assert pasted(text, each.yaml) == each.contract, each.yaml
+        assert world.resolve(each.contract).view == world.resolve(text).view
+
+
+@pytest.mark.parametrize(("name", "text"), CASES)
+def test_edits_compose_and_their_lines_still_give_the_contract(request, name, text):
+    world, random = request.getfixturevalue(name), np.random.default_rng(0)
+    editor = Editor(world.contract(text), world.conventions, None, world.observe())
+    repair = {}
+    for _ in range(5):
+        columns = [
+            *neighbours.of_state_columns(editor, repair, editor.state),
+            *neighbours.of_action_columns(editor, repair),
+        ]
+        for options in list(changes(editor, repair)), [editor.merged(repair, c) for c in columns]:
+            repair = options[random.integers(len(options))]
+        assert pasted(text, editor.lines(repair)) == editor.contract(repair)
+        assert {path for edit in edits_of(editor, repair) for path in edit.paths} == set(repair)
 
 
 @pytest.mark.parametrize(("name", "text"), [CASES[0], CASES[2], CASES[-2]])
@@ -58,10 +101,10 @@ def test_a_neighbour_changes_its_own_side_alone(request, name, text):
         return sides | {"action": (chunk.actions.tobytes(), chunk.absolute)}
 
     before = effects(text)
-    for neighbour in near(world, text):
-        after = effects(neighbour.contract)
+    for each in near(world, text):
+        after = effects(each.contract)
         changed = [side for side in before if before[side] != after[side]]
-        assert changed == [neighbour.side], neighbour.description
+        assert changed == [each.side], each.description
 
 
 def test_a_checkpoint_without_a_contract_has_every_kind_of_neighbour(libero):
@@ -101,12 +144,31 @@ def test_the_truth_is_a_neighbour_of_the_mistake(libero, mistake, line):
     assert first_difference([libero.serve(fix.contract)], [libero.serve("pi0")]) is None
 
 
-def test_a_refused_contract_has_none(calvin):
-    assert near(calvin, "pi0") == []
+def test_a_repair_that_cannot_be_served_or_contradicts_the_contract_is_none(libero, calvin):
+    assert Editor(None, calvin.conventions, None).resolve({("action", "layout"): ["a"]}) is None
+    assert Editor(None, libero.conventions, None).resolve({("action", "order"): "wxyz"}) is None
 
 
 def test_a_declared_rotation_and_the_simulators_own_change_apart(libero):
     found = near(libero, "{native_keys: true, state: {wrist: [{eef_rotation: quaternion}]}}")
     lines = {n.description: n.yaml for n in found if n.description.endswith("order wxyz")}
-    assert "robot0_eef_quat" not in lines["state with quaternion order wxyz"]
+    assert "robot0_eef_quat" not in lines["wrist with quaternion order wxyz"]
     assert "wrist" not in lines["robot0_eef_quat with quaternion order wxyz"]
+
+
+def test_a_nested_key_of_the_simulator_is_edited_in_its_place(libero):
+    native = LazyDict(robot={"joints": np.array([1.0, 2.0]), "other": 3}, instruction="")
+    editor = Editor(None, replace(libero.conventions, quaternion_key=None), [], native)
+    served = (
+        editor.resolve({("state", "robot/joints", "negate"): [1]}).adapter().observation(native)
+    )
+    assert served["robot"]["joints"].tolist() == [1, -2] and served["robot"]["other"] == 3
+    assert native["robot"]["joints"].tolist() == [1, 2]
+
+
+def test_turn_and_skip(libero):
+    contract = {"action": {"skip": 1, "execute": 1, "parts": {"position": {"turn": 90}}}}
+    rows = np.array([[9.0] * 7, [1, 2, 3, 4, 5, 6, 7], [9] * 7])
+    assert np.allclose(libero.execute(contract, rows).actions, [[-2, 1, 3, 4, 5, 6, 7]])
+    with pytest.raises(ValueError, match="leaves nothing"):
+        libero.execute(contract, rows[:1])

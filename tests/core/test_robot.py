@@ -9,9 +9,10 @@ from sweepgate.base.errors import SweepgateError
 from sweepgate.base.lazy import LazyDict
 from sweepgate.benchmarks.robosuite.options import Options
 from sweepgate.benchmarks.robosuite.rig import Rig
+from sweepgate.contracts.edit import Editor
 from sweepgate.contracts.model import Contract
 from sweepgate.contracts.native import Actions, Chunk, Conventions, Part
-from sweepgate.contracts.neighbours import neighbours
+from sweepgate.contracts.neighbours import of_actions
 from sweepgate.contracts.resolve import resolve
 from sweepgate.rollout.behaviour import smoothness
 from sweepgate.teachers.repairs import repairs
@@ -128,7 +129,8 @@ def test_smoothness_of_targets_is_that_of_their_steps_and_ignores_the_grippers()
 
 
 def test_neighbours_and_repairs_keep_to_the_parts_that_there_are():
-    assert neighbours(None, PLAIN, None) == []
+    changed = {path[:3] for each in of_actions(Editor(None, PLAIN, None), {}) for path in each}
+    assert changed <= {("action", "parts", "vector")}
     assert not {r.name for r in repairs(PLAIN.actions)} & {"gripper_sign", "metres", "absolute"}
     flip = next(repair for repair in repairs(ACTIONS) if repair.name == "gripper_sign")
     assert flip.apply(np.ones((1, 8))).tolist() == [[1, 1, 1, 0, 1, 1, 1, 0]]

@@ -19,6 +19,7 @@ from sweepgate.gates._anchor.shortfall import FALSE_ALARM, MAX_ATTEMPTS, POWER, 
 from sweepgate.gates._anchor.tasks import Count
 from sweepgate.gates._anchor.verdict import judge, judge_together
 from sweepgate.gates.context import Context
+from sweepgate.gates.gate import Swept
 from sweepgate.gates.running import findings_of
 from sweepgate.rollout.record import Rollout
 
@@ -148,7 +149,9 @@ def test_the_teacher_passes_on_episodes_that_smoke_shares(tmp_path):
         sequences = smoke.spread(context.benchmark.sequences())
         assert len(smoke.measure(context, sequences, smoke.claim_of(context, sequences))) == 3
         assert context.runner.rollouts == 5
-        [later] = anchor.review(context, sweep({"reach": ["failure"] * 20}, suite="reach"))
+        [later] = anchor.review(
+            context, Swept(sweep({"reach": ["failure"] * 20}, suite="reach"), list)
+        )
     assert finding.evidence["anchor_machine"] == "same" and "anchor.csv" in finding.message
     assert later.blocks and later.evidence["stage"] == "sweep"
 
@@ -164,4 +167,4 @@ def test_a_step_limit_that_sinks_one_task_is_blocked_by_name(tmp_path):
 def test_without_an_anchor_it_is_skipped(tmp_path):
     with open_context(tmp_path, "") as context:
         assert [finding.verdict for finding in findings_of(anchor.GATE, context)] == ["skipped"]
-        assert not list(anchor.review(context, sweep({})))
+        assert not list(anchor.review(context, Swept(sweep({}), list)))

@@ -14,8 +14,10 @@ from support import ROOT
 from toy_campaigns import TOY, toy
 
 from sweepgate.base.files import locate
+from sweepgate.benchmarks.robosuite.rig import PANDA
 from sweepgate.campaign.load import load_campaign, read_yaml
 from sweepgate.contracts import images
+from sweepgate.contracts.edit import Editor
 from sweepgate.contracts.model import Contract
 from sweepgate.contracts.native import View
 from sweepgate.contracts.vocabulary import Image
@@ -115,12 +117,12 @@ def test_a_refused_contract_blocks_with_every_reason_before_any_simulation(tmp_p
     ("name", "loads"),
     [("noisy", 1), ("unseeded", 1), ("scribbles", 1), ("picky", 1), ("brittle", 5)],
 )
-def test_a_true_contract_passes_on_replays_alone(tmp_path, name, loads):
+def test_a_true_contract_passes_within_its_budget(tmp_path, name, loads):
     finding, rollouts = gate(tmp_path, habit(tmp_path, name))
-    assert (finding.verdict, finding.kind, rollouts) == ("pass", None, 4)
+    assert (finding.verdict, finding.kind) == ("pass", None) and rollouts <= 15
     assert len((tmp_path / "loads").read_text()) <= loads
     if name == "scribbles":
-        assert finding.evidence["misfit"]["as declared"]["reach"] < 1e-9
+        assert finding.evidence["misfit"] < 1e-9
 
 
 @pytest.mark.parametrize("teacher", [True, False])
@@ -131,19 +133,20 @@ def test_an_inverted_gripper_is_blocked_and_the_printed_line_mends_it(tmp_path, 
     assert gate(tmp_path, mended(campaign, finding.message))[0].verdict == "pass"
 
 
-def test_a_better_fit_that_wins_no_rollout_only_warns(tmp_path):
+def test_a_better_fit_that_wins_no_rollout_does_not_block(tmp_path):
     finding, rollouts = gate(tmp_path, habit(tmp_path, "inverted and lame"))
-    assert finding.verdict == "warn" and "may expect actions with the gripper" in finding.message
-    assert rollouts == 4 + 2 * 6
+    assert finding.verdict == "warn" and rollouts <= 80
+    assert any("the gripper inverted" in tried for tried in finding.evidence["tried"])
 
 
 @pytest.mark.parametrize("teacher", [True, False])
 def test_a_useless_checkpoint_warns_and_tries_only_what_changes_its_actions(tmp_path, teacher):
     finding, rollouts = gate(tmp_path, habit(tmp_path, "idle", teacher))
-    assert (finding.verdict, finding.kind) == ("warn", "bound")
-    assert all(name.startswith(("actions", "its outputs")) for name in finding.evidence["screened"])
-    # The teacher's replays, five lost starts, four replays, and two rounds that nobody wins.
-    assert rollouts == 4 * teacher + 5 + 4 + 2 * len(finding.evidence["screened"])
+    assert (finding.verdict, finding.kind) == ("warn", "bound") and "expect" not in finding.message
+    assert all("gripper" in tried for tried in finding.evidence["tried"])
+    # Eight lost starts, the replays, and one start for each candidate.
+    assert rollouts == 8 + (4 if teacher else 2) + len(finding.evidence["tried"])
+    assert ("scripted teacher runs in this same scene" in finding.message) == teacher
 
 
 @pytest.mark.parametrize("teacher", [True, False])
@@ -240,7 +243,9 @@ def test_what_turns_our_frame_into_a_stored_one_is_named(frames, change, declare
     ours, theirs, _ = frames
     image = Image(camera="agentview", **declared)
     reading = stored.read([(ours, change(theirs))])
-    finding = stored.judge(Contract(images={"image": image}), "image", image, reading, 0.0)
+    finding = stored.judge(
+        Editor(Contract(images={"image": image}), PANDA, None), "image", reading, 0.0
+    )
     assert finding.verdict == verdict and words in finding.message
 
 

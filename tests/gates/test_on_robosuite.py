@@ -29,7 +29,5 @@ def test_a_healthy_campaign_passes_every_gate_that_applies(tmp_path):
     findings = verdicts.findings_so_far(run)
     assert [f.message for f in findings if f.verdict in ("warn", "fail")] == []
     passed = {finding.gate for finding in findings if finding.verdict == "pass"}
-    assert set(registry.NAMES) - passed == {
-        "dataset",
-        "breaker",
-    }  # in tests/exports and tests/sweep
+    # These are in tests/exports, tests/zoo and tests/sweep.
+    assert set(registry.NAMES) - passed == {"dataset", "training_data", "breaker"}

@@ -77,6 +77,28 @@ def test_aloha_draws_a_camera_only_when_it_is_read_and_holds_its_pose():
     subprocess.run([sys.executable, "-c", DRAWS], check=True)
 
 
+@pytest.mark.parametrize(
+    ("options", "words", "line"),
+    [
+        (
+            {"inverted": "right"},
+            "the right arm's actions with the gripper inverted",
+            "action: {arms: {right: {gripper: {open: 0, close: 1}}}}",
+        ),
+        (
+            {"swapped": True},
+            "the two arms swapped",
+            "action: {layout: [right.joints, right.gripper, left.joints, left.gripper]}",
+        ),
+    ],
+)
+def test_a_fault_of_alohas_arms_is_blocked_and_named(options, words, line):
+    checkpoint = {"policy": f"{ROOT}/tests/aloha_policy.py:Transfer", "options": options}
+    outcome = evaluate(gym("gym_aloha/AlohaTransferCube-v0", checkpoint, options=PIXELS))
+    [message] = outcome.results.gates.query("verdict == 'fail'")["message"]
+    assert f"expects {words}" in message and message.endswith(f"`contract:`\n  {line}")
+
+
 def test_the_published_fetch_reach_policy_gets_its_published_return():
     outcome = evaluate(fetch(sequences=100))
     [figure] = outcome.results.summary.query("metric == 'return'").itertuples()

@@ -21,6 +21,8 @@ from sweepgate.cli import main
 from sweepgate.run import guard
 from sweepgate.run.weights import weights_digest
 
+pytestmark = pytest.mark.slow
+
 RUN = toy({"step": {"weights": "run/*.pt"}})
 FOLDERS = toy({"step": {"weights": "run/*"}})
 PARTS = "def load(weights): return Rated(sum(float(p.read_text()) for p in weights.glob('*.pt')))"
@@ -247,7 +249,6 @@ def load(weights):
 """
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("python", [None, sys.executable], ids=["here", "apart"])
 def test_a_loader_may_write_into_its_checkpoint(python):
     write_policy(OFT)

@@ -4,9 +4,10 @@ import pytest
 from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks import factory_of, load_benchmark
 from sweepgate.campaign.model import BenchmarkSettings
+from sweepgate.contracts.edit import Editor
 from sweepgate.contracts.model import Contract
 from sweepgate.contracts.native import ActionSpace, Conventions
-from sweepgate.contracts.neighbours import neighbours
+from sweepgate.contracts.neighbours import of_actions
 from sweepgate.contracts.resolve import resolve
 from sweepgate.teachers.repairs import repairs
 
@@ -59,7 +60,12 @@ def test_a_hand_that_does_not_turn_is_offered_no_rotation_and_no_target_pose():
     conventions = Conventions({}, (), None, space)
     for action, reason in [({"mode": "absolute"}, "relative"), ({"rotation": "euler"}, "not turn")]:
         assert reason in resolve(Contract(action=action), conventions, None).reasons[0]
-    others = neighbours(None, conventions, None)
-    assert others and all("gripper" in other.description for other in others)
+    changed = {
+        word
+        for each in of_actions(Editor(None, conventions, None), {})
+        for path in each
+        for word in path
+    }
+    assert "gripper" in changed and not changed & {"mode", "rotation", "frame"}
     rows = np.ones((3, 4))
     assert all(not r.absolute and r.apply(rows).shape[1] == 4 for r in repairs(space))

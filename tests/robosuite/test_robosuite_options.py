@@ -97,25 +97,40 @@ def published(run, suite, arms=1, grips=True, action=None, sequences=4, steps=No
     outcome = evaluate(
         toy({"a": checkpoint | {"contract": contract}}, benchmark=benchmark | {"options": options})
     )
-    assert outcome.status == 0 and set(outcome.results.rollouts["steps"]) == {steps or 500}
+    return outcome
+
+
+def mean_return(outcome, steps=500):
+    assert outcome.status == 0 and set(outcome.results.rollouts["steps"]) == {steps}
     return outcome.results.summary.query("metric == 'return'")["value"].item()
 
 
 @pytest.mark.slow
-def test_the_published_door_policy_needs_its_rotation_negated(project):
+def test_the_gate_finds_that_the_published_door_policy_needs_its_rotation_negated(project):
+    blocked = published("Door-Panda-OSC-POSE-SEED251", "Door")
+    [message] = blocked.results.gates.query("verdict == 'fail'")["message"]
+    assert message.endswith("`contract:`\n  action: {parts: {rotation: {negate: true}}}")
     negated = {"parts": {"rotation": {"negate": True}}}
-    assert published("Door-Panda-OSC-POSE-SEED251", "Door", action=negated, sequences=20) >= 460
-    assert published("Door-Panda-OSC-POSE-SEED251", "Door") < 50
+    assert (
+        mean_return(published("Door-Panda-OSC-POSE-SEED251", "Door", action=negated, sequences=20))
+        >= 460
+    )
 
 
 @pytest.mark.slow
 def test_a_published_joint_velocity_policy_runs(project):
     run = "Door-Panda-JOINT-VELOCITY-SEED251"
-    assert published(run, "Door", controller="JOINT_VELOCITY", sequences=2, steps=25) > 0
+    assert (
+        mean_return(published(run, "Door", controller="JOINT_VELOCITY", sequences=2, steps=25), 25)
+        > 0
+    )
 
 
 @pytest.mark.slow
 def test_a_published_two_arm_policy_runs(project):
     action = {"parts": {f"robot{n}.rotation": {"negate": True} for n in (0, 1)}}
     run = "TwoArmPegInHole-PandaPanda-OSC-POSE-SEED17"
-    assert published(run, "TwoArmPegInHole", 2, False, action, sequences=2, steps=25) > 0
+    assert (
+        mean_return(published(run, "TwoArmPegInHole", 2, False, action, sequences=2, steps=25), 25)
+        > 0
+    )

@@ -9,7 +9,11 @@ from campaigns import lift
 from recordings import takes, write_hdf5
 from zoo import data_faults
 
+from sweepgate.benchmarks import load_benchmark
+from sweepgate.campaign.model import BenchmarkSettings
+from sweepgate.contracts.resolve import resolve
 from sweepgate.demo import policy as demo
+from sweepgate.rollout.runner import Runner
 
 WEIGHTS = Path(demo.__file__).with_name("weights")
 BEST = str(WEIGHTS / "step-6000.npz")
@@ -121,7 +125,60 @@ def weights_ignored(folder, faulty):
     return campaign(one, checkpoints={"ours": one, "early": early})
 
 
+def parts_in_order(folder, faulty):
+    keys = ["grip", "move", "turn"] if faulty else ["move", "turn", "grip"]
+    return campaign(own("in_named_parts", None, contract={"action": {"keys": keys}}), None, False)
+
+
+def quaternion_both_ways(folder, faulty):
+    order = {} if faulty else {"order": "wxyz"}
+    contract = {
+        "native_keys": True,
+        "state": {"wrist": [{"eef_rotation": "quaternion", **order}]},
+        "action": {"mode": "absolute", "rotation": "quaternion", **order},
+    }
+    return campaign(own("w_first", None, contract=contract), None, False)
+
+
+def statistics_not_found(folder, faulty):
+    benchmark, seen = load_benchmark(BenchmarkSettings(name="robosuite", cameras=[])), []
+    with Runner(benchmark) as runner:
+        played = [
+            runner.evaluate(
+                benchmark.teacher(),
+                resolve(None, benchmark.conventions, []),
+                start,
+                watch=lambda simulator: seen.append(dict(simulator.observe())),
+            )[0]
+            for start in benchmark.sequences()[30:42]
+        ]
+    keys = [f"robot0_{key}" for key in ("eef_pos", "eef_quat", "gripper_qpos", "gripper_qvel")]
+    keys += ["cube_pos", "cube_quat"]
+    values = {key: np.array([each[key] for each in seen]) for key in keys}
+    values["action"] = np.concatenate([c.actions for each in played for c in each.chunks])
+    statistics = {k: [v.mean(0).tolist(), (v.std(0) + 1e-6).tolist()] for k, v in values.items()}
+    options = {"statistics": statistics, "prefix": "buffer_" * faulty}
+    return campaign(own("on_z_scores", None, options=options), None, False)
+
+
+def against_recordings(fault):
+    def make(folder, faulty):
+        recorded = write_hdf5(folder / "data.hdf5", takes(cameras=("agentview",)))
+        return campaign(DEMO, fault if faulty else "none", True, recorded)
+
+    return make
+
+
+def with_option(name, option, faulty_value, healthy_value, **keys):
+    def make(folder, faulty):
+        options = {option: faulty_value if faulty else healthy_value}
+        return campaign(own(name, None, options=options), None, False, **keys)
+
+    return make
+
+
 SWEEP = "tests/sweep/test_sweep.py::"
+DIFFERENT = "tests/gates/test_separate.py::"
 ZOO = "tests/zoo/test_sweep_faults.py::"
 FAULTS = {
     "gripper-sign-inverted": Fault(
@@ -155,7 +212,7 @@ FAULTS = {
         "reset", in_adapter("restores_positions_alone"), "snapshot hold velocities"
     ),
     "physics-version-drift": Fault("drift", physics_drift, "physics differs from the recording"),
-    "render-drift": Fault("drift", render_drift, "brighter.*simulator version and the renderer"),
+    "render-drift": Fault("drift", render_drift, "scene is not the training data's"),
     "model-library-drift": Fault("drift", proofs=(ZOO + "test_another_model_library",)),
     "image-flipped": Fault(
         "observation",
@@ -225,7 +282,7 @@ FAULTS = {
     "executed-chunk-length-wrong": Fault(
         "timing",
         misdeclared(own("long_chunks", expect=0.8), {"action": {"execute": 8}}),
-        "steps of each chunk executed, not 50",
+        "steps of each chunk executed",
     ),
     "oracle-misses-success": Fault("oracle", in_adapter("blind_oracle"), "misses successes"),
     "oracle-too-lenient": Fault("oracle", in_adapter("lenient_oracle"), "is too lenient"),
@@ -234,6 +291,71 @@ FAULTS = {
     "wrong-checkpoint": Fault("weights", wrong_checkpoint, "is for another robot"),
     "instruction-from-file-name": Fault(
         "instruction", in_adapter("instruction_from_file_name"), "not from a file's name"
+    ),
+    "action-blocks-permuted": Fault(
+        "action", in_adapter("gripper_first"), "another order.*gripper from column 0"
+    ),
+    "action-keys-permuted": Fault(
+        "action", parts_in_order, "keys of an action in the order move, turn, grip", listed=False
+    ),
+    "quaternion-order-both-ways": Fault(
+        "observation",
+        quaternion_both_ways,
+        "expects wrist with quaternion order wxyz; and actions with quaternion order wxyz\\.",
+    ),
+    "statistics-not-found": Fault(
+        "action",
+        statistics_not_found,
+        "expects [^;]* to be normalised; [^;]* to be unnormalised\\.",
+    ),
+    "other-home-pose": Fault(
+        "reset", against_recordings("other_home_pose"), "from the start pose of the demonstrations"
+    ),
+    "other-home-pose-and-orientation": Fault(
+        "reset",
+        against_recordings("other_home_pose_and_orientation"),
+        "from the start pose of the demonstrations",
+        listed=False,
+    ),
+    "zeros-for-failed-decodes": Fault(
+        "action", with_option("zeros_for_failed_decodes", "share", 0.15, 0), "chunk of exact zeros"
+    ),
+    "one-instruction-a-batch": Fault(
+        "leak",
+        with_option(
+            "Instructed",
+            "shared",
+            True,
+            False,
+            sweep={"cores": 2},
+            benchmark={"suites": ["Lift", "Stack"]},
+        ),
+        "when the instruction of another in its batch changes",
+    ),
+    "one-port-two-checkpoints": Fault(
+        "weights", proofs=(DIFFERENT + "test_two_checkpoints_behind_one_server_are_blocked",)
+    ),
+    "seeds-change-nothing": Fault(
+        "weights",
+        lambda folder, faulty: campaign(SCRIPTED, None, False, seeds=[0, 1, 2][: 1 + 2 * faulty]),
+        "acts the same under another seed",
+    ),
+    "other-scene": Fault(
+        "drift", against_recordings("red_table"), "scene is not the training data's"
+    ),
+    "step-limit-too-short": Fault(
+        "timing",
+        lambda folder, faulty: campaign(
+            SCRIPTED, None, False, benchmark={"max_steps": 15 if faulty else 80}
+        ),
+        "step limit is 15.*teacher needs",
+    ),
+    "rotation-inverted-by-release": Fault(
+        "action",
+        proofs=(
+            "tests/robosuite/test_robosuite_options.py::"
+            "test_the_gate_finds_that_the_published_door_policy_needs_its_rotation_negated",
+        ),
     ),
     # More of the same kinds, one for each control that no report above needs.
     "actions-in-metres": Fault(

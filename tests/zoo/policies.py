@@ -122,6 +122,71 @@ def target_poses(weights, rotation="axis_angle"):
     return SimpleNamespace(act=act)
 
 
+def in_named_parts(weights):
+    teacher = Teacher()
+
+    def act(observation):
+        move, turn, grip = np.split(teacher.act(observation), [3, 6])
+        return {"move": move, "turn": turn, "grip": grip}
+
+    return SimpleNamespace(act=act)
+
+
+def w_first(weights):
+    """It reads `wrist`, and answers target poses, as w, x, y, z."""
+    poses = target_poses(None, "quaternion")
+
+    def act(observation):
+        pose = poses.act({**observation, "robot0_eef_quat": np.roll(observation["wrist"], -1)})
+        return np.concatenate([pose[:3], np.roll(pose[3:7], 1), pose[7:]])
+
+    return SimpleNamespace(act=act)
+
+
+def on_z_scores(weights, statistics, prefix):
+    """Without its statistics, it neither normalises the state nor unnormalises the actions."""
+    teacher, known = Teacher(), {key: np.array(each) for key, each in statistics.items()}
+    found = {f"{prefix}{key}": each for key, each in known.items()}
+    keys = [key for key in known if key != "action"]
+
+    def model(scores):
+        seen = {key: scores[key] * known[key][1] + known[key][0] for key in keys}
+        return (teacher.act(seen) - known["action"][0]) / known["action"][1]
+
+    def act(observation):
+        scaling = {key: found.get(key, (0, 1)) for key in known}
+        scores = model({k: (observation[k] - scaling[k][0]) / scaling[k][1] for k in keys})
+        return scores * scaling["action"][1] + scaling["action"][0]
+
+    return SimpleNamespace(act=act)
+
+
+def zeros_for_failed_decodes(weights, share):
+    """The situation is where the cube lies, to the millimetre."""
+    teacher = Teacher()
+
+    def act(observation):
+        situation = np.abs(1000 + observation["cube_pos"][:2] * 1000).astype(int)
+        return teacher.act(observation) * (np.random.default_rng(situation).random() >= share)
+
+    return SimpleNamespace(act=act)
+
+
+class Instructed:
+    """It picks its script by the instruction. `shared`: a batch takes its first member's."""
+
+    def __init__(self, weights, shared):
+        self.teacher, self.shared = Teacher(), shared
+
+    def act(self, observation):
+        fits = ("stack" in observation["instruction"]) == ("cubeA_pos" in observation)
+        return self.teacher.act(observation) * (1 if fits else [-1, -1, 1, 1, 1, 1, 1])
+
+    def act_batch(self, observations):
+        first = {"instruction": observations[0]["instruction"]} if self.shared else {}
+        return [self.act({**each, **first}) for each in observations]
+
+
 def noisy(weights, noise, stream, seeded=True, blind=False):
     """The demo policy, or with `blind` the teacher, under its own stream of noise."""
     model = Teacher() if blind else demo.load(weights)

@@ -20,18 +20,26 @@ GATES = {
     "state-frame-mismatch": ["teacher_replay"],
     "memory-survives-reset": ["responses"],
     "observation-action-off-by-one": ["dataset"],
-    "executed-chunk-length-wrong": ["smoke", "actions"],
+    "executed-chunk-length-wrong": ["contract"],
     "oracle-too-lenient": ["tasks"],
     "task-starts-solved": ["tasks"],
     "weights-partly-loaded": ["weights"],
     "weights-ignored": ["weights"],
     "instruction-from-file-name": ["tasks"],
+    "action-blocks-permuted": ["teacher_replay"],
+    "quaternion-order-both-ways": ["contract"],
+    "statistics-not-found": ["contract"],
+    "other-home-pose": ["training_data"],
+    "other-scene": ["training_data"],
+    "one-instruction-a-batch": ["batching"],
+    "step-limit-too-short": ["step_limit"],
 }
 TWINS = [
     "absolute-read-as-relative",
     "physics-version-drift",
     "memory-survives-reset",
     "weights-ignored",
+    "other-scene",
 ]
 
 

@@ -27,6 +27,19 @@ class Execute:
 
 
 @dataclass(frozen=True)
+class Skip:
+    steps: int
+
+    def __call__(self, rows: Array) -> Array:
+        if len(rows) <= self.steps:
+            raise ValueError(f"action.skip leaves nothing of a chunk of {len(rows)} steps")
+        return rows[self.steps :]
+
+    def __str__(self) -> str:
+        return f"skip the first {self.steps} of each chunk"
+
+
+@dataclass(frozen=True)
 class Rearrange:
     layout: tuple[str, ...]
     columns: tuple[int, ...]
@@ -160,7 +173,8 @@ def action_faults(action: Action, conventions: Conventions) -> Iterator[str]:
 
 def action_transforms(action: Action, conventions: Conventions) -> tuple[Transform, ...]:
     space = conventions.actions
-    steps: list[Transform] = [Execute(action.execute)] if action.execute else []
+    steps: list[Transform] = [Skip(action.skip)] if action.skip else []
+    steps += [Execute(action.execute)] if action.execute else []
     sizes = widths(action, space)
     if action.layout and action.layout != list(sizes):
         owners = np.repeat(action.layout, [sizes[name] for name in action.layout])
@@ -170,14 +184,14 @@ def action_transforms(action: Action, conventions: Conventions) -> tuple[Transfo
     for part in space.parts:
         own = edit_transforms(action.parts[part.name]) if part.name in action.parts else []
         size = sizes[part.name]
-        for transform in (*own, *_conversions(part, action.of_arm(part.arm), conventions)):
+        for transform in (*own, *conversions(part, action.of_arm(part.arm), conventions)):
             steps.append(OnPart(part.name, start, start + size, transform))
             size = part.size if isinstance(transform, ConvertRotation) else size
         start += part.size
     return tuple(steps)
 
 
-def _conversions(part: Part, action: Action, conventions: Conventions) -> list[Transform]:
+def conversions(part: Part, action: Action, conventions: Conventions) -> list[Transform]:
     """From the arm's conventions in the contract to the part's own."""
     scale, absolute = action.scale or Scale(), action.mode == "absolute" or part.is_target
     if part.kind == "position":

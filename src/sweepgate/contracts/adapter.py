@@ -44,10 +44,11 @@ class Adapter:
         served.pop("instruction", None)
         for feature in plan.features:
             level = served
-            for key in feature.path[:-1]:
+            *above, last = _place(feature, native) if plan.native_keys else feature.path
+            for key in above:
                 level[key] = _lazy_copy(level[key])
                 level = level[key]
-            level[feature.path[-1]] = self._value(feature, native)
+            level[last] = self._value(feature, native)
         served[plan.instruction] = native["instruction"]
         return served
 
@@ -66,6 +67,11 @@ class Adapter:
         past.append(latest)
         return np.concatenate(past)
 
+    def rows(self, output: Any, parse: Callable[[Any], Chunk]) -> Chunk:
+        """The output as rows, before any transform."""
+        keys = self._plan.action and self._plan.action.keys
+        return parse(_join(output, keys) if keys and isinstance(output, Mapping) else output)
+
     def chunk(self, output: Any, parse: Callable[[Any], Chunk]) -> Chunk:
         """What the simulator executes. `parse` is the benchmark's reading of a native output.
 
@@ -74,9 +80,7 @@ class Adapter:
         action, widths = self._plan.action, self._plan.action_widths
         if action is None:
             return parse(output)
-        if action.keys and isinstance(output, Mapping):
-            output = _join(output, action.keys)
-        chunk = parse(output)
+        chunk = self.rows(output, parse)
         rows, width = chunk.actions, sum(widths.values())
         if rows.ndim != 2 or rows.shape[1] != width or not len(rows):
             parts = ", ".join(f"{name} ({widths[name]})" for name in action.layout or widths)
@@ -86,12 +90,23 @@ class Adapter:
                 + ": check action.rotation"
                 * any(name.endswith("rotation") for name in widths)
             )
-        if not np.isfinite(rows[: action.execute]).all():  # binarising would hide them
+        if not np.isfinite(
+            rows[action.skip :][: action.execute]
+        ).all():  # binarising would hide them
             raise ValueError("the actions hold NaN or infinity")
         if chunk.absolute and action.mode != "absolute" and _reads_displacements(action):
             raise ValueError("the policy returned a target pose: set action.mode to absolute")
         absolute = chunk.absolute or self._plan.poses
         return Chunk(apply(self._plan.action_transforms, rows), absolute)
+
+
+def _place(feature: Feature, native: Observation) -> tuple[str, ...]:
+    """A state entry named as one of the simulator's nested keys takes that key's place."""
+    names, level = feature.key.split("/"), native
+    for name in names[:-1]:
+        if not isinstance(level := level.get(name), Mapping):  # type: ignore[assignment]
+            return feature.path
+    return tuple(names) if names[-1] in level else feature.path
 
 
 def _reads_displacements(action: Action) -> bool:

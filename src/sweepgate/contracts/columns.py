@@ -55,6 +55,20 @@ class Plus:
         return f"add {_numbers(self.terms)}"
 
 
+@dataclass(frozen=True)
+class TurnAboutZ:
+    degrees: float
+
+    def __call__(self, values: Array) -> Array:
+        turned, angle = _floats(values).copy(), np.radians(self.degrees)
+        turned[..., 0] = np.cos(angle) * values[..., 0] - np.sin(angle) * values[..., 1]
+        turned[..., 1] = np.sin(angle) * values[..., 0] + np.cos(angle) * values[..., 1]
+        return turned
+
+    def __str__(self) -> str:
+        return f"turn by {self.degrees:g} degrees about z"
+
+
 def edit_transforms(edit: Edit) -> list[Transform]:
     steps: list[Transform] = [Take(tuple(edit.columns))] if edit.columns else []
     if edit.negate:
@@ -62,7 +76,7 @@ def edit_transforms(edit: Edit) -> list[Transform]:
     for kind, numbers in (Times, edit.scale), (Plus, edit.offset):
         if numbers is not None:
             steps.append(kind(tuple(np.atleast_1d(numbers).tolist())))
-    return steps
+    return steps + ([TurnAboutZ(edit.turn)] if edit.turn else [])
 
 
 def edit_faults(edit: Edit, size: int) -> Iterator[str]:
@@ -72,6 +86,8 @@ def edit_faults(edit: Edit, size: int) -> Iterator[str]:
     size = len(edit.columns) if edit.columns else size
     if isinstance(edit.negate, list) and max(edit.negate) >= size:
         yield f"'negate' goes past the {size} columns that there are, which count from 0"
+    if edit.turn and size < 2:
+        yield "'turn' needs two columns"
     for key, numbers in ("scale", edit.scale), ("offset", edit.offset):
         if isinstance(numbers, list) and len(numbers) != size:
             yield f"'{key}' has {len(numbers)} numbers for {size} columns: give one, or {size}"

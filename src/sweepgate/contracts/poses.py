@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from sweepgate.contracts import rotations
-from sweepgate.contracts.native import Actions, Array, Chunk, Conventions, RobotState
+from sweepgate.contracts.native import Actions, Array, Chunk, Conventions, Part, RobotState
 
 
 @dataclass(frozen=True)
@@ -37,25 +37,41 @@ def target_of(pose: Pose, conventions: Conventions, shift: Array) -> Array:
     return action
 
 
-def as_motion(chunk: Chunk, poses: Sequence[Pose], conventions: Conventions) -> Array:
-    """An action for each of `poses`, in strides from there. A gripper closes at 1."""
-    space = conventions.actions
-    rows = chunk.actions[: len(poses)].astype(float)
-    poses, closure = poses[: len(rows)], space.closure(rows)
-    for part in space.of("position", "rotation") if chunk.absolute else ():
-        columns, arms = space.columns(part), [pose.arms[part.arm] for pose in poses]
-        if part.kind == "position":
-            way = rows[:, columns] - [arm.eef_position for arm in arms]
-        else:
-            now = Rotation.concatenate([_grip_site(arm, conventions) for arm in arms])
+class Motions:
+    """Reads an action for each of some poses as motion from there, in strides.
+
+    A gripper opens at -1 and closes at 1.
+    """
+
+    def __init__(self, poses: Sequence[Pose], conventions: Conventions) -> None:
+        self._space, self._holds = conventions.actions, np.array([pose.hold for pose in poses])
+        arms = {name: [pose.arms[name] for pose in poses] for name in conventions.arms}
+        self._places = {n: np.array([arm.eef_position for arm in own]) for n, own in arms.items()}
+        self._turns = {
+            name: Rotation.concatenate([_grip_site(arm, conventions) for arm in own])
+            for name, own in arms.items()
+        }
+
+    def of(self, chunk: Chunk) -> Array:
+        rows, space = chunk.actions.astype(float), self._space
+        return np.hstack(
+            [self.of_part(p, rows[:, space.columns(p)], chunk.absolute) for p in space.parts]
+        )
+
+    def of_part(self, part: Part, values: Array, absolute: bool) -> Array:
+        if part.kind == "gripper":
+            return 2 * (values - part.open) / (part.close - part.open) - 1
+        if absolute and part.kind == "position":
+            values = (values - self._places[part.arm]) / part.scale
+        elif absolute and part.kind == "rotation":
+            now = self._turns[part.arm]
             if part.format == "euler":  # a relative action is added to the angles
-                way = (rows[:, columns] - now.as_euler("xyz") + np.pi) % (2 * np.pi) - np.pi
+                values = ((values - now.as_euler("xyz") + np.pi) % (2 * np.pi) - np.pi) / part.scale
             else:
-                way = (rotations.decode(rows[:, columns], part.format) * now.inv()).as_rotvec()
-        rows[:, columns] = way / part.scale
-    rows = (rows - [pose.hold for pose in poses]) / space.stride
-    rows[:, space.columns(*space.of("gripper"))] = closure
-    return rows
+                values = (
+                    rotations.decode(values, part.format) * now.inv()
+                ).as_rotvec() / part.scale
+        return (values - self._holds[:, self._space.columns(part)]) / part.stride
 
 
 def as_steps(chunk: Chunk, space: Actions) -> Array:

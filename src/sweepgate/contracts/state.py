@@ -11,7 +11,7 @@ from sweepgate.contracts import rotations
 from sweepgate.contracts.columns import edit_faults, edit_transforms
 from sweepgate.contracts.native import Array, Conventions, Observation, RobotState
 from sweepgate.contracts.transform import Transform, apply
-from sweepgate.contracts.vocabulary import EditedPart, Format, Order, Part, Sign, Vector
+from sweepgate.contracts.vocabulary import Edit, EditedPart, Format, Order, Part, Sign, Vector
 
 
 @dataclass(frozen=True)
@@ -102,11 +102,12 @@ class ReadKey:
 class Edited:
     """The number of a part's columns is known only to the simulator, so they are checked here."""
 
-    edit: EditedPart
+    edit: Edit
+    name: str
 
     def __call__(self, values: Array) -> Array:
         for fault in edit_faults(self.edit, len(values)):
-            raise SweepgateError(f"contract.state, {self.edit.key or self.edit.part}: {fault}")
+            raise SweepgateError(f"contract.state, {self.name}: {fault}")
         return apply(edit_transforms(self.edit), values)
 
     def __str__(self) -> str:
@@ -169,7 +170,9 @@ def _part_transforms(part: Part, conventions: Conventions) -> tuple[Transform, .
         return (ReadPart(part),)
     if isinstance(part, EditedPart):
         read = ReadKey(part.key) if part.key else ReadPart(str(part.part))
-        return (read, Edited(part)) if edit_transforms(part) else (read,)
+        return (
+            (read, Edited(part, str(part.key or part.part))) if edit_transforms(part) else (read,)
+        )
     if (part.eef_rotation, part.frame) == ("euler", "hand"):
         return (ReadEuler(),)
     steps: list[Transform] = [ReadPart("eef_quaternion")]
@@ -181,10 +184,20 @@ def _part_transforms(part: Part, conventions: Conventions) -> tuple[Transform, .
     return (*steps, Encode(part.eef_rotation, part.order))
 
 
-def state_transforms(vector: Vector, conventions: Conventions) -> tuple[Transform, ...]:
+def _join(vector: Vector, conventions: Conventions) -> Join:
     parts = tuple((arm_of(part), _part_transforms(part, conventions)) for part in vector.parts)
-    arms = {arm: conventions.arms[arm] for arm, _ in parts if arm is not None}
-    steps: list[Transform] = [Join(arms, parts)]
+    return Join({arm: conventions.arms[arm] for arm, _ in parts if arm is not None}, parts)
+
+
+def part_sizes(vector: Vector, conventions: Conventions, sample: Observation) -> list[int]:
+    join = _join(vector, conventions)
+    return [len(Join(join.arms, (part,))(sample)) for part in join.parts]
+
+
+def state_transforms(vector: Vector, conventions: Conventions) -> tuple[Transform, ...]:
+    steps: list[Transform] = [_join(vector, conventions)]
+    if edit_transforms(vector):
+        steps.append(Edited(vector, "the whole vector"))
     if vector.element is not None:
         steps.append(Element(vector.element))
     if vector.dtype:

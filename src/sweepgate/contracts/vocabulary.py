@@ -84,6 +84,8 @@ class Edit(Strict):
     """Multiply by this: one number, or one for each column."""
     offset: Number | Numbers | None = None
     """Add this: one number, or one for each column."""
+    turn: Number | None = None
+    """Turn the first two columns, as x and y, by so many degrees about z."""
 
 
 class EditedPart(Edit):
@@ -152,8 +154,8 @@ def _part(value: Any) -> Any:
 Part = Annotated[PlainPart | RotationPart | EditedPart, BeforeValidator(_part)]
 
 
-class Vector(Strict):
-    """Parts of the robot's state, end to end. A bare list stands for `parts`."""
+class Vector(Edit):
+    """Parts of the robot's state, end to end, and then edited. A bare list stands for `parts`."""
 
     parts: Annotated[list[Part], Field(min_length=1, max_length=32)]
     """`eef_position`, `gripper_joints`, `joints`, `{eef_rotation: FORMAT}`, `{key: NAME}` or
@@ -228,6 +230,8 @@ class Action(Arm):
     """By the part's name, such as `rotation` or `left.joints`. They come before all else."""
     arms: dict[Key, Arm] = {}
     """By the arm's name, where the arms' conventions differ."""
+    skip: Annotated[int, Field(strict=True, ge=0)] = 0
+    """Drop so many steps from the start of each chunk, for a policy that also predicts the past."""
     execute: Annotated[int, Field(strict=True, ge=1)] | None = None
     """The most steps of a chunk that run before the policy is asked again. Default: all."""
 

@@ -1,21 +1,26 @@
-"""Are the policy's actions like the teacher's, and does the simulator execute them as meant?"""
+"""Does the simulator execute the policy's actions as meant, and is anything odd about them?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from sweepgate.base.errors import describe
 from sweepgate.contracts.native import Actions, Array, Chunk
 from sweepgate.contracts.poses import Pose, as_steps, target_of
 from sweepgate.gates import inputs, needs
-from sweepgate.gates._contract.chunking import check_chunking
-from sweepgate.gates.context import Context
+from sweepgate.gates._actions import stream
+from sweepgate.gates._actions.lag import lag_of
+from sweepgate.gates.context import GATE_SEED, Context
 from sweepgate.gates.finding import Finding
-from sweepgate.gates.gate import Gate
-from sweepgate.gates.spread import spread
+from sweepgate.gates.gate import Gate, Swept
+from sweepgate.gates.trials import Trials
+from sweepgate.rollout.actors import observe, rollout_seed
 from sweepgate.rollout.probe import NoAnswer
 from sweepgate.rollout.replay import replay
 
-EPISODES = 3  # which `smoke` has played
+STARTS, ISOLATED_STARTS = 24, 6  # at which it is asked once; fewer where each is a new simulator
+POSED_TASKS = 2
 REACH = 0.05  # metres upwards, where a hand has room
 REACH_STEPS = 30
 SCALE_RATIO = 4  # healthy policies are within a factor of two of their teacher
@@ -23,11 +28,17 @@ OUT_OF_RANGE = 0.1  # of the numbers
 
 
 def check(context: Context) -> Iterator[Finding]:
-    sequences = spread(context.benchmark.sequences())[:EPISODES]
-    played = [rollout for sequence in sequences for rollout in context.play(sequence)]
+    trials, space = Trials(context), context.benchmark.conventions.actions
+    played = [trials.declared(start) for start in trials.tally]
     chunks = [chunk for rollout in played for chunk in rollout.chunks]
-    if not chunks:
-        raise NoAnswer(played[0].error)
+    yield from stream.judge(played, space, _first_answers(context, trials))
+    if lag := lag_of(context):
+        message = (
+            f"each answer is the one that is due to the observation of {lag} "
+            f"{'query' if lag == 1 else 'queries'} before. The observations were up to date, so "
+            "the delay is in the policy or its server: look for a queue, or a stale buffer"
+        )
+        yield Finding("warn", message, "sensitivity", evidence={"lag": lag})
     if any(chunk.absolute for chunk in chunks):
         if context.benchmark.conventions.arms:
             yield judge_reach(_missed_by(context))
@@ -38,12 +49,32 @@ def check(context: Context) -> Iterator[Finding]:
     else:
         ours = np.concatenate([chunk.actions for chunk in chunks])
         teachers = np.concatenate([episode.actions for episode in context.episodes])
-        yield judge_range(ours, teachers, context.benchmark.conventions.actions)
+        yield judge_range(ours, teachers, space)
 
 
-def explain(context: Context) -> Iterator[Finding]:
-    yield from check(context)
-    yield from check_chunking(context)
+def review(context: Context, swept: Swept) -> Iterator[Finding]:
+    """Over the whole sweep, a loss of ten points stands out."""
+    outcomes = set(swept.rollouts["outcome"].unique().to_pylist())
+    if "failure" in outcomes:
+        played, space = swept.sample(), context.run.benchmark.conventions.actions
+        for finding in *stream.judge(played, space), *stream.judge_time_outs(played):
+            yield replace(finding, message=f"in the sweep, {finding.message}")
+
+
+def _first_answers(context: Context, trials: Trials) -> list[Chunk]:
+    """At more starts, of the tasks that have been posed: a query costs less than a rollout."""
+    probe, answers = context.probe(), []
+    posed = dict.fromkeys(start.subtasks[0].task for start in trials.tally[:POSED_TASKS])
+    count = ISOLATED_STARTS if context.runner.isolate else STARTS
+    for start in trials.fresh(posed)[:count]:
+        context.runner.go_to(start)
+        native = observe(context.runner.simulator, start.subtasks[0].instruction)
+        try:
+            answers.append(probe.chunk(probe.output(native, rollout_seed(GATE_SEED, start, 0))))
+        except (Exception, SystemExit) as error:
+            context.evaluator.close()
+            raise NoAnswer(describe(error)) from error
+    return answers
 
 
 def _missed_by(context: Context) -> float:
@@ -71,9 +102,9 @@ def judge_reach(missed_by: float) -> Finding:
 
 
 def judge_range(ours: Array, teachers: Array, space: Actions) -> Finding:
-    """It never blocks, since a weak policy acts oddly too. `contract` tries the usual repairs."""
+    """It only tells what was seen, since a weak policy acts oddly too."""
 
-    def describe(actions: Array) -> tuple[float, float, float]:
+    def measure(actions: Array) -> tuple[float, float, float]:
         """Without a gripper, it counts as half closed."""
         steps, (low, high) = as_steps(Chunk(actions), space), space.bounds
         size = np.sqrt(np.mean(steps[:, np.isin(space.motion, space.travel)] ** 2))
@@ -81,7 +112,7 @@ def judge_range(ours: Array, teachers: Array, space: Actions) -> Finding:
         closing = space.closure(actions) > 0
         return float(size), float(beyond), float(closing.mean()) if closing.size else 0.5
 
-    (size, beyond, closed), (usual, also_beyond, also_closed) = describe(ours), describe(teachers)
+    (size, beyond, closed), (usual, also_beyond, also_closed) = measure(ours), measure(teachers)
     evidence = {"size": [size, usual], "beyond": [beyond, also_beyond]}
     evidence["closed"] = [closed, also_closed]
     odd = []
@@ -92,10 +123,18 @@ def judge_range(ours: Array, teachers: Array, space: Actions) -> Finding:
     if closed in (0, 1) and 0 < also_closed < 1:
         odd.append(f"it never {'opens' if closed else 'closes'} the gripper; the teacher does")
     if odd:
-        message = f"{'; '.join(odd)}: unless it is weak, check how its outputs are unnormalised"
-        return Finding("warn", message, "sensitivity", evidence=evidence)
+        message = f"{'; '.join(odd)}. `contract` has looked for a convention that explains it"
+        return Finding("pass", message, "sensitivity", evidence=evidence)
     message = "its actions are like the teacher's in size, range and use of the gripper"
     return Finding("pass", message, evidence=evidence)
 
 
-GATE = Gate("actions", "checkpoint", check, inputs=(inputs.teacher,), explain=explain)
+GATE = Gate(
+    "actions",
+    "checkpoint",
+    check,
+    revision=2,
+    inputs=(inputs.teacher,),
+    explain=check,
+    review=review,
+)

@@ -3,13 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-import pyarrow as pa
-
 from sweepgate.gates import inputs, needs
 from sweepgate.gates._anchor.tasks import Anchor, load_anchor
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
-from sweepgate.gates.gate import Gate
+from sweepgate.gates.gate import Gate, Swept
 from sweepgate.run.run import Run
 
 MACHINES: Mapping[str, str] = {
@@ -48,14 +46,14 @@ def check(context: Context) -> Iterator[Finding]:
     yield from (_sourced(context, anchor, finding, "gate") for finding in findings)
 
 
-def review(context: Context, rollouts: pa.Table) -> Iterator[Finding]:
+def review(context: Context, swept: Swept) -> Iterator[Finding]:
     if context.checkpoint.anchor is None:
         return
     from sweepgate.gates._anchor.counts import after_sweep
     from sweepgate.gates._anchor.verdict import judge, judge_together
 
     anchor = _anchor(context)
-    compared = after_sweep(rollouts, anchor)
+    compared = after_sweep(swept.rollouts, anchor)
     for finding in judge_together(compared) or judge(compared, anchor):
         told = replace(finding, message=f"on the full sweep, {finding.message}")
         yield _sourced(context, anchor, told, "sweep")

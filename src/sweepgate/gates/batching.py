@@ -13,9 +13,11 @@ from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import GATE_SEED, Context
 from sweepgate.gates.finding import Finding
 from sweepgate.gates.gate import Gate
-from sweepgate.gates.moments import answers_at, moments_of
+from sweepgate.gates.moments import answers_at, moments_of, with_one_input_changed
+from sweepgate.rollout.probe import NoAnswer
 from sweepgate.rollout.queries import act_batch
 from sweepgate.rollout.workers import heartbeat
+from sweepgate.run.answers import gap
 
 # An answer is another action if its mean distance from `act`'s passes all three of these.
 SPREAD_SHARE = 0.2  # of the distance between the answers to different observations
@@ -23,6 +25,7 @@ ROUNDING = 0.03  # of the actions' size: a few units in bfloat16's last place
 NOISE_FACTOR = 3  # times the furthest that `act` is from itself
 # Below ROUNDING, it still is one if it is this many times nearer to another observation's answer.
 NEARER = 100
+MOVED_SHARE = 0.5  # of the moments, at which another member's input has to change the answer
 DEFECT_SHARE = 0.25  # of the answers; rounding can flip one discrete action, but not this many
 
 
@@ -53,6 +56,7 @@ def check(context: Context) -> Iterator[Finding]:
     cores, moments = context.campaign.sweep.cores, moments_of(context)
     try:
         answers = measure(context, moments, cores)
+        mixed = mixed_inputs(context, answers)
     except Exception as error:
         message = (
             f"asked alone and in batches of up to {cores}, "
@@ -61,7 +65,51 @@ def check(context: Context) -> Iterator[Finding]:
         )
         yield Finding("fail", message, "defect")
     else:
-        yield judge(answers)
+        finding = judge(answers)
+        # Answers that are another observation's whole, or that follow a memory, show as the state.
+        alone = len(mixed) == 1 and mixed != ["the state"]
+        yield judge_mixed(mixed) if alone or (mixed and not finding.blocks) else finding
+
+
+def mixed_inputs(context: Context, answers: Answers) -> list[str]:
+    """The inputs that change an answer when only the other member of its batch has them changed."""
+    moments, probe = moments_of(context), context.probe()
+    noise = np.abs(answers.reseeded - answers.alone).mean(axis=1).max()
+    least = max(NOISE_FACTOR * noise, ROUNDING * np.abs(answers.alone).mean())
+
+    def beside(own: Observation, other: Observation, place: int) -> Array:
+        heartbeat()
+        batch = [deepcopy(probe.served(other)), deepcopy(probe.served(other))]
+        batch[place] = deepcopy(probe.served(own))
+        probe.policy.reset(GATE_SEED)
+        return probe.chunk(act_batch(probe.policy, batch)[place]).actions.astype(float)
+
+    usual = [[beside(own, own, place) for place in (0, 1)] for own in moments]
+    mixed = []
+    for name, others in with_one_input_changed(context, moments).items():
+        try:
+            alone = answers_at(context, others)
+        except NoAnswer:  # as for an instruction that it has no embedding of
+            probe = context.probe()
+            continue
+        moved = taken = 0
+        for own, other, theirs, before in zip(moments, others, alone, usual, strict=True):
+            after = [beside(own, other, place) for place in (0, 1)]
+            gaps = [(gap(a, b), gap(a, theirs)) for a, b in zip(after, before, strict=True)]
+            moved += any(away > least for away, _ in gaps)
+            taken += any(away > max(least, NEARER * near) for away, near in gaps)
+        if taken or moved >= MOVED_SHARE * len(moments):
+            mixed.append(name)
+    return mixed
+
+
+def judge_mixed(mixed: list[str]) -> Finding:
+    message = (
+        f"act_batch answers one observation otherwise when {' or '.join(mixed)} of another in its "
+        "batch changes, so episodes would disturb one another: keep each member's inputs apart. "
+        "If this is waived, each simulator loads its own policy"
+    )
+    return Finding("fail", message, "defect", evidence={"mixed": mixed})
 
 
 def measure(context: Context, moments: list[Observation], largest: int) -> Answers:
@@ -88,7 +136,7 @@ def measure(context: Context, moments: list[Observation], largest: int) -> Answe
 
 def judge(answers: Answers) -> Finding:
     alone, batched, total = answers.alone, answers.batched, len(answers.batched)
-    gap = float(np.abs(batched - alone[answers.asked]).max())
+    most = float(np.abs(batched - alone[answers.asked]).max())
     noise = float(np.abs(answers.reseeded - alone).mean(axis=1).max())
     variety = float(np.abs(alone[:, None] - alone).mean())
     to_each = np.abs(batched[:, None] - alone).mean(axis=2)
@@ -96,7 +144,7 @@ def judge(answers: Answers) -> Finding:
     swapped = to_own > NEARER * to_each.min(axis=1)
     far = to_own > max(SPREAD_SHARE * variety, NOISE_FACTOR * noise)
     other = far & (swapped | (to_own > ROUNDING * np.abs(alone).mean()))
-    evidence = {"answers": total, "gap": gap, "noise": noise, "other": int(other.sum())}
+    evidence = {"answers": total, "gap": most, "noise": noise, "other": int(other.sum())}
     if other.mean() >= DEFECT_SHARE:
         cause = (
             "they are the answers to other observations, so return them in the order asked"
@@ -106,11 +154,11 @@ def judge(answers: Answers) -> Finding:
         )
         message = (
             f"{other.sum()} of {total} answers of act_batch are other actions than act's, by up to "
-            f"{gap:.2g}: {cause}. If this is waived, each simulator loads its own policy"
+            f"{most:.2g}: {cause}. If this is waived, each simulator loads its own policy"
         )
         return Finding("fail", message, "defect", evidence=evidence)
-    shown = Clearance(batch=True, batches_differ=bool(gap))
-    if not gap:
+    shown = Clearance(batch=True, batches_differ=bool(most))
+    if not most:
         message = f"act_batch gives act's bits in {total} answers, so a job loads one model"
         return Finding("pass", message, evidence=evidence, clearance=shown)
     cause = (
@@ -122,7 +170,7 @@ def judge(answers: Answers) -> Finding:
         else "that is the size of rounding"
     )
     message = (
-        f"{total} answers of act_batch differ from act's by up to {gap:.2g}: {cause}. Which "
+        f"{total} answers of act_batch differ from act's by up to {most:.2g}: {cause}. Which "
         "queries share a batch depends on timing, so a rerun will not give the same bits; for "
         "those, set sweep.cores to 1 or remove act_batch"
     )
@@ -130,5 +178,10 @@ def judge(answers: Answers) -> Finding:
 
 
 GATE = Gate(
-    "batching", "checkpoint", check, inputs=(inputs.cores,), needs=(_several_simulators, _act_batch)
+    "batching",
+    "checkpoint",
+    check,
+    revision=2,
+    inputs=(inputs.cores,),
+    needs=(_several_simulators, _act_batch),
 )

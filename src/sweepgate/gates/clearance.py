@@ -44,6 +44,7 @@ class Clearance(Strict):
     fast: bool | None = None  # whether the fast path gives the stock one's bits
     batch: bool = False  # `act_batch` answers as `act` does, so a job loads one model
     episodes_repeat: bool = False  # a start and a seed give the same actions again
+    ignores_seed: bool = False  # and so does that start with another seed
     answers_repeat: bool = False  # to the bit
     batches_differ: bool = False  # by which queries share one
     cost: Cost | None = None

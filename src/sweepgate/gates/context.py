@@ -25,6 +25,7 @@ from sweepgate.rollout.replay import Trace, replay
 from sweepgate.rollout.runner import Runner
 from sweepgate.rollout.workers import RESET_GRACE, heartbeat
 from sweepgate.run.guard import ModelGuard
+from sweepgate.run.keys import settings_parts
 from sweepgate.run.run import Run
 from sweepgate.teachers.sample import Quota, sample_demonstrations
 
@@ -92,6 +93,20 @@ class Context:
     def checkpoint(self) -> Checkpoint:
         assert self.name is not None, "only the gates of a checkpoint have one"
         return self.campaign.checkpoints[self.name]
+
+    @property
+    def series(self) -> list[str]:
+        """The other checkpoints that differ from this one in their weights alone."""
+        assert self.name
+        keys, own = self.run.keys.checkpoints, self.checkpoint
+        return [
+            name
+            for name, other in self.campaign.checkpoints.items()
+            if other.policy == own.policy
+            and settings_parts(other) == settings_parts(own)
+            and name not in self.run.gone
+            and keys[name].weights not in (None, keys[self.name].weights)
+        ]
 
     @cached_property
     def evaluator(self) -> TimedEvaluator:

@@ -1,52 +1,29 @@
 """Can the benchmark serve the checkpoint's contract, and is it the one that the policy has?"""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from itertools import zip_longest
-from math import ceil
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from statistics import mean
 from textwrap import indent
 from typing import Any
 
-from sweepgate.benchmarks.base import Demonstration
-from sweepgate.contracts.neighbours import Neighbour, neighbours
-from sweepgate.contracts.resolve import Resolution, resolve
-from sweepgate.gates import inputs, needs
-from sweepgate.gates._contract import fit
-from sweepgate.gates._contract.answers import Candidate, Moment, answers_along
-from sweepgate.gates._contract.halving import successive_halving
-from sweepgate.gates._contract.rollouts import ContractRollouts
-from sweepgate.gates._contract.sign_test import PairedSignTest, run_paired_test
+from sweepgate.contracts.edit import Editor
+from sweepgate.contracts.resolve import Resolution
+from sweepgate.contracts.wording import describe, edits_of
+from sweepgate.gates import inputs
+from sweepgate.gates._contract import series
+from sweepgate.gates._contract.search import Found, Search
 from sweepgate.gates._contract.stored import check_stored
-from sweepgate.gates._contract.units import other_units
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 from sweepgate.gates.gate import Gate
-from sweepgate.rollout.history import Course
+from sweepgate.gates.smoke import claim_of
+from sweepgate.gates.trials import Trials
 from sweepgate.rollout.probe import NoAnswer
 
-TRIES_IN_ALL = 8  # rollouts that decide whether to search, where there is no teacher
-LEAST_TRIES = 2  # of each task, since one failure is common in a good checkpoint
-MAX_TASKS = 12  # that are tried without a teacher
-ROUNDS = 6  # the most starts on which conventions are screened
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A neighbour, why it was suspected, and how it did in pairs."""
-
-    neighbour: Neighbour
-    grounds: str
-    tasks: tuple[str, ...]
-    test: PairedSignTest
-
-    @property
-    def refuted(self) -> bool:
-        """Pairs that both sides lose leave a convention in doubt, but not unnormalising: that draws
-        any erratic policy towards the teacher's mean, so its better fit is no evidence."""
-        test = self.test
-        if test.error or test.wins > test.losses:
-            return False
-        return test.both + test.losses > 0 or not self.neighbour.yaml
+SHORTFALL = 0.3  # below a claimed rate, at which the whole search runs
+SUSPICION = 0.1  # the p of pairs that warn
+RESTORED = 0.75  # a tuned repair blocks only if it takes the score from none to this share
+PLOTTED, NAMED_KEYS = 12, 4
 
 
 def check(context: Context) -> Iterator[Finding]:
@@ -55,17 +32,9 @@ def check(context: Context) -> Iterator[Finding]:
     if resolution.status == "refused":
         return
     yield from check_stored(context)
-    conventions, cameras = context.benchmark.conventions, context.campaign.benchmark.cameras
-    candidates = [
-        Candidate(neighbour, resolve(neighbour.contract, conventions, cameras))
-        for neighbour in neighbours(context.checkpoint.contract, conventions, cameras)
-    ] + list(other_units(context))
+    _ = context.episodes  # they are the campaign's, and no part of the search's budget
     try:
-        yield (
-            by_teacher(context, candidates)
-            if context.episodes
-            else by_rollouts(context, candidates, "there is no teacher")
-        )
+        yield _searched(context, Trials(context))
     except NoAnswer as error:
         message = f"the contract's truth is untested, since the policy gave no answer: {error}"
         yield Finding("warn", message, "bound")
@@ -84,138 +53,157 @@ def judge_resolution(resolution: Resolution) -> Finding:
     return Finding("pass", message, evidence=evidence)
 
 
-def by_teacher(context: Context, candidates: Sequence[Candidate]) -> Finding:
-    def course(episode: Demonstration) -> Course:
-        return Course(episode.start, episode.subtask, (context.benchmark.chunk(episode.actions),))
+def _searched(context: Context, trials: Trials) -> Finding:
+    claim = claim_of(context, context.benchmark.sequences())
+    short = bool(claim and trials.rate < mean(map(claim.rate, trials.tally)) - SHORTFALL)
+    search = Search(context, trials, short and trials.has_verdict)
+    found, finding = search.run(), None
+    evidence: dict[str, Any] = {"played": len(trials.tally), "lost": len(trials.lost)}
+    evidence |= {"fitted": found.fitted, "tried": []}
+    if found.played:
+        evidence["tried"] = [describe(search.moments.editor, each) for each in found.played]
+    if search.fits:
+        evidence |= {"misfit": search.fits.declared.misfit, "plot": _plot(search)}
+    if found.repair:
+        declared = search.fits.declared.misfit if search.fits else None
+        finding = judge(search.moments.editor, found, declared, short, trials.has_verdict)
+    blocks = bool(finding and finding.verdict == "fail")
+    series.record(context, finding is None, found.repair if blocks else None)
+    finding = finding or _nothing_found(context, trials, found)
+    return replace(finding, evidence={**evidence, **finding.evidence})
 
-    moments = answers_along(context, candidates, [*map(course, context.episodes)])
-    suspects, evidence = fit.suspects(moments), _fit_evidence(moments, candidates)
-    if not suspects and not fit.resembles_teacher(moments):
-        return by_rollouts(
-            context, candidates, "the policy acts unlike the teacher under every contract tried"
-        )
-    rollouts, trials = ContractRollouts(context), []
-    for suspect in suspects:
-        candidate = candidates[suspect.number]
-        grounds = (
-            f"its actions are {suspect.misfit:.2f} from the teacher's, against "
-            f"{suspect.declared_misfit:.2f} as declared"
-        )
-        test = run_paired_test(
-            rollouts.pairs(candidate, rollouts.starts_of(suspect.tasks)), len(suspects)
-        )
-        trials.append(Trial(candidate.neighbour, grounds, suspect.tasks, test))
-        if test.confirmed:
-            break
-    if trials:
-        return judge_trials(trials, evidence)
-    message = (
-        f"none of {len(candidates)} neighbouring contracts fits the teacher's actions clearly "
-        f"better than the declared one, at {len(moments)} moments"
+
+def judge(
+    editor: Editor, found: Found, misfit: float | None, falls_short: bool, has_verdict: bool
+) -> Finding | None:
+    """None if the rollouts give no reason to name it. `misfit` is the declared contract's."""
+    test, edits = found.test, edits_of(editor, found.repair)
+    ours, theirs = test.both + test.losses, test.both + test.wins
+    # A weak policy too may gain from another speed, crop or length of chunk.
+    restored = not ours and theirs >= RESTORED * test.pairs
+    telling = (
+        falls_short
+        or not all(edit.tuned for edit in edits)
+        or ((restored or found.is_strong) and not all(edit.slight for edit in edits))
     )
-    return Finding("pass", message, evidence=evidence)
-
-
-def by_rollouts(context: Context, candidates: Sequence[Candidate], why: str) -> Finding:
-    if missing := needs.success(context):
-        return Finding("skipped", f"the contract's truth is untested: {why}, and {missing}")
-    rollouts = ContractRollouts(context)
-    tasks = list(rollouts.starts)
-    tried = tasks[:: ceil(len(tasks) / MAX_TASKS)]
-    tries = max(LEAST_TRIES, TRIES_IN_ALL // len(tried))
-    failing = {task: lost for task in tried if (lost := rollouts.mostly_lost(task, tries))}
-    evidence: dict[str, Any] = {"tasks": tried, "failing": list(failing)}
-    if not failing:
-        message = (
-            f"{why}, so the contract was tested by rollouts alone: it succeeds at least half the "
-            f"time on each task tried ({len(tried)} of {len(tasks)}). A milder fault would pass"
-        )
-        return Finding("pass", message, "bound", evidence=evidence)
-    lost = [start for turn in zip_longest(*failing.values()) for start in turn if start]
-    courses = [Course(start, start.subtasks[0], rollouts.declared(start).chunks) for start in lost]
-    entrants = list(fit.live(answers_along(context, candidates, courses)))
-    evidence["screened"] = [candidates[number].neighbour.description for number in entrants]
-    unplayed = rollouts.starts_of(failing, skip=tries)
-    rounds = [*lost, *unplayed][:ROUNDS]
-    winner = successive_halving(
-        entrants,
-        rounds,
-        lambda n, start: rollouts.neighbour(candidates[n], start).outcome == "success",
-    )
-    if winner is None:
-        message = (
-            f"it rarely succeeds on {', '.join(failing)}, and no wrong convention explains that. "
-            f"Since {why}, {len(entrants)} other conventions were tried by rollouts; none "
-            "succeeded where yours failed. The checkpoint is weak, was trained for another robot "
-            "or task, or has more than one convention wrong"
-        )
-        return Finding("warn", message, "bound", evidence=evidence)
-    # The starts that chose the tasks and the winner would flatter it.
-    fresh = [start for start in unplayed if start not in rounds]
-    test = run_paired_test(rollouts.pairs(candidates[winner], fresh), rivals=1)
-    grounds = f"it did best of {len(entrants)} other conventions"
-    trial = Trial(candidates[winner].neighbour, grounds, tuple(failing), test)
-    return judge_trials([trial], evidence)
-
-
-def judge_trials(trials: Sequence[Trial], evidence: dict[str, Any]) -> Finding:
-    trial = min(trials, key=lambda trial: (not trial.test.confirmed, trial.refuted))
-    neighbour, test = trial.neighbour, trial.test
-    evidence = evidence | {
-        "neighbour": neighbour.description,
-        "yaml": neighbour.yaml,
-        "trials": [
-            {
-                "neighbour": t.neighbour.description,
-                "tasks": t.tasks,
-                "p": t.test.p,
-                **asdict(t.test),
-            }
-            for t in trials
-        ],
+    refuted = test.wins <= test.losses and test.both + test.losses > 0
+    if not telling or not (test.p <= SUSPICION or (found.is_strong and not refuted)):
+        return None
+    words, lines = describe(editor, found.repair), editor.lines(found.repair)
+    evidence: dict[str, Any] = {
+        "repair": words,
+        "yaml": lines,
+        "tasks": found.tasks,
+        "p": test.p,
+        **asdict(test),
     }
-    result = (
-        f"With that change, on {', '.join(trial.tasks)} "
-        f"{trial.grounds}, and from the same starts it succeeds "
-        f"{test.both + test.wins}/{test.pairs} against {test.both + test.losses}/{test.pairs}"
-    )
-    if trial.refuted:
-        message = f"the rollouts do not show that the policy expects {neighbour.description}. "
-        return Finding("pass", message + result, evidence=evidence)
-    expects = "expects" if test.confirmed else "may expect"
-    seen = f"the policy {expects} {neighbour.description}. {result}"
-    fix = f"write under `contract:`\n{indent(neighbour.yaml, '  ')}"
-    if not neighbour.yaml:
-        fix = "do that in the policy's `act`, with the statistics of its training data"
-    task = trial.tasks[0] if len(trial.tasks) == 1 else None
-    if test.confirmed:
-        return Finding(
-            "fail",
-            f"{seen} (p = {test.p:.2g}). {fix[0].upper()}{fix[1:]}",
-            "defect",
-            task,
-            evidence,
+    fit = ""
+    if found.proposal:
+        fit = (
+            f" its actions are {found.proposal.misfit:.2f} from the teacher's, against "
+            f"{misfit:.2f} as declared, and"
         )
-    if test.error:
-        seen += f" before an error ({test.error})"
-    message = f"{seen}, which does not confirm it. If the training code agrees, {fix}"
+    does = "succeeds" if has_verdict else "earns a far higher return in"
+    does = "comes further in" if found.by_stages else does
+    result = (
+        f"With {'that change' if len(edits) == 1 else 'those changes'}, on "
+        f"{', '.join(found.tasks)}{fit} from the same new starts it {does} {test.score}"
+    )
+    fix = f"under `contract:`\n{indent(lines, '  ')}"
+    task = found.tasks[0] if len(found.tasks) == 1 else None
+    evidence["alike"] = [editor.lines(each) for each in found.alike]
+    estimated = "".join(
+        f" The teacher's episodes do not tell that from: {describe(editor, each)}."
+        for each in found.alike
+    )
+    if any(edit.tuned and "normalised" in edit.words for edit in edits):
+        estimated += (
+            " See that the policy finds the statistics of its training data, and applies the right "
+            "kind once; the numbers below may be only estimates."
+        )
+    expects = "expects"
+    if all(edit.tuned and "normalised" not in edit.words for edit in edits):
+        expects = "does far better with"
+        estimated += (
+            " That may only make up for a fault inside the policy, and give another score than "
+            "mending that would: hold it against the training code."
+        )
+    if test.confirmed and has_verdict:
+        message = (
+            f"the policy {expects} {words}. {result} (p = {test.p:.2g}).{estimated} Write {fix}"
+        )
+        return Finding("fail", message, "defect", task, evidence)
+    result += f" before an error ({test.error})" if test.error else ""
+    message = (
+        f"the policy may expect {words}. {result}, which does not confirm it.{estimated} "
+        f"If the training code agrees, write {fix}"
+    )
     return Finding("warn", message, "sensitivity", task, evidence)
 
 
-def _fit_evidence(moments: Sequence[Moment], candidates: Sequence[Candidate]) -> dict[str, Any]:
-    answers = {"as declared": [moment.declared for moment in moments]}
-    answers |= {candidates[n].neighbour.description: own for n, own in fit.live(moments).items()}
-    misfits = {name: fit.misfits(moments, own) for name, own in answers.items()}
-    means = {name: fit.overall(own) for name, own in misfits.items()}
-    ranked = sorted(means, key=lambda name: (name != "as declared", means[name]))  # a plot is cut
-    plot = {
+def _nothing_found(context: Context, trials: Trials, found: Found) -> Finding:
+    played, failing = len(trials.tally), trials.failing
+    score = f"it succeeds from {played - len(trials.lost)} of {played} starts"
+    if not (trials.has_verdict or failing):
+        message = "the contract's truth is untested: the benchmark reports no success"
+        return Finding("skipped", message + ", and holding still does no better than the policy")
+    fitted = (
+        f"{found.fitted} readings of its inputs, each with any order, sign and scale of outputs"
+    )
+    if not failing:
+        if not found.fitted:
+            message = f"{score}. With no teacher, a fault that leaves such a score would pass"
+            return Finding("pass", message, "bound")
+        return Finding("pass", f"{score}, and no repair is called for by {fitted}")
+    own = [start for start in trials.tally if start.subtasks[0].task in failing]
+    seen = f"it rarely succeeds on {', '.join(failing)} ({len(own) - len(trials.lost_of(failing))}"
+    seen += f" of {len(own)})"
+    if not trials.has_verdict:
+        seen = f"on {', '.join(failing)} it earns no more than by holding still"
+    tried = [f"against the teacher, {fitted}"] * bool(found.fitted)
+    tried += [f"by rollouts, {len(found.played)} other conventions"] * bool(found.played)
+    message = f"{seen}, and no wrong convention was found to explain that.{trials.where_it_stops()}"
+    message += f" Tried: {'; '.join(tried)}." if tried else ""
+    if found.unplayed:
+        message += f" {found.unplayed} rarer ones were not reached."
+    if found.ignored:
+        heeded = f"only on {', '.join(found.keys)}" if found.keys else "on no key"
+        shown = found.ignored if found.keys and len(found.ignored) <= NAMED_KEYS else []
+        message += f" Of the state, its first answer after a reset depends {heeded}"
+        message += f", not on {', '.join(shown)}." if shown else "."
+    if found.settled_by:
+        message += f" The later checkpoint {found.settled_by} shows no fault of their contract."
+    teacher = context.campaign.teacher
+    if teacher is None:
+        message += " With a teacher, many more could be ruled out."
+    elif teacher.source == "scripted" and not (teacher.export and teacher.export.path):
+        message += (
+            " A scripted teacher runs in this same scene, so it cannot show whether training had "
+            "another scene or start pose; recorded data, as `teacher.source`, can."
+        )
+    return Finding("warn", message.rstrip("."), "bound")
+
+
+def _plot(search: Search) -> dict[str, Any]:
+    assert search.fits
+    best = sorted(
+        (fit for fit in search.fits.fits.values() if fit and fit.repair), key=lambda fit: fit.cost
+    )
+    misfits = {"as declared": search.fits.declared.misfit}
+    misfits |= {describe(search.moments.editor, fit.repair): fit.misfit for fit in best[:PLOTTED]}
+    return {
         "kind": "bars",
         "x": "contract",
         "y": "distance from the teacher's actions",
-        "categories": ranked,
-        "series": {"all tasks": [means[name] for name in ranked]},
+        "categories": list(misfits),
+        "series": {"all tasks": list(misfits.values())},
     }
-    return {"moments": len(moments), "neighbours": len(candidates), "misfit": misfits, "plot": plot}
 
 
-GATE = Gate("contract", "checkpoint", check, inputs=(inputs.teacher,))
+GATE = Gate(
+    "contract",
+    "checkpoint",
+    check,
+    revision=2,
+    inputs=(inputs.teacher, inputs.expect, inputs.anchor),
+)

@@ -9,12 +9,21 @@ import pyarrow as pa
 from sweepgate.base.digests import digest_of
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
+from sweepgate.rollout.record import Rollout
 from sweepgate.run.keys import WEIGHTS
 from sweepgate.run.run import Run
 
 Check = Callable[[Context], Iterator[Finding]]
 Need = Callable[[Context], str | None]  # why the gate cannot run; None if it can
 Input = Callable[[Run, str], object]  # of a run and a checkpoint's name, as JSON could hold it
+
+
+@dataclass(frozen=True)
+class Swept:
+    """A checkpoint's whole sweep."""
+
+    rollouts: pa.Table
+    sample: Callable[[], list[Rollout]]  # some of the nominal ones, with their actions
 
 
 @dataclass(frozen=True)
@@ -46,7 +55,7 @@ class Gate:
     explain: Check | None = None
     alone: bool = False
     validate: Callable[[Run, str], None] | None = None
-    review: Callable[[Context, pa.Table], Iterator[Finding]] | None = None
+    review: Callable[[Context, Swept], Iterator[Finding]] | None = None
 
     @property
     def id(self) -> str:

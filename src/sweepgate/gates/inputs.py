@@ -15,6 +15,10 @@ def cameras(run: Run, checkpoint: str) -> object:
     return run.campaign.benchmark.cameras
 
 
+def expect(run: Run, checkpoint: str) -> object:
+    return run.campaign.checkpoints[checkpoint].expect
+
+
 def cores(run: Run, checkpoint: str) -> object:
     return run.campaign.sweep.cores
 

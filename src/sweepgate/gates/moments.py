@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 from copy import deepcopy
+from functools import reduce
 from itertools import count
+from operator import getitem
+from typing import Any
 
 import numpy as np
 
 from sweepgate.base.errors import describe
 from sweepgate.benchmarks.base import Sequence, Simulator
-from sweepgate.contracts.native import Array, Observation
+from sweepgate.contracts.native import Array, Camera, Observation
 from sweepgate.gates.context import GATE_SEED, Context
 from sweepgate.gates.spread import spread
 from sweepgate.policies.base import Policy
@@ -18,6 +21,7 @@ from sweepgate.rollout.replay import play_back
 from sweepgate.run.answers import gap
 
 SEQUENCES, MOMENTS = 2, 3  # two instructions, where there are two; start, middle and end of each
+OTHER_INSTRUCTION = "push the blue plate to the left"
 MAX_STEPS = 60  # far enough for the arm to be elsewhere
 
 
@@ -58,6 +62,40 @@ def answers_at(
     except (Exception, SystemExit) as error:
         context.evaluator.close()
         raise NoAnswer(describe(error)) from error
+
+
+def with_one_input_changed(
+    context: Context, moments: list[Observation]
+) -> dict[str, list[Observation]]:
+    """The moments with one input changed, for each input."""
+    view, known = context.evaluator.resolution.view, context.benchmark.conventions.cameras
+    cameras = {name: known[name] for name in view.cameras}
+    kept = {"instruction"} | {
+        path[0] for camera in cameras.values() for path in (camera.key, camera.depth_key) if path
+    }
+    changed = {
+        f"the camera {name}": [_negative(moment, camera) for moment in moments]
+        for name, camera in cameras.items()
+    }
+    changed["the state"] = [
+        {**other, **{key: moment[key] for key in kept & moment.keys()}}
+        for moment, other in zip(moments, moments[1:] + moments[:1], strict=True)
+    ]
+    texts = dict.fromkeys(t.instruction for s in context.benchmark.sequences() for t in s.subtasks)
+    others = [*texts, OTHER_INSTRUCTION]
+    changed["the instruction"] = [
+        {**moment, "instruction": next(text for text in others if text != moment["instruction"])}
+        for moment in moments
+    ]
+    return changed
+
+
+def _negative(moment: Observation, camera: Camera) -> Observation:
+    copy: Any = deepcopy(moment)
+    for path, change in ((camera.key, np.invert), (camera.depth_key, np.flipud)):
+        if path and path[0] in copy and path[-1] in (level := reduce(getitem, path[:-1], copy)):
+            level[path[-1]] = change(level[path[-1]]).copy()
+    return dict(copy)
 
 
 def size_of(answers: list[Array]) -> float:

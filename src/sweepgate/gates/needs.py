@@ -42,6 +42,10 @@ def success(context: Context) -> str | None:
     return "the benchmark reports no success" if first.outcome == "completed" else None
 
 
+def contract(context: Context) -> str | None:
+    return "the contract is refused" if context.evaluator.resolution.status == "refused" else None
+
+
 def frames(context: Context) -> str | None:
     return (
         None if context.evaluator.resolution.view.cameras else "the checkpoint is served no frames"

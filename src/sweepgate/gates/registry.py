@@ -17,8 +17,10 @@ from sweepgate.gates import (
     reset_fidelity,
     responses,
     smoke,
+    step_limit,
     tasks,
     teacher_replay,
+    training_data,
     variants,
     weights,
 )
@@ -30,6 +32,8 @@ VARIANTS = variants.GATE
 DRAWING = (reset_fidelity.DRAWING, dataset.DRAWING, VARIANTS)
 # For each checkpoint, with the sweep's resources, up to the first that blocks.
 OF_A_CHECKPOINT = (
+    step_limit.GATE,  # these two first, since no search for a convention would mend what they find
+    training_data.GATE,
     contract.GATE,
     smoke.GATE,
     anchor.GATE,

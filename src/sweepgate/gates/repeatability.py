@@ -1,6 +1,6 @@
 """Does the policy give the same actions when it plays the same episode again?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -43,6 +43,11 @@ def check(context: Context) -> Iterator[Finding]:
             f"since {source}, as GPUs do. A rerun will not give the same bits"
         )
         finding = Finding("pass", message, "bound", evidence=finding.evidence)
+    if finding.clearance.episodes_repeat:
+        other = context.evaluator.play(opening, GATE_SEED + 1, short)[0]
+        reseeded = gaps(answers_at(context), answers_at(context, seed=GATE_SEED + 1))
+        if other.trace_digest == again.trace_digest and not reseeded.any():
+            finding = replace(finding, clearance=Clearance(episodes_repeat=True, ignores_seed=True))
     yield finding
     yield from _leak(context)
 
@@ -115,4 +120,18 @@ def judge(first: Rollout, again: Rollout) -> Finding:
     return Finding("warn", message, "sensitivity", evidence=seen)
 
 
-GATE = Gate("repeatability", "checkpoint", check)
+def judge_seeds(seeds: int, findings: Iterable[Finding]) -> Iterator[Finding]:
+    """It follows from the stored findings, so that adding a seed reruns no gate."""
+    for finding in findings:
+        if seeds > 1 and finding.clearance.ignores_seed:
+            message = (
+                f"the policy acts the same under another seed, so the campaign's {seeds} seeds "
+                f"cost {seeds} times as much as one and tell no more: list one seed and more "
+                "sequences, or let `reset(seed)` seed the policy's noise"
+            )
+            yield Finding(
+                "warn", message, "sensitivity", gate=GATE.name, checkpoint=finding.checkpoint
+            )
+
+
+GATE = Gate("repeatability", "checkpoint", check, revision=2)

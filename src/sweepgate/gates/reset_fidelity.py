@@ -9,6 +9,7 @@ from sweepgate.benchmarks.base import Quirk, Sequence, State
 from sweepgate.contracts.native import Array
 from sweepgate.gates import inputs, needs
 from sweepgate.gates._reset.histories import PROBE_STEPS, RESTORE_TOLERANCE, judge_history
+from sweepgate.gates._training.starts import other_start_pose
 from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
@@ -37,6 +38,7 @@ def check(context: Context) -> Iterator[Finding]:
         yield Finding("skipped", f"recorded starts are not checked: {missing}")
     for task, numbers in context.by_task.items():
         yield _recorded_starts(context, task, numbers)
+    yield from _home_pose(context)
     yield from _resumed(context)
     yield from _continuous_replay(context)
     context.runner.close()
@@ -62,6 +64,13 @@ def _quirks(context: Context, quirks: list[Quirk]) -> Iterator[Finding]:
             yield Finding("warn", quirk.message, "sensitivity", quirk.task, evidence)
         else:
             yield Finding("pass", quirk.message, None, quirk.task, evidence)
+
+
+def _home_pose(context: Context) -> Iterator[Finding]:
+    """Here, so that it is told even where another fault keeps every checkpoint from loading."""
+    if seen := other_start_pose(context):
+        message = f"{seen}. A policy that was trained on them has never been there"
+        yield Finding("warn", message, "sensitivity")
 
 
 def _starts(context: Context, suite: str) -> Finding:
@@ -221,5 +230,7 @@ def _continuous_replay(context: Context) -> Iterator[Finding]:
         yield Finding("pass", message, "bound", evidence={"reached": reached, "of": CHAIN_LENGTH})
 
 
-GATE = Gate("reset_fidelity", "campaign", check, inputs=(inputs.teacher, inputs.cameras))
+GATE = Gate(
+    "reset_fidelity", "campaign", check, revision=2, inputs=(inputs.teacher, inputs.cameras)
+)
 DRAWING = Gate("reset_fidelity", "campaign", check_drawing, inputs=(inputs.cameras,), draws=True)

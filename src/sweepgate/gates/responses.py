@@ -1,23 +1,16 @@
 """Does the policy respond to each of its inputs, and forget an episode when it is reset?"""
 
 from collections.abc import Iterator
-from copy import deepcopy
-from functools import reduce
-from operator import getitem
-from typing import Any
 
-import numpy as np
-
-from sweepgate.contracts.native import Array, Camera, Observation
+from sweepgate.contracts.native import Array, Observation
 from sweepgate.gates.context import GATE_SEED, Context
 from sweepgate.gates.finding import Finding
 from sweepgate.gates.gate import Gate
-from sweepgate.gates.moments import answers_at, gaps, moments_of, size_of
+from sweepgate.gates.moments import answers_at, gaps, moments_of, size_of, with_one_input_changed
 from sweepgate.rollout.probe import NoAnswer
 from sweepgate.run.answers import KERNELS, LAST_BITS, NOISE_FACTOR
 
 NOISE_MARGIN = 1.5  # times the distance between two answers to one question
-OTHER_INSTRUCTION = "push the blue plate to the left"
 HISTORY = 3  # queries of an earlier episode
 
 
@@ -26,7 +19,8 @@ def check(context: Context) -> Iterator[Finding]:
     noise = float(gaps(answers, answers_at(context, moments[::-1])[::-1]).mean())
     size = size_of(answers)
     rounding = noise <= LAST_BITS * size
-    if not rounding and (leak := _leak(context, moments)) > LAST_BITS * size:
+    suspect = not (rounding and context.clearance.episodes_repeat)  # a long queue answers alike
+    if suspect and (leak := _leak(context, moments)) > LAST_BITS * size:
         message = (
             f"after `reset`, the actions at one observation depend on what the episode before "
             f"showed (by {leak:.2g}), so scores would depend on sharding: let `reset` clear the "
@@ -39,7 +33,7 @@ def check(context: Context) -> Iterator[Finding]:
             yield Finding("warn", message, "sensitivity", evidence={"leak": leak})
         return
     changes: dict[str, float | None] = {}
-    for name, changed in _changed(context, moments).items():
+    for name, changed in with_one_input_changed(context, moments).items():
         try:
             changes[name] = float(gaps(answers, answers_at(context, changed)).mean())
         except NoAnswer:  # as for an instruction that it has no embedding of: it has read it
@@ -69,38 +63,6 @@ def _leak(context: Context, moments: list[Observation]) -> float:
     if leak <= NOISE_FACTOR * gaps(first, first_again).max():
         return 0.0
     return leak if leak > NOISE_FACTOR * gaps(second, after(other)).max() else 0.0
-
-
-def _changed(context: Context, moments: list[Observation]) -> dict[str, list[Observation]]:
-    """The moments with one input changed, for each input."""
-    view, known = context.evaluator.resolution.view, context.benchmark.conventions.cameras
-    cameras = {name: known[name] for name in view.cameras}
-    kept = {"instruction"} | {
-        path[0] for camera in cameras.values() for path in (camera.key, camera.depth_key) if path
-    }
-    changed = {
-        f"the camera {name}": [_negative(moment, camera) for moment in moments]
-        for name, camera in cameras.items()
-    }
-    changed["the state"] = [
-        {**other, **{key: moment[key] for key in kept & moment.keys()}}
-        for moment, other in zip(moments, moments[1:] + moments[:1], strict=True)
-    ]
-    texts = dict.fromkeys(t.instruction for s in context.benchmark.sequences() for t in s.subtasks)
-    others = [*texts, OTHER_INSTRUCTION]
-    changed["the instruction"] = [
-        {**moment, "instruction": next(text for text in others if text != moment["instruction"])}
-        for moment in moments
-    ]
-    return changed
-
-
-def _negative(moment: Observation, camera: Camera) -> Observation:
-    copy: Any = deepcopy(moment)
-    for path, change in ((camera.key, np.invert), (camera.depth_key, np.flipud)):
-        if path and path[0] in copy and path[-1] in (level := reduce(getitem, path[:-1], copy)):
-            level[path[-1]] = change(level[path[-1]]).copy()
-    return dict(copy)
 
 
 def _needed(context: Context) -> set[str]:
@@ -133,4 +95,4 @@ def judge(changes: dict[str, float | None], noise: float, needed: set[str]) -> F
     return Finding("pass", message, evidence=evidence)
 
 
-GATE = Gate("responses", "checkpoint", check, explain=check)
+GATE = Gate("responses", "checkpoint", check, revision=2, explain=check)

@@ -6,14 +6,12 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-import pyarrow as pa
-
 from sweepgate.base.errors import Changed, Killed, SweepgateError
 from sweepgate.gates import registry, verdicts
 from sweepgate.gates.clearance import NOTHING, Clearance
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
-from sweepgate.gates.gate import Gate
+from sweepgate.gates.gate import Gate, Swept
 from sweepgate.rollout.probe import NoAnswer
 from sweepgate.rollout.workers import Lost, Workers
 from sweepgate.run.guard import BenchmarkGuard
@@ -144,14 +142,14 @@ def raise_if_killed(findings: Iterable[Finding]) -> None:
             raise Killed(f"the job seems to lack memory: {finding.message}")
 
 
-def review_sweep(run: Run, name: str, rollouts: pa.Table) -> list[Finding]:
+def review_sweep(run: Run, name: str, swept: Swept) -> list[Finding]:
     """Ask the checkpoint's gates again, now with all its rollouts."""
     context = Context(run, name)
     return [
         verdicts.with_waiver(run.campaign, replace(finding, gate=gate.name, checkpoint=name))
         for gate in registry.OF_A_CHECKPOINT
         if gate.review
-        for finding in _accounted(context, gate.review(context, rollouts))
+        for finding in _accounted(context, gate.review(context, swept))
     ]
 
 

@@ -25,7 +25,6 @@ from sweepgate.gates.gate import Gate
 from sweepgate.gates.spread import spread
 from sweepgate.rollout.record import Rollout
 from sweepgate.rollout.video import Take, publish
-from sweepgate.run.run import Run
 
 MAX_EPISODES = 25  # enough for a run of zeros to reject a claim of 25%
 ANCHOR_RISK = 0.05  # an anchor is a sample too: it claims the lower bound of each task's rate
@@ -134,10 +133,7 @@ def judge(played: Played, claim: Claim | None) -> Finding:
     if claim is None:
         if successes:
             return Finding("pass", f"{seen}, without errors", evidence=evidence)
-        message = (
-            f"{seen}, which is ordinary for an early checkpoint; if this one should do better, "
-            "set `expect`"
-        )
+        message = f"{seen}; if this checkpoint should do better, set `expect`, which then blocks"
         return Finding("warn", message, evidence=evidence)
     decision = decide(trials(played, claim))
     evidence |= {"decision": decision, "false_alarm": FALSE_ALARM, "miss": MISS}
@@ -149,10 +145,7 @@ def judge(played: Played, claim: Claim | None) -> Finding:
         message = f"{seen}, which fits {claim.source}, by {test}"
         return Finding("pass", message, evidence=evidence)
     if decision == "rejected":
-        message = (
-            f"{seen}, which rejects {claim.source}, by {test}: check the "
-            "contract, the weights and the step limit"
-        )
+        message = f"{seen}, which rejects {claim.source}, by {test}"
         if all(rollouts[0].outcome == "completed" for _, rollouts in played):
             message = (
                 f"none of {len(played)} episodes was reported a success or a failure, which "
@@ -196,8 +189,4 @@ def _videos(context: Context, played: Played) -> list[dict[str, Any]]:
     return [entry] if entry else []
 
 
-def _expect(run: Run, checkpoint: str) -> object:
-    return run.campaign.checkpoints[checkpoint].expect
-
-
-GATE = Gate("smoke", "checkpoint", check, inputs=(_expect, inputs.anchor))
+GATE = Gate("smoke", "checkpoint", check, inputs=(inputs.expect, inputs.anchor))

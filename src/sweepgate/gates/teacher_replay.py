@@ -9,6 +9,7 @@ from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks.base import Replay
 from sweepgate.contracts.native import Array
 from sweepgate.gates import inputs, needs
+from sweepgate.gates._replay.motion import explain_motion
 from sweepgate.gates._replay.reports import check_reports
 from sweepgate.gates._replay.settling import check_settling
 from sweepgate.gates.context import Context
@@ -58,11 +59,18 @@ def check(context: Context) -> Iterator[Finding]:
         if not measured[number].success
     ]
     repaired = find_repair(context, suspect[:REPAIR_EPISODES])
+    furthest = max(range(len(measured)), key=lambda number: measured[number].from_bare)
+    strays = not no_bare and 2 * sum(m.from_bare > STATE_TOLERANCE for m in measured) > len(
+        measured
+    )
+    cause = explain_motion(context, furthest) if strays else None
     for task, numbers in by_task.items():
         affected = repaired if set(numbers) & set(suspect) else None
         own = [measured[n] for n in numbers]
         finding = (
-            judge_alone(task, own, affected) if no_bare else judge(task, own, affected, scripted)
+            judge_alone(task, own, affected)
+            if no_bare
+            else judge(task, own, affected, scripted, cause)
         )
         yield replace(finding, evidence={**finding.evidence, "plot": _plot(context, numbers[0])})
     if no_bare:
@@ -127,7 +135,11 @@ def _restores(context: Context, number: int, repair: Repair) -> bool:
 
 
 def judge(
-    task: str, episodes: Sequence[Measured], repaired: Repaired | None, scripted: bool
+    task: str,
+    episodes: Sequence[Measured],
+    repaired: Repaired | None,
+    scripted: bool,
+    cause: str | None = None,
 ) -> Finding:
     n = len(episodes)
     ours, bare = sum(e.success for e in episodes), sum(e.bare_success for e in episodes)
@@ -149,11 +161,14 @@ def judge(
     if 2 * len(strays) > n:
         message = (
             f"{seen}, and in {len(strays)}/{n} episodes the states part from the bare simulator's "
-            f"by up to {max(e.from_bare for e in strays):.3g} before anything is touched: "
-            f"{adapter} reset, controller and action scale"
+            f"by up to {max(e.from_bare for e in strays):.3g} before anything is touched"
         )
-        if repaired:
-            message += f" (it acts as if {repaired.repair.fault})"
+        if cause:
+            message += f": {cause}"
+        elif repaired:
+            message += f": the benchmark adapter acts as if {repaired.repair.fault}"
+        else:
+            message += ". The cause is in the benchmark adapter, and was not found"
         return Finding("fail", message, "defect", task, evidence)
     if 2 * (bare - ours) > bare and bare >= min(n, 2):
         close = all(e.from_bare <= STATE_TOLERANCE for e in episodes)
@@ -228,4 +243,11 @@ def _plot(context: Context, number: int) -> dict[str, object]:
     }
 
 
-GATE = Gate("teacher_replay", "campaign", check, inputs=(inputs.teacher,), needs=(needs.teacher,))
+GATE = Gate(
+    "teacher_replay",
+    "campaign",
+    check,
+    revision=2,
+    inputs=(inputs.teacher,),
+    needs=(needs.teacher,),
+)

@@ -20,6 +20,7 @@ from sweepgate.gates import BREAKER, registry
 from sweepgate.gates.clearance import NOTHING, Clearance
 from sweepgate.gates.finding import Finding
 from sweepgate.gates.gate import Gate
+from sweepgate.gates.repeatability import judge_seeds
 from sweepgate.rollout.fingerprint import processors
 from sweepgate.rollout.variants import added_variants
 from sweepgate.run.run import Run
@@ -180,9 +181,13 @@ def findings_so_far(run: Run) -> list[Finding]:
     if not added_variants(run.campaign):
         reason = "the campaign has no variants"
         findings.append(Finding("skipped", reason, gate=registry.VARIANTS.name))
-    return findings + [
-        f for name in run.campaign.checkpoints for f in checkpoint_findings(run, name)
-    ]
+    for name in run.campaign.checkpoints:
+        findings += [*checkpoint_findings(run, name), *wasted_seeds(run, name)]
+    return findings
+
+
+def wasted_seeds(run: Run, name: str) -> list[Finding]:
+    return list(judge_seeds(len(run.campaign.seeds), checkpoint_findings(run, name)))
 
 
 def _findings(run: Run, gates: Iterable[Gate]) -> list[Finding]:

@@ -19,7 +19,6 @@ from sweepgate.policies.hosting import instance_limit, open_policy
 from sweepgate.rollout.workers import LOAD_GRACE, heartbeat
 from sweepgate.run.answers import KERNELS, NOISE_FACTOR
 from sweepgate.run.guard import ModelGuard
-from sweepgate.run.keys import settings_parts
 
 SAME = 1e-4  # of the actions' size: two models differ by more, and float32's rounding by less
 MOST = 0.75  # of the moments; rounding can tip a discrete action at one or two
@@ -75,18 +74,9 @@ def check(context: Context) -> Iterator[Finding]:
 def _sibling(context: Context) -> str | None:
     """The nearest checkpoint that has other weights and is served alike."""
     assert context.name
-    checkpoints, keys, own = context.campaign.checkpoints, context.run.keys, context.checkpoint
-    names = list(checkpoints)
-    alike = [
-        name
-        for name, other in checkpoints.items()
-        if other.policy == own.policy
-        and settings_parts(other) == settings_parts(own)
-        and name not in context.run.gone
-        and keys.checkpoints[name].weights not in (None, keys.checkpoints[context.name].weights)
-    ]
+    names = list(context.campaign.checkpoints)
     place = names.index(context.name)
-    return min(alike, key=lambda name: abs(names.index(name) - place), default=None)
+    return min(context.series, key=lambda name: abs(names.index(name) - place), default=None)
 
 
 def judge_loads(first: list[Array], second: list[Array], calls: float) -> Finding:

@@ -1,6 +1,7 @@
 """What a run has come to: which checkpoints have a score, and which of those may be compared."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import pyarrow as pa
 
@@ -8,6 +9,7 @@ from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.gates import verdicts
 from sweepgate.gates.finding import Finding
+from sweepgate.gates.gate import Swept
 from sweepgate.gates.running import review_sweep
 from sweepgate.run.run import Run
 from sweepgate.sweep import breaker, store
@@ -62,7 +64,9 @@ def gather(run: Run, benchmark: Benchmark) -> Standings:
             gone and gone.entry.scored and collected.episodes
         ):
             standings.scored.append(name)
-            findings += review_sweep(run, name, collected.rollouts)
+            findings += review_sweep(
+                run, name, Swept(collected.rollouts, partial(store.sample, collected))
+            )
             if not (gone and gone.changes) and not any(
                 f.blocks and f.checkpoint == name for f in findings
             ):

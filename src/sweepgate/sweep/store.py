@@ -7,21 +7,25 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import pyarrow as pa
 
 from sweepgate.base import tables
 from sweepgate.base.errors import SweepgateError
+from sweepgate.benchmarks.base import Subtask
 from sweepgate.gates import verdicts
 from sweepgate.gates.clearance import Clearance
+from sweepgate.rollout.record import Rollout, unpack_chunks
 from sweepgate.run.run import Run
-from sweepgate.sweep.episodes import Episode, Row
+from sweepgate.sweep.episodes import NOMINAL, Episode, Row
 
 logger = logging.getLogger(__name__)
 
 SHARD = tables.ROLLOUTS.append(pa.field("actions", pa.binary()))
 ORIGIN_KEY = "sweepgate.origin"
+SAMPLE = 500  # rollouts whose actions are looked at: enough to show what strikes one in thirty
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,27 @@ def finished_episodes(paths: Iterable[Path]) -> set[Episode]:
         for episode, stored in episodes_in(path, shard)
         if not stored.error
     }
+
+
+def sample(collected: Collected) -> list[Rollout]:
+    """Nominal rollouts with their actions, from files spread over the sweep."""
+    by_file: dict[Path, list[int]] = {}
+    for episode, stored in collected.episodes.items():
+        if episode.variant == NOMINAL and not stored.error:
+            by_file.setdefault(stored.path, []).extend(stored.rows)
+    rows: list[Row] = []
+    for path in Random(0).sample(list(by_file), len(by_file)):
+        if len(rows) < SAMPLE:
+            rows += tables.read_table(path).take(by_file[path][:SAMPLE]).to_pylist()
+    return [
+        Rollout(
+            Subtask(row["task"], row["instruction"]),
+            row["outcome"],
+            row["steps"],
+            tuple(unpack_chunks(row["actions"])),
+        )
+        for row in rows
+    ]
 
 
 def renamed(table: pa.Table, checkpoint: str) -> pa.Table:

@@ -15,6 +15,7 @@ from typing import Any
 
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import write_text
+from sweepgate.base.words import listed
 from sweepgate.gates import verdicts
 from sweepgate.gates.running import validate_run
 from sweepgate.policies.hosting import instance_limit
@@ -237,6 +238,10 @@ class Head:
             plan.save(self.run)
         if any(plan.shards for plan in plans):
             print(describe_plan(plans, self.run.campaign.sweep), file=sys.stderr)
+            names = [plan.checkpoint for plan in plans if plan.shards]
+            if wasted := [f for name in names for f in verdicts.wasted_seeds(self.run, name)]:
+                whose = listed([str(finding.checkpoint) for finding in wasted])
+                print(f"Warning for {whose}: {wasted[0].message}.", file=sys.stderr)
             self._ticker.start(plans)
 
     def _tidy(self) -> None:

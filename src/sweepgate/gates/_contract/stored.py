@@ -9,12 +9,9 @@ from typing import Any
 import numpy as np
 
 from sweepgate.contracts import images
-from sweepgate.contracts.edit import edit
-from sweepgate.contracts.model import Contract
+from sweepgate.contracts.edit import Editor
 from sweepgate.contracts.native import Array
-from sweepgate.contracts.neighbours import served_images
 from sweepgate.contracts.transform import apply
-from sweepgate.contracts.vocabulary import Image
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 
@@ -38,9 +35,9 @@ class Reading:
 
 
 def check_stored(context: Context) -> Iterator[Finding]:
-    contract, conventions = context.checkpoint.contract or Contract(), context.benchmark.conventions
-    view = context.evaluator.resolution.view
-    entries = served_images(contract, conventions, view)
+    conventions = context.benchmark.conventions
+    editor = Editor(context.checkpoint.contract, conventions, context.campaign.benchmark.cameras)
+    entries = editor.images
     cameras = {image.camera for image in entries.values()}
     in_turn = sorted((n, i) for own in context.by_task.values() for n, i in enumerate(own))
     episodes = [e for _, i in in_turn if cameras & (e := context.episodes[i]).frames.keys()]
@@ -60,7 +57,7 @@ def check_stored(context: Context) -> Iterator[Finding]:
                 )
     for key, image in entries.items():
         if image.camera in pairs:
-            yield judge(contract, key, image, read(pairs[image.camera]), state_gap)
+            yield judge(editor, key, read(pairs[image.camera]), state_gap)
 
 
 def read(pairs: Sequence[tuple[Array, Array]]) -> Reading:
@@ -82,10 +79,9 @@ def read(pairs: Sequence[tuple[Array, Array]]) -> Reading:
     return min(near, key=lambda reading: (len(reading.fields), reading.residual))
 
 
-def judge(
-    contract: Contract, key: str, image: Image, reading: Reading, state_gap: float
-) -> Finding:
+def judge(editor: Editor, key: str, reading: Reading, state_gap: float) -> Finding:
     """It never blocks: a training pipeline may have changed the frames after they were stored."""
+    image = editor.images[key]
     evidence = {"key": key, "camera": image.camera, "state_gap": state_gap, **asdict(reading)}
     subject = f"the demonstrations' {image.camera} frames"
     if reading.residual > SAME_PICTURE:
@@ -105,7 +101,7 @@ def judge(
         seen += f", but {abs(reading.brightness - 1):.0%} {shade}"
         advice.append("Use the simulator version and the renderer that drew them.")
     if missed := {n: value for n, value in reading.fields.items() if getattr(image, n) != value}:
-        _, evidence["yaml"] = edit(contract, "image", {key: image}, {key: missed})
+        evidence["yaml"] = editor.lines({("images", key, n): v for n, v in missed.items()})
         served = _words({name: getattr(image, name) for name in missed})
         advice.append(
             f"The contract serves {key} with {served}. If training read the frames as stored, "

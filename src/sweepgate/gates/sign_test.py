@@ -1,7 +1,8 @@
-"""Paired rollouts of a neighbour and the declared contract, until the evidence decides."""
+"""Paired rollouts as declared and with a change, until the evidence decides."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import comb
 
 FALSE_BLOCK = 0.01  # the most chance of a block, where no neighbour is better
 # The alternative of the likelihood ratio: of the pairs that differ, the true contract wins this
@@ -37,6 +38,13 @@ class PairedSignTest:
         hopeless = self.wins - self.losses < LEAST_LEAD * (self.pairs - GRACE_PAIRS)
         return self.confirmed or hopeless or self.pairs >= MAX_PAIRS
 
+    @property
+    def score(self) -> str:
+        """With the change, and as declared."""
+        return (
+            f"{self.both + self.wins}/{self.pairs} against {self.both + self.losses}/{self.pairs}"
+        )
+
     def after(self, declared: bool, neighbour: bool) -> "PairedSignTest":
         return PairedSignTest(
             self.rivals,
@@ -45,6 +53,13 @@ class PairedSignTest:
             self.wins + (neighbour and not declared),
             self.losses + (declared and not neighbour),
         )
+
+
+def fisher(shown: int, total: int, others_shown: int, others: int) -> float:
+    """Without pairs: the chance that so many of a group would show it, if the groups were alike."""
+    both = shown + others_shown
+    ways = sum(comb(total, n) * comb(others, both - n) for n in range(shown, min(total, both) + 1))
+    return ways / comb(total + others, both)
 
 
 class RolloutError(Exception):

@@ -1,0 +1,1 @@
+"""Random faults of policies and campaigns, and what the gates make of them."""

@@ -1,0 +1,227 @@
+"""One search, with one budget, for a repair of the contract under which the policy does better."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import zip_longest
+
+from sweepgate.benchmarks import base
+from sweepgate.contracts.edit import Repair
+from sweepgate.contracts.wording import edits_of
+from sweepgate.gates._contract import series
+from sweepgate.gates._contract.inputs import InputSearch, Proposal
+from sweepgate.gates._contract.moments import Moments
+from sweepgate.gates._contract.outputs import EDIT_COST
+from sweepgate.gates._contract.screening import Screening
+from sweepgate.gates._training.shipped import shipped_statistics
+from sweepgate.gates.context import Context
+from sweepgate.gates.sign_test import PairedSignTest, run_paired_test
+from sweepgate.gates.trials import Trials, further, level_of
+from sweepgate.rollout.history import Course
+
+BUDGET = 80  # rollouts, with the replays and the declared contract's own
+HEALTHY_BUDGET = 15  # while the declared contract has lost no start
+FOR_PAIRS, FOR_PRUNING = 20, 8  # of the budget
+EPISODES, MOST_EPISODES = 4, 7  # of the teacher's that are replayed; more where tasks are many
+OWN_EPISODES = 2  # without a teacher
+LONG_CHUNK = 10  # steps, from which the best fit is also tried with a tenth of them executed
+SCREENED_STARTS = 3
+MANY_LOSSES = 3  # from which several edits of the inputs are composed
+ALONE = 0.4  # of the misfit of a policy that looks at nothing
+STRONG_GAIN = 1.0  # in cost: a part's misfit falls to a third, and no policy's style does that
+
+
+@dataclass
+class Found:
+    """What the search has come to."""
+
+    repair: Repair = field(default_factory=dict)
+    proposal: Proposal | None = None  # the fit that led to it
+    alike: list[Repair] = field(default_factory=list)  # others that fit as well
+    tasks: tuple[str, ...] = ()
+    test: PairedSignTest = field(default_factory=lambda: PairedSignTest(1))
+    by_stages: bool = False  # a pair that both sides lose was won by the one that came further
+    fitted: int = 0  # contracts that were held against the teacher
+    played: list[Repair] = field(default_factory=list)
+    unplayed: int = 0
+    keys: list[str] = field(default_factory=list)  # of the state, to which it responds
+    ignored: list[str] = field(default_factory=list)
+    settled_by: str | None = None  # a later checkpoint, which spared this one the rollouts
+
+    @property
+    def is_strong(self) -> bool:
+        """The fit alone is evidence."""
+        return bool(self.proposal and self.proposal.resembles and self.proposal.gain > STRONG_GAIN)
+
+
+class Search:
+    def __init__(self, context: Context, trials: Trials, falls_short: bool) -> None:
+        """`falls_short`: the score is far below what is claimed for the checkpoint."""
+        self._context, self._trials, self._falls_short = context, trials, falls_short
+        self._shipped = shipped_statistics(context.checkpoint)
+        self.found = Found()
+
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments(self._context, self._taught() or self._own())
+
+    @cached_property
+    def fits(self) -> InputSearch | None:
+        return InputSearch(self.moments, self._shipped) if self._context.episodes else None
+
+    def _taught(self) -> list[Course]:
+        """Of the tasks that were lost, then of those that were not played, then of the rest."""
+        context, tally = self._context, self._trials.tally
+        lost, played = ({_task(start) for start in own} for own in (self._trials.lost, tally))
+        tasks = sorted(context.by_task, key=lambda task: (task not in lost, task in played))
+        turns = zip_longest(*(context.by_task[task] for task in tasks))
+        chosen = [context.episodes[n] for turn in turns for n in turn if n is not None]
+        return [
+            Course(each.start, each.subtask, (context.benchmark.chunk(each.actions),))
+            for each in chosen[: min(max(len(tasks), EPISODES), MOST_EPISODES)]
+        ]
+
+    def _own(self) -> list[Course]:
+        lost = self._trials.lost[:OWN_EPISODES]
+        return [Course(s, s.subtasks[0], self._trials.declared(s).chunks) for s in lost]
+
+    def run(self) -> Found:
+        found, trials = self.found, self._trials
+        proposals = self._fit()
+        tasks = proposals[0].tasks if proposals else tuple(trials.failing)
+        if proposals and not trials.lost_of(tasks):
+            trials.play_more(tasks, HEALTHY_BUDGET)
+        sunk = bool(trials.failing) or self._falls_short
+        known = series.known_repairs(self._context) if sunk else []
+        if not (lost := trials.lost_of(tasks) or (trials.lost if sunk else [])):
+            return found
+        repairs = [*known, *(each.repair for each in proposals)]
+        chunk = min(map(len, self.moments.declared)) if proposals and sunk else 0
+        if chunk >= LONG_CHUNK:  # the fit sees only its first steps
+            repairs.append({**proposals[0].repair, ("action", "execute"): chunk // LONG_CHUNK})
+        repair = self._best(repairs, lost)
+        found.proposal = next((each for each in proposals if each.repair == repair), None)
+        if repair is None and sunk:
+            found.proposal = next((each for each in proposals if each.resembles), None)
+            repair = self._screen(trials.lost_of(trials.failing) or lost)
+        if repair is not None:
+            found.repair = self._pruned(repair, lost) if self._keeps_wins(repair) else {}
+        elif found.proposal and found.is_strong and self._stands_alone(found.proposal):
+            found.repair, found.by_stages = found.proposal.repair, True
+        if found.repair:
+            found.tasks = tuple(dict.fromkeys(map(_task, lost))) if not proposals else tasks
+            found.alike = self.fits.alike(found.repair) if self.fits and found.proposal else []
+            self._confirm()
+        return found
+
+    def _fit(self) -> list[Proposal]:
+        if self.fits is None:
+            return []
+        losses = len(self._trials.lost)
+        proposals = self.fits.run(3 if losses >= MANY_LOSSES else min(losses, 1))
+        self.found.fitted = len(self.fits.fits)
+        if not (self._trials.failing or self._falls_short):  # a fair score needs more of a reason
+            return [each for each in proposals if each.resembles and each.gain > EDIT_COST]
+        return proposals
+
+    def _keeps_wins(self, repair: Repair) -> bool:
+        """A true convention does not trade the starts that were won for those that were lost."""
+        won = [start for start in self._trials.tally if start not in self._trials.lost][:2]
+        editor, trials = self.moments.editor, self._trials
+        return not won or any(trials.won(trials.play(start, editor, repair)) for start in won)
+
+    def _stands_alone(self, proposal: Proposal) -> bool:
+        """Without a success to show for it. Fitted numbers can make up for any other fault, so
+        of those only the normalisation of both sides counts, which is one convention."""
+        assert self.fits
+        tuned = any(edit.tuned for edit in edits_of(self.moments.editor, proposal.repair))
+        close = proposal.misfit < ALONE * self.fits.solver.constant.misfit
+        return (close and not tuned) or _normalised(self.moments, proposal.repair)
+
+    def _wins(self, repair: Repair, starts: Sequence[base.Sequence]) -> int:
+        """Up to the second loss."""
+        won = []
+        for start in starts:
+            won.append(self._trials.won(self._trials.play(start, self.moments.editor, repair)))
+            if won.count(False) == 2:
+                break
+        return sum(won)
+
+    def _best(self, repairs: Sequence[Repair], lost: Sequence[base.Sequence]) -> Repair | None:
+        """The one that wins most of a few lost starts, if that is half of them."""
+        starts, best, most = lost[:SCREENED_STARTS], None, 0
+        for repair in repairs:
+            if self.moments.editor.resolve(repair) is None:
+                continue
+            self.found.played.append(repair)
+            if (wins := self._wins(repair, starts)) > most:
+                best, most = repair, wins
+            if most == len(starts):
+                break
+        return best if 2 * most >= len(starts) else None
+
+    def _screen(self, lost: Sequence[base.Sequence]) -> Repair | None:
+        found, fits = self.found, self.fits
+        if not self._falls_short and (later := series.settled_by(self._context)):
+            found.settled_by = later
+            return None
+        start = found.proposal.repair if found.is_strong and found.proposal else {}
+        if start and _normalised(self.moments, start):
+            return None  # what is left is in the estimates, which no edit mends
+        present = fits and fits.of(start)
+
+        def hopeless(repair: Repair) -> bool:
+            """A policy that acts like the teacher is not mended by acting clearly less so."""
+            if not (fits and present and fits.resembles(present)):
+                return False
+            other = fits.of(repair)
+            return other is None or other.cost > present.cost + EDIT_COST
+
+        screening = Screening(self._trials, self.moments, self._shipped, hopeless)
+        budget = BUDGET - FOR_PAIRS - FOR_PRUNING - self._trials.spent
+        repair = screening.run(start, lost, budget)
+        found.played += screening.played.values()
+        found.unplayed, found.keys = screening.unplayed, self.moments.keys_read
+        found.ignored = [key for key in self.moments.keys if key not in found.keys]
+        if repair is not None and not start:
+            found.proposal = None
+        return repair
+
+    def _pruned(self, repair: Repair, lost: Sequence[base.Sequence]) -> Repair:
+        """Without the edits for which neither the fit nor the rollouts speak."""
+        editor, fits, trials = self.moments.editor, self.fits, self._trials
+        starts = [s for s in lost[:SCREENED_STARTS] if trials.won(trials.play(s, editor, repair))]
+        for edit in sorted(edits_of(editor, repair), key=lambda edit: not edit.tuned):
+            rest = {path: value for path, value in repair.items() if path not in edit.paths}
+            if not rest or editor.resolve(rest) is None:
+                continue
+            whole, without = (fits.of(repair), fits.of(rest)) if fits else (None, None)
+            if whole and without and not edit.slight and without.cost > whole.cost + STRONG_GAIN:
+                continue
+            if trials.spent + len(starts) <= BUDGET - FOR_PAIRS + 2 and all(
+                trials.won(trials.play(start, editor, rest)) for start in starts
+            ):
+                repair = rest
+        return repair
+
+    def _confirm(self) -> None:
+        found, trials, editor = self.found, self._trials, self.moments.editor
+
+        def pair(start: base.Sequence) -> tuple[bool, bool]:
+            ours, theirs = trials.paired(start, lambda: trials.play(start, editor, found.repair))
+            if found.by_stages and not (trials.won(ours) or trials.won(theirs)):
+                levels = [level_of(each)._replace(reward=0.0) for each in (ours, theirs)]
+                return further(*levels), further(*reversed(levels))
+            return trials.won(ours), trials.won(theirs)
+
+        starts = trials.fresh(found.tasks)[: (BUDGET - trials.spent) // 2]
+        found.test = run_paired_test(map(pair, starts), rivals=1)
+
+
+def _normalised(moments: Moments, repair: Repair) -> bool:
+    """On both sides."""
+    return sum("normalised" in edit.words for edit in edits_of(moments.editor, repair)) == 2
+
+
+def _task(start: base.Sequence) -> str:
+    return start.subtasks[0].task

@@ -1,0 +1,1 @@
+"""What the gate `training_data` holds the evaluation against."""

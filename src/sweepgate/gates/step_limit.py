@@ -1,0 +1,74 @@
+"""Does the step limit leave time for the task?"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from statistics import median
+
+from sweepgate.benchmarks.base import Sequence
+from sweepgate.gates import inputs, needs
+from sweepgate.gates.context import GATE_SEED, Context
+from sweepgate.gates.finding import Finding
+from sweepgate.gates.gate import Gate
+from sweepgate.gates.sign_test import PairedSignTest
+from sweepgate.gates.trials import Trials
+from sweepgate.rollout.probe import NoAnswer
+from sweepgate.rollout.record import Rollout
+
+LONGER = 4  # times the limit, or twice the teacher's length, is tried; the official one at most
+
+
+def check(context: Context) -> Iterator[Finding]:
+    benchmark, resolution = context.benchmark, context.evaluator.resolution
+    starts = {sequence.subtasks[0].task: sequence for sequence in benchmark.sequences()}
+    official = {task: benchmark.step_limit(start) for task, start in starts.items()}
+    limit = resolution.max_steps or benchmark.settings.max_steps
+    if limit is None or limit >= max(official.values()):
+        yield Finding("pass", "the step limit is not below the official one")
+        return
+    needed = {
+        task: round(median(len(context.episodes[n].actions) for n in numbers))
+        for task, numbers in context.by_task.items()
+    }
+    short = [t for t in starts if limit < official[t] and limit < needed.get(t, official[t])]
+    seen = f"the step limit is {limit}, and the official one {max(official.values())}"
+    if not short:
+        yield Finding("pass", f"{seen}; the teacher needs at most {max(needed.values())}")
+        return
+
+    def longer(start: Sequence) -> Rollout:
+        task = start.subtasks[0].task
+        steps = min(max(LONGER * limit, 2 * needed.get(task, 0)), benchmark.step_limit(start))
+        return context.evaluator.play(start, GATE_SEED, replace(resolution, max_steps=steps))[0]
+
+    try:
+        trials = Trials(context)
+        failing = [task for task in trials.failing if task in short] if trials.has_verdict else []
+        test = trials.confirm(failing, longer) if failing else None
+    except NoAnswer as error:  # errors are for `smoke` to judge
+        yield Finding("skipped", f"the policy gave no answer: {error}")
+        return
+    taught = [f"{needed[task]} steps for {task}" for task in failing or short if task in needed]
+    seen += f", where the teacher needs {', '.join(taught[:3])}" if taught else ""
+    yield judge(seen, test, bool(taught), "contract" if resolution.max_steps else "benchmark")
+
+
+def judge(seen: str, test: PairedSignTest | None, taught: bool, section: str) -> Finding:
+    """`test` is None where it does not mostly fail. `taught`: the teacher needs more steps."""
+    fix = f"raise or remove `{section}.max_steps`"
+    if test is None:
+        return Finding("pass", f"{seen}; it does not mostly fail for that")
+    if not test.confirmed:
+        message = f"{seen}; it mostly fails, but with more steps too"
+        return (
+            Finding("warn", f"{message}. To score a better checkpoint, {fix}", "sensitivity")
+            if taught
+            else Finding("pass", message)
+        )
+    message = f"{seen}. With more steps it succeeds {test.score} from the same starts: {fix}"
+    evidence = {"p": test.p}
+    if taught or not test.both + test.losses:
+        return Finding("fail", message, "defect", evidence=evidence)
+    return Finding("warn", message, "sensitivity", evidence=evidence)
+
+
+GATE = Gate("step_limit", "checkpoint", check, inputs=(inputs.teacher,), needs=(needs.contract,))
