@@ -49,11 +49,16 @@ def check(context: Context) -> Iterator[Finding]:
         return
     taught = [f"{needed[task]} steps for {task}" for task in failing or short if task in needed]
     seen += f", where the teacher needs {', '.join(taught[:3])}" if taught else ""
-    yield judge(seen, test, bool(taught), "contract" if resolution.max_steps else "benchmark")
+    # People demonstrate slowly, so their length says little against a policy that sometimes wins.
+    too_short = bool(taught and failing) and not any(
+        trials.won(trials.declared(s)) for s in trials.tally if s.subtasks[0].task in failing
+    )
+    yield judge(seen, test, too_short, "contract" if resolution.max_steps else "benchmark")
 
 
 def judge(seen: str, test: PairedSignTest | None, taught: bool, section: str) -> Finding:
-    """`test` is None where it does not mostly fail. `taught`: the teacher needs more steps."""
+    """`test` is None where it does not mostly fail. `taught`: the teacher needs more steps, and
+    the policy never succeeds."""
     fix = f"raise or remove `{section}.max_steps`"
     if test is None:
         return Finding("pass", f"{seen}; it does not mostly fail for that")

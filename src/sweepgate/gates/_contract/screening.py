@@ -87,7 +87,11 @@ class Screening:
         seen, odd, ranked = [self._effect(present)], self._oddness(present), []
         for change in self._changes(repair):
             other = self._editor.merged(repair, change)
-            if (chunks := moments.executed(other)) is None or key_of(other) in self.played or not other:
+            if (
+                (chunks := moments.executed(other)) is None
+                or key_of(other) in self.played
+                or not other
+            ):
                 continue
             effect, oddness = self._effect(chunks), self._oddness(chunks)
             timing = ("action", "execute") in change
