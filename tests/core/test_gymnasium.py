@@ -65,6 +65,7 @@ def test_a_users_environment_repeats_and_an_edit_to_it_reruns_the_campaign():
     assert evaluate(campaign).scores == {"a": 0}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("counts", "lost"), [("steps", 15), ("wins", 0)])
 def test_a_leak_in_the_reward_alone_is_found_in_any_suite(counts, lost):
     text = (ROOT / "tests" / "gym_toys.py").read_text()

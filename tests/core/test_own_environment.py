@@ -34,6 +34,7 @@ load = toy["Filmed"]
 """
 
 
+@pytest.mark.slow
 def test_gates_and_traces_are_those_of_this_process():
     write_policy("def load(weights): return Rated(0.7)")
     contract = {"native_keys": True, "state": {"at": ["eef_position"]}}

@@ -13,6 +13,8 @@ from sweepgate.campaign.load import load_campaign
 from sweepgate.cli import main
 from sweepgate.run import planning
 
+pytestmark = pytest.mark.slow
+
 PAIR = {"a": {"weights": "a.pt"}, "b": {"weights": "b.pt"}}
 FILES = [
     *(f"tables/{t}.{e}" for t in ("overall", "tasks") for e in ("md", "tex", "csv")),
@@ -117,7 +119,6 @@ def test_a_benchmark_without_cameras_gets_no_video_and_no_complaint(caplog, caps
     assert "has no camera" in capsys.readouterr().err
 
 
-@pytest.mark.slow
 class TestRealTrials:
     ENTRIES = {"020000": PAIR["a"], "b": PAIR["b"]}
 
