@@ -161,6 +161,8 @@ ROBOTS = {"arm": Arm, "two arms": TwoArms, "drone": Drone}
 class World(Simulator):
     """A start is a seed and a home pose, and whatever has changed since."""
 
+    resumes = True
+
     def __init__(self, robot, view, options):
         self.kind, self.view, self.options = robot, view, options
         self.renderer = "numpy" if view.cameras else None

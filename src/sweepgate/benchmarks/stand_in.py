@@ -34,6 +34,11 @@ def origin_of(start: Snapshot) -> tuple[Sequence, list[Array]]:
     return Sequence(subtasks=subtasks, **fields), actions
 
 
+def steps_to_restore(start: Snapshot) -> int:
+    """0 for a snapshot of the simulator's own."""
+    return len(start["actions"]) if "begun" in start else 0
+
+
 def with_snapshots(simulator: Simulator) -> Simulator:
     return simulator if simulator.can("snapshot") else _Replaying(simulator)
 

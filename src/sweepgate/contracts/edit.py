@@ -87,7 +87,14 @@ class Editor:
 
     def merged(self, repair: Repair, change: Repair) -> Repair:
         """Without what is as declared."""
-        return {path: v for path, v in {**repair, **change}.items() if v != self.value(path)}
+        return {
+            path: v for path, v in {**repair, **change}.items() if not self._is_declared(path, v)
+        }
+
+    def _is_declared(self, path: Path, value: Any) -> bool:
+        if path[::2] == ("state", "parts"):  # a default may be spelt out
+            value = _plain(Vector(parts=value).parts)
+        return bool(value == self.value(path))
 
     def vector(self, key: str, repair: Repair) -> Vector:
         return Vector(**self._entry(("state", key), self.state[key], repair))
@@ -156,6 +163,10 @@ class Editor:
                 *levels, field = path[len(where) :]
                 reduce(lambda level, key: level.setdefault(key, {}), levels, entry)[field] = value
         return entry
+
+
+def key_of(repair: Repair) -> str:
+    return str(sorted(repair.items()))
 
 
 def _by_key(values: Observation) -> Fields:

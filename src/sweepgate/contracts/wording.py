@@ -30,6 +30,11 @@ class Edit:
     paths: frozenset[Path]
     tuned: bool = False
     slight: bool = False
+    normalises: bool = False
+
+    @property
+    def shifts(self) -> bool:
+        return not self.normalises and any(path[-1] == "offset" for path in self.paths)
 
 
 def edits_of(editor: Editor, repair: Repair) -> list[Edit]:
@@ -114,8 +119,8 @@ def _of_columns(paths: list[Path], repair: Repair) -> Edit:
         return Edit(f"{subject} turned by {value or 0}° about z", own, True, abs(value or 0) < 25)
     if _is_normalisation(first[:-1], repair):
         if first[0] == "state":
-            return Edit(f"{names} to be normalised", own, True)
-        return Edit(f"its outputs for {names} to be unnormalised", own, True)
+            return Edit(f"{names} to be normalised", own, True, normalises=True)
+        return Edit(f"its outputs for {names} to be unnormalised", own, True, normalises=True)
     words = " and ".join(
         f"{path[-1]} {repair[path]}" if repair[path] is not None else f"no {path[-1]}"
         for path in paths

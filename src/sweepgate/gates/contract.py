@@ -62,7 +62,7 @@ def _searched(context: Context, trials: Trials) -> Finding:
     evidence |= {"fitted": found.fitted, "tried": []}
     if found.played:
         evidence["tried"] = [describe(search.moments.editor, each) for each in found.played]
-    if search.fits:
+    if search.fits and found.taught:
         evidence |= {"misfit": search.fits.declared.misfit, "plot": _plot(search)}
     if found.repair:
         declared = search.fits.declared.misfit if search.fits else None
@@ -98,7 +98,7 @@ def judge(
         **asdict(test),
     }
     fit = ""
-    if found.proposal:
+    if found.proposal and found.taught:
         fit = (
             f" its actions are {found.proposal.misfit:.2f} from the teacher's, against "
             f"{misfit:.2f} as declared, and"
@@ -113,16 +113,15 @@ def judge(
     task = found.tasks[0] if len(found.tasks) == 1 else None
     evidence["alike"] = [editor.lines(each) for each in found.alike]
     estimated = "".join(
-        f" The teacher's episodes do not tell that from: {describe(editor, each)}."
-        for each in found.alike
+        f" Its actions do not tell that from: {describe(editor, each)}." for each in found.alike
     )
-    if any(edit.tuned and "normalised" in edit.words for edit in edits):
+    if any(edit.normalises for edit in edits):
         estimated += (
             " See that the policy finds the statistics of its training data, and applies the right "
             "kind once; the numbers below may be only estimates."
         )
     expects = "expects"
-    if all(edit.tuned and "normalised" not in edit.words for edit in edits):
+    if all(edit.tuned and not edit.normalises for edit in edits):
         expects = "does far better with"
         estimated += (
             " That may only make up for a fault inside the policy, and give another score than "
@@ -160,7 +159,8 @@ def _nothing_found(context: Context, trials: Trials, found: Found) -> Finding:
     seen += f" of {len(own)})"
     if not trials.has_verdict:
         seen = f"on {', '.join(failing)} it earns no more than by holding still"
-    tried = [f"against the teacher, {fitted}"] * bool(found.fitted)
+    guide = "the teacher" if found.taught else "the direction in which the reward rises"
+    tried = [f"against {guide}, {fitted}"] * bool(found.fitted)
     tried += [f"by rollouts, {len(found.played)} other conventions"] * bool(found.played)
     message = f"{seen}, and no wrong convention was found to explain that.{trials.where_it_stops()}"
     message += f" Tried: {'; '.join(tried)}." if tried else ""
@@ -204,6 +204,6 @@ GATE = Gate(
     "contract",
     "checkpoint",
     check,
-    revision=2,
+    revision=3,
     inputs=(inputs.teacher, inputs.expect, inputs.anchor),
 )

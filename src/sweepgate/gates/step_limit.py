@@ -32,7 +32,8 @@ def check(context: Context) -> Iterator[Finding]:
     short = [t for t in starts if limit < official[t] and limit < needed.get(t, official[t])]
     seen = f"the step limit is {limit}, and the official one {max(official.values())}"
     if not short:
-        yield Finding("pass", f"{seen}; the teacher needs at most {max(needed.values())}")
+        seen += f"; the teacher needs at most {max(needed.values())}" if needed else ""
+        yield Finding("pass", seen)
         return
 
     def longer(start: Sequence) -> Rollout:
@@ -56,9 +57,9 @@ def check(context: Context) -> Iterator[Finding]:
     yield judge(seen, test, too_short, "contract" if resolution.max_steps else "benchmark")
 
 
-def judge(seen: str, test: PairedSignTest | None, taught: bool, section: str) -> Finding:
-    """`test` is None where it does not mostly fail. `taught`: the teacher needs more steps, and
-    the policy never succeeds."""
+def judge(seen: str, test: PairedSignTest | None, too_short: bool, section: str) -> Finding:
+    """`test` is None where it does not mostly fail. `too_short`: the teacher needs more steps,
+    and the policy never succeeds."""
     fix = f"raise or remove `{section}.max_steps`"
     if test is None:
         return Finding("pass", f"{seen}; it does not mostly fail for that")
@@ -66,12 +67,12 @@ def judge(seen: str, test: PairedSignTest | None, taught: bool, section: str) ->
         message = f"{seen}; it mostly fails, but with more steps too"
         return (
             Finding("warn", f"{message}. To score a better checkpoint, {fix}", "sensitivity")
-            if taught
+            if too_short
             else Finding("pass", message)
         )
     message = f"{seen}. With more steps it succeeds {test.score} from the same starts: {fix}"
     evidence = {"p": test.p}
-    if taught or not test.both + test.losses:
+    if too_short or not test.both + test.losses:
         return Finding("fail", message, "defect", evidence=evidence)
     return Finding("warn", message, "sensitivity", evidence=evidence)
 

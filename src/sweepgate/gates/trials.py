@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sweepgate.benchmarks.base import Sequence
-from sweepgate.contracts.edit import Editor, Repair
+from sweepgate.contracts.edit import Editor, Repair, key_of
 from sweepgate.contracts.native import Chunk
 from sweepgate.gates.context import GATE_SEED, Context
 from sweepgate.gates.sign_test import PairedSignTest, RolloutError, run_paired_test
@@ -68,7 +68,7 @@ class Trials:
         benchmark = self._context.benchmark
         sequences = benchmark.sequences()
         tasks = {subtask.task for sequence in sequences for subtask in sequence.subtasks}
-        starts: dict[str, list[Sequence]] = {s.subtasks[0].task: [] for s in spread(sequences)}
+        starts: dict[str, list[Sequence]] = {task_of(s): [] for s in spread(sequences)}
         if isinstance(benchmark.settings.sequences, int):
             sequences = max(sequences, benchmark.official_sequences(), key=len)
         for sequence in sequences:
@@ -87,30 +87,40 @@ class Trials:
     def play(self, start: Sequence, editor: Editor, repair: Repair) -> Rollout:
         if not repair:
             return self.declared(start)
-        if (key := (*_id(start), str(sorted(repair.items())))) not in self._played:
+        if (key := (*_id(start), key_of(repair))) not in self._played:
             resolution = editor.resolve(repair)
             assert resolution is not None
             self._played[key] = self._context.evaluator.play(start, GATE_SEED, resolution)[0]
             self._repaired.add(_id(start))
         return self._played[key]
 
-    def paired(self, start: Sequence, other: Callable[[], Rollout]) -> tuple[Rollout, Rollout]:
-        try:
-            ours = self.declared(start)
-        except NoAnswer as error:
-            raise RolloutError(f"as declared, {error}") from error
-        if (theirs := other()).error:
-            raise RolloutError(f"with the change, {theirs.error}")
-        return ours, theirs
+    def pairs(
+        self, starts: list[Sequence], other: Callable[[Sequence], Rollout], by_stages: bool = False
+    ) -> PairedSignTest:
+        """With `by_stages`, a pair that both sides lose is won by the one that comes further."""
+
+        def pair(start: Sequence) -> tuple[bool, bool]:
+            try:
+                ours = self.declared(start)
+            except NoAnswer as error:
+                raise RolloutError(f"as declared, {error}") from error
+            if (theirs := other(start)).error:
+                raise RolloutError(f"with the change, {theirs.error}")
+            if by_stages and not (self.won(ours) or self.won(theirs)):
+                levels = [level_of(each)._replace(reward=0.0) for each in (ours, theirs)]
+                return further(*levels), further(*reversed(levels))
+            return self.won(ours), self.won(theirs)
+
+        return run_paired_test(map(pair, starts), rivals=1)
 
     @cached_property
     def tally(self) -> list[Sequence]:
         """The starts that tell how it does: the tasks in turn, and more of some that it lost."""
         turns = zip_longest(*self.starts.values())
         chosen = [start for turn in turns for start in turn if start][:TRIES]
-        for start in sorted(chosen, key=lambda start: start.subtasks[0].task):
+        for start in sorted(chosen, key=task_of):
             self.declared(start)
-        lost = [s.subtasks[0].task for s in chosen if self.declared(s).outcome == "failure"]
+        lost = [task_of(s) for s in chosen if self.declared(s).outcome == "failure"]
         for task in list(dict.fromkeys(lost))[:RETRIED_TASKS]:
             for start in self.starts[task][:LEAST_TRIES]:
                 if start not in chosen:
@@ -156,7 +166,7 @@ class Trials:
         return [start for start in self.tally if not self.won(self.declared(start))]
 
     def lost_of(self, tasks: Collection[str]) -> list[Sequence]:
-        return [start for start in self.lost if start.subtasks[0].task in tasks]
+        return [start for start in self.lost if task_of(start) in tasks]
 
     @property
     def rate(self) -> float:
@@ -165,7 +175,7 @@ class Trials:
     @property
     def failing(self) -> list[str]:
         """The tasks on which it mostly loses."""
-        played, lost = (Counter(s.subtasks[0].task for s in own) for own in (self.tally, self.lost))
+        played, lost = (Counter(task_of(s) for s in own) for own in (self.tally, self.lost))
         few = {task: min(LEAST_TRIES, len(self.starts[task])) for task in lost}
         return [task for task in lost if 2 * lost[task] > played[task] >= few[task]]
 
@@ -180,16 +190,11 @@ class Trials:
         self, tasks: Collection[str], other: Callable[[Sequence], Rollout]
     ) -> PairedSignTest:
         """Pairs on fresh starts, if the change wins one of the first two starts that were lost."""
-
-        def pair(start: Sequence) -> tuple[bool, bool]:
-            ours, theirs = self.paired(start, lambda: other(start))
-            return self.won(ours), self.won(theirs)
-
         lost = self.lost_of(tasks)[:2]
         self._repaired |= set(map(_id, lost))
         if not any(self.won(other(start)) for start in lost):
             return PairedSignTest(1)
-        return run_paired_test(map(pair, self.fresh(tasks)), rivals=1)
+        return self.pairs(self.fresh(tasks), other)
 
     def where_it_stops(self) -> str:
         """A sentence, or nothing if the benchmark has no stages."""
@@ -199,6 +204,10 @@ class Trials:
         [(stage, count)] = stops.most_common(1)
         what = "pass every stage and then lose one" if stage == FINISH else f"stop before `{stage}`"
         return f" {count} of its {len(self.lost)} failures {what}."
+
+
+def task_of(start: Sequence) -> str:
+    return start.subtasks[0].task
 
 
 def _id(start: Sequence) -> tuple[str, int]:

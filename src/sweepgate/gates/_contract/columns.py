@@ -29,6 +29,7 @@ class Problem:
     wanted: Array  # the teacher's motion, in strides
     zero: Array
     slope: Array
+    slack: float
 
     @property
     def ideal(self) -> Array:
@@ -37,7 +38,13 @@ class Problem:
     def misfits(self, values: Array) -> Array:
         """`values` is rows × columns × sources. So is the result, less the rows."""
         motion = self.zero[..., None] + self.slope[..., None] * values
-        return np.abs(motion.clip(-1, 1) - self.wanted.clip(-1, 1)[..., None]).mean(axis=0)
+        return distance(motion, self.wanted[..., None], self.slack).mean(axis=0)
+
+
+def distance(motion: Array, wanted: Array, slack: float) -> Array:
+    """From the wanted motion, at any speed within that factor. A stride or more is full speed."""
+    motion, ends = motion.clip(-1, 1), [(wanted * by).clip(-1, 1) for by in (slack, 1 / slack)]
+    return np.abs(motion - motion.clip(np.minimum(*ends), np.maximum(*ends)))
 
 
 def plain_edits(problem: Problem) -> Iterator[tuple[Linear, float]]:

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from sweepgate.contracts import neighbours
-from sweepgate.contracts.edit import Repair
+from sweepgate.contracts.edit import Repair, key_of
 from sweepgate.contracts.linear import Linear
 from sweepgate.contracts.native import Array
 from sweepgate.contracts.wording import edits_of
 from sweepgate.gates._contract import statistics
-from sweepgate.gates._contract.moments import Moments, key_of
+from sweepgate.gates._contract.moments import Moments
 from sweepgate.gates._contract.outputs import EDIT_COST, OutputSolver, Reading
 from sweepgate.gates._training.shipped import Statistics
 
@@ -71,7 +71,7 @@ class InputSearch:
             return None
         own = edits_of(self._editor, inputs)
         # Fitted numbers on both sides could make up for anything, unless they are a normalisation.
-        fitted &= not any("offset" in edit.words for edit in own)
+        fitted &= not any(edit.shifts for edit in own)
         edits = sum(1 + edit.tuned for edit in own)
         return self.solver.solve(self._moments.rows(outputs), fitted).joined(inputs, edits)
 
@@ -254,20 +254,23 @@ class InputSearch:
         )
         return repair_at(found.x)
 
-    def _proposals(self) -> list[Proposal]:
-        """The likeliest first; one without fitted numbers before its like with them."""
+    def readings(self, count: int) -> list[Reading]:
+        """Of so many inputs, the likeliest first; one without fitted numbers before its like."""
         readings: dict[str, Reading] = {}
-        for fit in self.ranked()[:PROPOSALS]:
+        for fit in self.ranked()[:count]:
             plain = self.fit(_inputs(fit), fitted=False)
             assert plain is not None
             nearly = plain.cost < fit.cost + EDIT_COST
             for reading in (plain, fit) if nearly else (fit, plain):
                 readings.setdefault(key_of(reading.repair), reading)
+        return list(readings.values())
+
+    def _proposals(self) -> list[Proposal]:
         proposals = []
-        for reading in readings.values():
+        for reading in self.readings(PROPOSALS):
             gain, resembles = self.declared.cost - reading.cost, self.resembles(reading)
             tuned = self._tuned(reading.repair)
-            shifts = sum("offset" in edit.words for edit in edits_of(self._editor, reading.repair))
+            shifts = sum(edit.shifts for edit in edits_of(self._editor, reading.repair))
             bar = SHIFTED if shifts else RESEMBLES if tuned else np.inf
             if (
                 reading.repair

@@ -12,7 +12,7 @@ import numpy as np
 from sweepgate.base.errors import SweepgateError, describe
 from sweepgate.base.lazy import without_pending
 from sweepgate.benchmarks.base import Simulator
-from sweepgate.contracts.edit import Editor, Repair
+from sweepgate.contracts.edit import Editor, Repair, key_of
 from sweepgate.contracts.native import Array, Chunk, Observation
 from sweepgate.contracts.neighbours import UNITS, state_blocks
 from sweepgate.contracts.poses import Motions, Pose
@@ -46,8 +46,9 @@ class Moment:
 class Moments:
     """Each query follows a reset with the moment's own seed, so only the contract differs."""
 
-    def __init__(self, context: Context, courses: Sequence[Course]) -> None:
-        self._context = context
+    def __init__(self, context: Context, courses: Sequence[Course], slack: float) -> None:
+        """`slack`: the factor by which a policy's speed may differ from theirs, and still fit."""
+        self._context, self.slack = context, slack
         context.runner.view = view = context.evaluator.resolution.view
         total = MOMENTS if view.cameras else MOMENTS_WITHOUT_FRAMES
         self.queries_left = QUERIES if view.cameras else QUERIES_WITHOUT_FRAMES
@@ -197,10 +198,6 @@ class Moments:
     @cached_property
     def keys_read(self) -> list[str]:
         return [key for key in self.keys if self.heeds(key, {})]
-
-
-def key_of(repair: Repair) -> str:
-    return str(sorted(repair.items()))
 
 
 def gap(first: Sequence[Array], second: Sequence[Array]) -> float:

@@ -58,7 +58,7 @@ class OutputSolver:
     def __init__(self, moments: Moments) -> None:
         self._editor, self._space = moments.editor, moments.editor.conventions.actions
         self._key_widths, self._gives_poses = moments.key_widths, moments.gives_poses
-        self._chunk = min(map(len, moments.declared))
+        self._chunk, self._slack = min(map(len, moments.declared)), moments.slack
         usable = min(self._chunk - self._editor.action.skip, self._editor.action.execute or inf)
         self._lengths = [int(min(len(moment.poses), usable)) for moment in moments.all]
         pairs = list(zip(moments.all, self._lengths, strict=True))
@@ -166,7 +166,7 @@ class OutputSolver:
     def _errors(self, part: Part, motion: Array) -> Array:
         wanted = self._wanted[:, self._space.columns(part)]
         if part.kind != "gripper":
-            return np.abs(motion.clip(-1, 1) - wanted.clip(-1, 1)).mean(axis=1)
+            return columns.distance(motion, wanted, self._slack).mean(axis=1)
         # A gripper that is commanded halfway to an end gets there.
         gaps = np.abs((2 * motion).clip(-1, 1) - (2 * wanted).clip(-1, 1))
         return GRIPPER_WEIGHT * gaps.mean(axis=1)
@@ -210,7 +210,7 @@ class OutputSolver:
         small = 1e-3  # so that a change of format stays linear
         zero, near = (self._motion(part, np.full_like(given, v), action) for v in (0, small))
         wanted, where = self._wanted[:, self._space.columns(part)], ("action", "parts", part.name)
-        problem = columns.Problem(given, wanted, zero, (near - zero) / small)
+        problem = columns.Problem(given, wanted, zero, (near - zero) / small, self._slack)
         blank = {(*where, field): value for field, value in Edit()}
         for edit, count in (
             *columns.plain_edits(problem),

@@ -1,16 +1,18 @@
 """Searching by rollouts, where no teacher shows the way. Partial progress guides it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain
+from math import inf
 
 import numpy as np
 
 from sweepgate.benchmarks import base
 from sweepgate.contracts import neighbours
-from sweepgate.contracts.edit import Repair
+from sweepgate.contracts.edit import Repair, key_of
 from sweepgate.contracts.native import Array, Chunk
 from sweepgate.gates._contract import statistics
-from sweepgate.gates._contract.moments import Moments, key_of
+from sweepgate.gates._contract.moments import Moments
 from sweepgate.gates._training.shipped import Statistics
 from sweepgate.gates.trials import Level, Trials, further, level_of
 
@@ -22,7 +24,15 @@ GRIPPER_OVERSHOOT = 1.5  # times the simulator's range: the policy's range is no
 ODDER = 0.5  # the logarithm of how much further out of those bounds a candidate may be
 COMBINED = 4  # of the edits that helped, those that are tried on top of the best
 
-Hopeless = Callable[[Repair], bool]
+WIDTH = 7  # candidates of a fitted order, after which it goes on from one that has helped
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What a fit says of the candidates before any is played."""
+
+    cost: Callable[[Repair], float] = lambda repair: 0.0  # infinite rules one out
+    fitted: Sequence[Repair] = ()  # further candidates; with these, `cost` gives the order
 
 
 class Screening:
@@ -31,11 +41,10 @@ class Screening:
         trials: Trials,
         moments: Moments,
         shipped: Sequence[Statistics],
-        hopeless: Hopeless = lambda repair: False,
+        prior: Prior,
     ) -> None:
-        """`hopeless` rules a candidate out without a rollout."""
         self._trials, self._moments, self._shipped = trials, moments, shipped
-        self._editor, self._hopeless, self._keys = moments.editor, hopeless, moments.keys_read
+        self._editor, self._prior, self._keys = moments.editor, prior, moments.keys_read
         self.played: dict[str, Repair] = {}
         self.unplayed = 0  # candidates that the budget did not reach
 
@@ -43,13 +52,15 @@ class Screening:
         """A repair on top of this one that wins most of the lost starts."""
         trials, start = self._trials, lost[0]
         self._last = trials.spent + budget
-        for _ in range(DEPTH):
+        for depth in range(1, DEPTH + 1):
             level, helped = self._level(repair, start), list[tuple[Level, Repair]]()
             changes = self._candidates(repair)
             for number, change in enumerate(changes):
                 # Once something has helped, rollouts are kept for going on from it.
                 if self._last - trials.spent <= (COMBINED + 3 if helped else 0):
                     self.unplayed = len(changes) - number
+                    break
+                if helped and self._prior.fitted and number >= WIDTH and depth < DEPTH:
                     break
                 if self._moments.switches_off(other := self._editor.merged(repair, change)):
                     continue
@@ -83,7 +94,8 @@ class Screening:
     def _candidates(self, repair: Repair) -> list[Repair]:
         """Those that change the actions, each in its own way. Any that make them sane go first."""
         moments, present = self._moments, self._moments.executed(repair)
-        assert present is not None
+        if present is None:  # the queries are spent
+            return []
         seen, odd, ranked = [self._effect(present)], self._oddness(present), []
         for change in self._changes(repair):
             other = self._editor.merged(repair, change)
@@ -98,10 +110,11 @@ class Screening:
             if timing or (
                 oddness < odd + ODDER
                 and all(moments.differ(effect, each) for each in seen)
-                and not self._hopeless(other)
+                and self._prior.cost(other) < inf
             ):
                 seen.append(effect)
-                ranked.append((oddness if oddness < odd - ODDER else odd, change))
+                rank = oddness if oddness < odd - ODDER else odd
+                ranked.append((self._prior.cost(other) if self._prior.fitted else rank, change))
         return [change for _, change in sorted(ranked, key=lambda each: each[0])]
 
     def _changes(self, repair: Repair) -> Iterator[Repair]:
@@ -112,6 +125,7 @@ class Screening:
         lengths = {max(chunk // share, 1) for share in SHARES}
         lengths -= {min(editor.value(("action", "execute"), repair) or chunk, chunk)}
         return chain(
+            self._prior.fitted,
             ({**inputs[kinds], **outputs[kinds]} for kinds in inputs if kinds in outputs),
             outputs.values(),
             inputs.values(),

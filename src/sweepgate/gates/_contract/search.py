@@ -4,28 +4,31 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
+from math import inf
 
 from sweepgate.benchmarks import base
 from sweepgate.contracts.edit import Repair
 from sweepgate.contracts.wording import edits_of
 from sweepgate.gates._contract import series
+from sweepgate.gates._contract.climbing import SLACK, climb
 from sweepgate.gates._contract.inputs import InputSearch, Proposal
 from sweepgate.gates._contract.moments import Moments
 from sweepgate.gates._contract.outputs import EDIT_COST
-from sweepgate.gates._contract.screening import Screening
+from sweepgate.gates._contract.screening import Prior, Screening
 from sweepgate.gates._training.shipped import shipped_statistics
 from sweepgate.gates.context import Context
-from sweepgate.gates.sign_test import PairedSignTest, run_paired_test
-from sweepgate.gates.trials import Trials, further, level_of
+from sweepgate.gates.sign_test import PairedSignTest
+from sweepgate.gates.trials import Trials, task_of
 from sweepgate.rollout.history import Course
 
 BUDGET = 80  # rollouts, with the replays and the declared contract's own
 HEALTHY_BUDGET = 15  # while the declared contract has lost no start
-FOR_PAIRS, FOR_PRUNING = 20, 8  # of the budget
+FOR_PAIRS, FOR_PRUNING = 18, 6  # of the budget
 EPISODES, MOST_EPISODES = 4, 7  # of the teacher's that are replayed; more where tasks are many
 OWN_EPISODES = 2  # without a teacher
 LONG_CHUNK = 10  # steps, from which the best fit is also tried with a tenth of them executed
 SCREENED_STARTS = 3
+ROUGH_FITS = 8  # readings of the inputs that are played, without a teacher
 MANY_LOSSES = 3  # from which several edits of the inputs are composed
 ALONE = 0.4  # of the misfit of a policy that looks at nothing
 STRONG_GAIN = 1.0  # in cost: a part's misfit falls to a third, and no policy's style does that
@@ -41,7 +44,8 @@ class Found:
     tasks: tuple[str, ...] = ()
     test: PairedSignTest = field(default_factory=lambda: PairedSignTest(1))
     by_stages: bool = False  # a pair that both sides lose was won by the one that came further
-    fitted: int = 0  # contracts that were held against the teacher
+    taught: bool = True  # fits are to a teacher, and not to episodes that follow the reward
+    fitted: int = 0  # contracts that were fitted
     played: list[Repair] = field(default_factory=list)
     unplayed: int = 0
     keys: list[str] = field(default_factory=list)  # of the state, to which it responds
@@ -51,7 +55,8 @@ class Found:
     @property
     def is_strong(self) -> bool:
         """The fit alone is evidence."""
-        return bool(self.proposal and self.proposal.resembles and self.proposal.gain > STRONG_GAIN)
+        fit = self.proposal
+        return bool(self.taught and fit and fit.resembles and fit.gain > STRONG_GAIN)
 
 
 class Search:
@@ -59,20 +64,37 @@ class Search:
         """`falls_short`: the score is far below what is claimed for the checkpoint."""
         self._context, self._trials, self._falls_short = context, trials, falls_short
         self._shipped = shipped_statistics(context.checkpoint)
-        self.found = Found()
+        self.found = Found(taught=bool(context.episodes))
 
     @cached_property
     def moments(self) -> Moments:
-        return Moments(self._context, self._taught() or self._own())
+        courses = self._guides or self._own(self._trials.lost[:OWN_EPISODES])
+        return Moments(self._context, courses, 1.0 if self.found.taught else SLACK)
 
     @cached_property
     def fits(self) -> InputSearch | None:
-        return InputSearch(self.moments, self._shipped) if self._context.episodes else None
+        return InputSearch(self.moments, self._shipped) if self._guides else None
+
+    @cached_property
+    def _guides(self) -> list[Course]:
+        """The episodes that the policy's actions are held against."""
+        return self._taught() if self.found.taught else self._climbed()
+
+    def _climbed(self) -> list[Course]:
+        trials = self._trials
+        lost = trials.lost_of(trials.failing)
+        if not any(trials.declared(start).reward for start in lost) or self._settled_by:
+            return []
+        return climb(self._context.runner, self._own(lost))
+
+    @cached_property
+    def _settled_by(self) -> str | None:
+        return None if self._falls_short else series.settled_by(self._context)
 
     def _taught(self) -> list[Course]:
         """Of the tasks that were lost, then of those that were not played, then of the rest."""
         context, tally = self._context, self._trials.tally
-        lost, played = ({_task(start) for start in own} for own in (self._trials.lost, tally))
+        lost, played = ({task_of(start) for start in own} for own in (self._trials.lost, tally))
         tasks = sorted(context.by_task, key=lambda task: (task not in lost, task in played))
         turns = zip_longest(*(context.by_task[task] for task in tasks))
         chosen = [context.episodes[n] for turn in turns for n in turn if n is not None]
@@ -81,8 +103,7 @@ class Search:
             for each in chosen[: min(max(len(tasks), EPISODES), MOST_EPISODES)]
         ]
 
-    def _own(self) -> list[Course]:
-        lost = self._trials.lost[:OWN_EPISODES]
+    def _own(self, lost: Sequence[base.Sequence]) -> list[Course]:
         return [Course(s, s.subtasks[0], self._trials.declared(s).chunks) for s in lost]
 
     def run(self) -> Found:
@@ -102,14 +123,13 @@ class Search:
         repair = self._best(repairs, lost)
         found.proposal = next((each for each in proposals if each.repair == repair), None)
         if repair is None and sunk:
-            found.proposal = next((each for each in proposals if each.resembles), None)
-            repair = self._screen(trials.lost_of(trials.failing) or lost)
+            repair = self._screen(proposals, trials.lost_of(trials.failing) or lost)
         if repair is not None:
             found.repair = self._pruned(repair, lost) if self._keeps_wins(repair) else {}
         elif found.proposal and found.is_strong and self._stands_alone(found.proposal):
             found.repair, found.by_stages = found.proposal.repair, True
         if found.repair:
-            found.tasks = tuple(dict.fromkeys(map(_task, lost))) if not proposals else tasks
+            found.tasks = tuple(dict.fromkeys(map(task_of, lost))) if not proposals else tasks
             found.alike = self.fits.alike(found.repair) if self.fits and found.proposal else []
             self._confirm()
         return found
@@ -120,6 +140,8 @@ class Search:
         losses = len(self._trials.lost)
         proposals = self.fits.run(3 if losses >= MANY_LOSSES else min(losses, 1))
         self.found.fitted = len(self.fits.fits)
+        if not self.found.taught:  # too rough for that; it only orders what is played
+            return []
         if not (self._trials.failing or self._falls_short):  # a fair score needs more of a reason
             return [each for each in proposals if each.resembles and each.gain > EDIT_COST]
         return proposals
@@ -160,24 +182,18 @@ class Search:
                 break
         return best if 2 * most >= len(starts) else None
 
-    def _screen(self, lost: Sequence[base.Sequence]) -> Repair | None:
-        found, fits = self.found, self.fits
-        if not self._falls_short and (later := series.settled_by(self._context)):
-            found.settled_by = later
+    def _screen(
+        self, proposals: Sequence[Proposal], lost: Sequence[base.Sequence]
+    ) -> Repair | None:
+        found = self.found
+        found.proposal = next((each for each in proposals if each.resembles), None)
+        if self._settled_by:
+            found.settled_by = self._settled_by
             return None
         start = found.proposal.repair if found.is_strong and found.proposal else {}
         if start and _normalised(self.moments, start):
             return None  # what is left is in the estimates, which no edit mends
-        present = fits and fits.of(start)
-
-        def hopeless(repair: Repair) -> bool:
-            """A policy that acts like the teacher is not mended by acting clearly less so."""
-            if not (fits and present and fits.resembles(present)):
-                return False
-            other = fits.of(repair)
-            return other is None or other.cost > present.cost + EDIT_COST
-
-        screening = Screening(self._trials, self.moments, self._shipped, hopeless)
+        screening = Screening(self._trials, self.moments, self._shipped, self._prior(start))
         budget = BUDGET - FOR_PAIRS - FOR_PRUNING - self._trials.spent
         repair = screening.run(start, lost, budget)
         found.played += screening.played.values()
@@ -187,9 +203,29 @@ class Search:
             found.proposal = None
         return repair
 
+    def _prior(self, start: Repair) -> Prior:
+        if (fits := self.fits) is None or (present := fits.of(start)) is None:
+            return Prior()
+
+        def cost(repair: Repair) -> float:
+            return other.cost if (other := fits.of(repair)) else inf
+
+        if not self.found.taught:
+            fitted = [fit.repair for fit in fits.readings(ROUGH_FITS)]
+            return Prior(
+                lambda repair: (
+                    cost(repair) + EDIT_COST * len(edits_of(self.moments.editor, repair))
+                ),
+                fitted,
+            )
+        # A policy that acts like the teacher is not mended by acting clearly less so.
+        bar = present.cost + EDIT_COST if fits.resembles(present) else inf
+        return Prior(lambda repair: inf if bar < inf and cost(repair) > bar else 0.0)
+
     def _pruned(self, repair: Repair, lost: Sequence[base.Sequence]) -> Repair:
         """Without the edits for which neither the fit nor the rollouts speak."""
-        editor, fits, trials = self.moments.editor, self.fits, self._trials
+        editor, trials = self.moments.editor, self._trials
+        fits = self.fits if self.found.taught else None
         starts = [s for s in lost[:SCREENED_STARTS] if trials.won(trials.play(s, editor, repair))]
         for edit in sorted(edits_of(editor, repair), key=lambda edit: not edit.tuned):
             rest = {path: value for path, value in repair.items() if path not in edit.paths}
@@ -207,21 +243,12 @@ class Search:
     def _confirm(self) -> None:
         found, trials, editor = self.found, self._trials, self.moments.editor
 
-        def pair(start: base.Sequence) -> tuple[bool, bool]:
-            ours, theirs = trials.paired(start, lambda: trials.play(start, editor, found.repair))
-            if found.by_stages and not (trials.won(ours) or trials.won(theirs)):
-                levels = [level_of(each)._replace(reward=0.0) for each in (ours, theirs)]
-                return further(*levels), further(*reversed(levels))
-            return trials.won(ours), trials.won(theirs)
-
         starts = trials.fresh(found.tasks)[: (BUDGET - trials.spent) // 2]
-        found.test = run_paired_test(map(pair, starts), rivals=1)
+        found.test = trials.pairs(
+            starts, lambda start: trials.play(start, editor, found.repair), found.by_stages
+        )
 
 
 def _normalised(moments: Moments, repair: Repair) -> bool:
     """On both sides."""
-    return sum("normalised" in edit.words for edit in edits_of(moments.editor, repair)) == 2
-
-
-def _task(start: base.Sequence) -> str:
-    return start.subtasks[0].task
+    return sum(edit.normalises for edit in edits_of(moments.editor, repair)) == 2
