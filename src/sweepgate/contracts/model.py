@@ -13,6 +13,14 @@ from sweepgate.contracts.vocabulary import Action, Image, Key, State
 
 MAX_ENTRIES = 64  # of `images`, and of `state`
 
+Limit = Annotated[int, Field(strict=True, ge=1, le=MAX_STEPS)]
+Limits = int | dict[str, int] | None
+ANY_SUITE = "*"
+
+
+def limit_in(limits: Limits, suite: str) -> int | None:
+    return limits.get(suite, limits.get(ANY_SUITE)) if isinstance(limits, dict) else limits
+
 
 def merge(base: Any, changes: Any) -> Any:
     """Mappings merge key by key, `None` removes a key, and any other value replaces."""
@@ -43,8 +51,8 @@ class Contract(Strict):
     """The key under which the policy reads the instruction."""
     action: Action | None = None
     """Without it, actions go to the simulator as they come."""
-    max_steps: Annotated[int, Field(strict=True, ge=1, le=MAX_STEPS)] | None = None
-    """The step limit of the authors' harness."""
+    max_steps: Limit | dict[str, Limit] | None = None
+    """The step limit of the authors' harness: one, or one for each suite, `*` for the rest."""
 
     @model_validator(mode="before")
     @classmethod

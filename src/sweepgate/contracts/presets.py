@@ -1,6 +1,6 @@
 """The contracts of published model families, read from source. None has run with its weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 PresetName = Literal[
@@ -22,6 +22,8 @@ class Preset:
     source: str  # repository, commit and files
     contract: dict[str, Any]
     caveat: str = ""  # what is not bit-exact, and what is left to the policy
+    # By benchmark, the `benchmark.options` of the authors' harness.
+    options: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
 def _libero_images(main: str, wrist: str | None, **both: Any) -> dict[str, Any]:
@@ -48,6 +50,7 @@ _OPENPI = Preset(
         "action": {"mode": "relative", "execute": 5},
     },
 )
+_LEROBOT_SCENES = {"libero": {"seed": 1000, "seeding": "each"}}
 _LEROBOT_KEYS = ("observation.images.image", "observation.images.image2")
 _GR00T_AXES = {
     name: {"parts": ["eef_position", _AXIS_ANGLE], "element": index, "dtype": "float32"}
@@ -89,15 +92,17 @@ PRESETS: dict[str, Preset] = {
             "state": {"observation.state": _POSE_AND_FINGERS | {"dtype": "float32"}},
             "instruction": "task",
             "action": {"mode": "relative"},
+            "max_steps": {"libero_spatial": 280},
         },
         "The model pads to 512 itself, and its config sets the steps executed. LeRobot computes "
         "the axis-angle in float32, so its last bits differ.",
+        _LEROBOT_SCENES,
     ),
     "xvla": Preset(
         "huggingface/lerobot 0667d2f, src/lerobot/policies/xvla/processor_xvla.py",
         {
-            "images": _libero_images(_LEROBOT_KEYS[0], None)
-            | {_LEROBOT_KEYS[1]: {"camera": "robot0_eye_in_hand"}},
+            "images": _libero_images(_LEROBOT_KEYS[0], None, render=360)
+            | {_LEROBOT_KEYS[1]: {"camera": "robot0_eye_in_hand", "render": 360}},
             "state": {
                 "observation.state": {
                     "parts": ["eef_position", {"eef_rotation": "6d_columns", "frame": "grip_site"}],
@@ -111,9 +116,11 @@ PRESETS: dict[str, Preset] = {
                 "gripper": {"open": 0, "close": 1, "binarize": True},
                 "execute": 30,
             },
+            "max_steps": 800,
         },
         "Read from LeRobot's port, not from the authors' repository. The policy pads the state "
         "and returns the first 10 columns of the model's action.",
+        _LEROBOT_SCENES,
     ),
     "gr00t": Preset(
         "NVIDIA/Isaac-GR00T 273b51f, gr00t/eval/sim/LIBERO/libero_env.py",

@@ -8,7 +8,7 @@ from sweepgate.base.errors import nearest
 from sweepgate.contracts.actions import action_faults, action_transforms, widths
 from sweepgate.contracts.adapter import Adapter, Plan
 from sweepgate.contracts.images import image_transforms, in_words, rendered_size
-from sweepgate.contracts.model import Contract
+from sweepgate.contracts.model import Contract, Limits
 from sweepgate.contracts.native import Conventions, Size, View
 from sweepgate.contracts.presets import PRESETS
 from sweepgate.contracts.state import arm_of, state_transforms
@@ -24,8 +24,8 @@ class Resolution:
     view: View
     transforms: tuple[str, ...] = ()  # in words, for the record
     reasons: tuple[str, ...] = ()  # why it is refused
-    max_steps: int | None = None
-    every_step: bool = False  # the adapter keeps a history, so it must see each step's observation
+    max_steps: Limits = None
+    history: int = 1  # the adapter must see the observations of so many steps up to each query
     notes: tuple[str, ...] = ()  # where a preset comes from, and its limits
     plan: Plan = field(default_factory=Plan)
 
@@ -52,7 +52,7 @@ def resolve(
         _view(contract, conventions, cameras),
         transforms=words,
         max_steps=contract.max_steps,
-        every_step=any((feature.history or 1) > 1 for feature in plan.features),
+        history=max((feature.history or 1 for feature in plan.features), default=1),
         notes=_notes(contract),
         plan=plan,
     )

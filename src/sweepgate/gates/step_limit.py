@@ -21,16 +21,17 @@ def check(context: Context) -> Iterator[Finding]:
     benchmark, resolution = context.benchmark, context.evaluator.resolution
     starts = {sequence.subtasks[0].task: sequence for sequence in benchmark.sequences()}
     official = {task: benchmark.step_limit(start) for task, start in starts.items()}
-    limit = resolution.max_steps or benchmark.settings.max_steps
-    if limit is None or limit >= max(official.values()):
+    limits = {task: context.runner.step_limit(start, resolution) for task, start in starts.items()}
+    if not (below := [task for task in starts if limits[task] < official[task]]):
         yield Finding("pass", "the step limit is not below the official one")
         return
     needed = {
         task: round(median(len(context.episodes[n].actions) for n in numbers))
         for task, numbers in context.by_task.items()
     }
-    short = [t for t in starts if limit < official[t] and limit < needed.get(t, official[t])]
-    seen = f"the step limit is {limit}, and the official one {max(official.values())}"
+    short = [task for task in below if limits[task] < needed.get(task, official[task])]
+    first = (short or below)[0]
+    seen = f"the step limit is {limits[first]}, and the official one {official[first]}"
     if not short:
         seen += f"; the teacher needs at most {max(needed.values())}" if needed else ""
         yield Finding("pass", seen)
@@ -38,7 +39,9 @@ def check(context: Context) -> Iterator[Finding]:
 
     def longer(start: Sequence) -> Rollout:
         task = start.subtasks[0].task
-        steps = min(max(LONGER * limit, 2 * needed.get(task, 0)), benchmark.step_limit(start))
+        steps = min(
+            max(LONGER * limits[task], 2 * needed.get(task, 0)), benchmark.step_limit(start)
+        )
         return context.evaluator.play(start, GATE_SEED, replace(resolution, max_steps=steps))[0]
 
     try:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from sweepgate.base.tables import NOTES
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.benchmarks.renderers import FALLBACKS, backend_of
+from sweepgate.contracts.model import limit_in
 from sweepgate.gates.finding import Finding
 from sweepgate.run.roster import entry_of
 from sweepgate.run.run import Run
@@ -59,7 +60,11 @@ def notes_of(run: Run, findings: list[Finding], swept: Mapping[str, Collected]) 
             suite: [
                 *first,
                 *_protocol(
-                    entry.max_steps, own, starts.get(suite, 0), official.get(suite), benchmark
+                    limit_in(entry.max_steps, suite),
+                    own,
+                    starts.get(suite, 0),
+                    official.get(suite),
+                    benchmark,
                 ),
                 *last,
                 *["interval widened for errors"] * (suite in uncertain),

@@ -70,10 +70,13 @@ class PolicyActor:
         for frame in frames:
             if (kept := frame()) is not None:
                 _ = kept.value
-        return self._adapter.chunk(output, self._benchmark.chunk)
+        chunk = self._adapter.chunk(output, self._benchmark.chunk)
+        self._steps_to_query = len(chunk.actions)
+        return chunk
 
     def glance(self, simulator: Simulator) -> None:
-        if self._resolution.every_step:
+        self._steps_to_query -= 1
+        if self._steps_to_query < self._resolution.history:
             self.observe(simulator)
 
     def observe(self, simulator: Simulator) -> LazyDict:

@@ -12,6 +12,7 @@ from sweepgate.base.digests import KEY_LENGTH, digest_arrays, digest_of
 from sweepgate.base.errors import Killed, describe
 from sweepgate.benchmarks.base import Benchmark, Progress, Sequence, Simulator, Snapshot, Subtask
 from sweepgate.benchmarks.stand_in import advance, with_snapshots
+from sweepgate.contracts.model import limit_in
 from sweepgate.contracts.native import Array, Chunk, View
 from sweepgate.contracts.resolve import Resolution
 from sweepgate.policies.base import Policy
@@ -94,7 +95,7 @@ class Runner:
 
     def step_limit(self, sequence: Sequence, resolution: Resolution) -> int:
         """A policy's limit: its contract's, else the campaign's, else the official one."""
-        asked = resolution.max_steps or self.benchmark.settings.max_steps
+        asked = limit_in(resolution.max_steps, sequence.suite) or self.benchmark.settings.max_steps
         return asked or self.benchmark.step_limit(sequence)
 
     def evaluate(

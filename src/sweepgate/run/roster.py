@@ -10,6 +10,7 @@ from sweepgate.base.files import write_text
 from sweepgate.base.manifest import MANIFEST, Manifest, read_manifest
 from sweepgate.base.model import Strict
 from sweepgate.campaign.model import Campaign
+from sweepgate.contracts.model import ANY_SUITE, Limits
 from sweepgate.run.keys import CheckpointKeys, protocol_parts, settings_parts
 
 ROSTER = "checkpoints.json"
@@ -20,7 +21,7 @@ class Entry(Strict):
 
     weights: str | None  # as the campaign names them
     keys: CheckpointKeys
-    max_steps: int | None  # the limit that it was given in place of the official one
+    max_steps: Limits  # what it was given in place of the official limit
     waived: list[str]
     scored: bool = False  # it has had a place in the tables
 
@@ -62,12 +63,14 @@ class Roster(Strict):
 
 
 def entry_of(campaign: Campaign, name: str, keys: CheckpointKeys, scored: bool) -> Entry:
-    checkpoint = campaign.checkpoints[name]
+    checkpoint, shared = campaign.checkpoints[name], campaign.benchmark.max_steps
+    limits = (checkpoint.contract.max_steps if checkpoint.contract else None) or shared
+    if isinstance(limits, dict) and shared:
+        limits = {ANY_SUITE: shared, **limits}
     return Entry(
         weights=checkpoint.weights,
         keys=keys,
-        max_steps=(checkpoint.contract and checkpoint.contract.max_steps)
-        or campaign.benchmark.max_steps,
+        max_steps=limits,
         waived=sorted({*campaign.gates.waive, *checkpoint.waive}),
         scored=scored,
     )

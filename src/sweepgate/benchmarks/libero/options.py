@@ -11,5 +11,7 @@ from sweepgate.benchmarks.settings import option
 class Options:
     # It places the fixtures, which the stored starts leave out. OpenVLA uses 0, openpi 7.
     seed: int = option(0, lambda v: type(v) is int and 0 <= v < 2**32, "a whole number from 0")
+    # `once` for each task; or before `each` reset, with the seed plus the start's number.
+    seeding: str = option("once", ("once", "each"))
     # `linear` draws them as MuJoCo did up to 3.3.2.
     textures: str = option("native", ("native", "linear"))

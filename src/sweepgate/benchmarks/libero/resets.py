@@ -34,6 +34,12 @@ def run(env: Any, known: list[Draws], number: int) -> None:
             known.append(left)
 
 
+def run_seeded(env: Any, seed: int, number: int) -> None:
+    """Make reset `number` of a harness that seeds just before each."""
+    generator = np.random.RandomState(seed % 2**32).get_state()
+    _reset(env, Draws(generator, builds=1 + number), observed=True)
+
+
 def _reset(env: Any, inherited: Draws, observed: bool) -> Draws:
     from robosuite.utils.errors import RandomizationError
 

@@ -71,7 +71,10 @@ class LiberoSimulator(StagedSimulator):
 
     def start(self, sequence: Sequence) -> None:
         number = sequence.condition["start"]
-        resets.run(self.env, self._draws[self.scene, self.seed_of(sequence)], number)
+        if self._options.seeding == "each":
+            resets.run_seeded(self.env, self.seed_of(sequence) + number, number)
+        else:
+            resets.run(self.env, self._draws[self.scene, self.seed_of(sequence)], number)
         self.env.sim.set_state_from_flattened(by_name()[self.scene].init_states()[number])
         self.refresh()
         for _ in range(DUMMY_STEPS):
