@@ -101,6 +101,7 @@ def test_identity_follows_the_assets_and_not_their_place(libero, spatial, linked
         ({"sequences": "chains.json"}, "from 1 to 50"),
         ({"options": {"sead": 7}}, "did you mean 'seed'"),
         ({"options": {"seed": -1}}, "seed: -1 is not valid; give a whole number from 0"),
+        ({"options": {"starts": "plain"}}, "valid: reset, stored"),
         ({"options": {"textures": "dark"}}, "valid: linear, native"),
         ({"root": "no/such/folder"}, "benchmark.root: .* does not exist"),
         ({"renderer": "tiny"}, "MuJoCo has no 'tiny'"),

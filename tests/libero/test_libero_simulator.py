@@ -72,6 +72,37 @@ def test_a_later_start_has_the_bits_of_a_harness_that_rebuilds_at_each_reset(lib
     assert ours == theirs[9:]
 
 
+@pytest.mark.parametrize(("seeding", "index"), [("once", DRAWER), ("each", 5)])
+def test_plain_resets_are_the_stock_environments_with_no_waiting(libero, seeding, index):
+    benchmark = libero(options={"starts": "reset", "seed": 3, "seeding": seeding})
+    task = benchmark.tasks[index]
+    with closing(benchmark.simulator(View())) as simulator:
+        simulator.reset(benchmark.sequence(benchmark.tasks[0], 0))
+        wander(simulator, benchmark)
+        simulator.reset(benchmark.sequence(task, 1))
+        ours = wander(simulator, benchmark)
+
+    wrapper = package.import_module("envs.env_wrapper").ControlEnv
+    stock = wrapper(str(task.bddl), use_camera_obs=False, has_offscreen_renderer=False)
+    with closing(stock), seeded(3):
+        stock.reset()
+        if seeding == "each":
+            stock.seed(4)
+        first = stock.reset()
+        fixtures = [stock.sim.model.body_name2id(name) for name in task.fixtures()]
+        theirs = [(digests(first), read_state(stock.env, fixtures).flat.tobytes())]
+        theirs += [
+            (digests(stock.step(action)[0]), read_state(stock.env, fixtures).flat.tobytes())
+            for action in ACTIONS.probe(ACTIONS.hold({}), 6)
+        ]
+    assert ours == theirs
+
+
+def test_the_bowl_is_probed_in_its_stored_start_under_plain_resets_too(libero):
+    [bowl] = libero(options={"starts": "reset"}).quirks()
+    assert not bowl.present
+
+
 def test_reset_and_restore_give_the_same_bits_whatever_ran_before(spatial, simulator, tmp_path):
     sequence, other = spatial.sequences()[30 + DRAWER], spatial.sequences()[7]
     with closing(spatial.simulator(View(), fast=False)) as new:

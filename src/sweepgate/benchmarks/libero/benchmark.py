@@ -120,7 +120,10 @@ class Libero(Benchmark):
     def quirks(self) -> list[Quirk]:
         if SPATIAL not in self.suites:
             return []
-        with closing(self.simulator(View())) as simulator:
+        stored = replace(self.options, starts="stored")  # the published slide is a stored start's
+        with closing(
+            LiberoSimulator(self.root, stored, View(), True, self.settings.renderer)
+        ) as simulator:
             return [probes.bowl(simulator, self.sequence(tasks.by_name()[probes.BOWL_TASK], 0))]
 
     def drawing_quirks(self) -> list[Quirk]:

@@ -13,5 +13,7 @@ class Options:
     seed: int = option(0, lambda v: type(v) is int and 0 <= v < 2**32, "a whole number from 0")
     # `once` for each task; or before `each` reset, with the seed plus the start's number.
     seeding: str = option("once", ("once", "each"))
+    # `reset` leaves the objects where the reset drew them, and waits for nothing to settle.
+    starts: str = option("stored", ("stored", "reset"))
     # `linear` draws them as MuJoCo did up to 3.3.2.
     textures: str = option("native", ("native", "linear"))

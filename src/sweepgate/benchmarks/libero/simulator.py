@@ -75,6 +75,8 @@ class LiberoSimulator(StagedSimulator):
             resets.run_seeded(self.env, self.seed_of(sequence) + number, number)
         else:
             resets.run(self.env, self._draws[self.scene, self.seed_of(sequence)], number)
+        if self._options.starts == "reset":
+            return
         self.env.sim.set_state_from_flattened(by_name()[self.scene].init_states()[number])
         self.refresh()
         for _ in range(DUMMY_STEPS):
