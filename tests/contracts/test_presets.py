@@ -7,6 +7,9 @@ import pytest
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
+from sweepgate.benchmarks.libero.options import Options
+from sweepgate.benchmarks.settings import read_options
+from sweepgate.campaign.model import BenchmarkSettings
 from sweepgate.contracts.presets import PRESETS
 
 
@@ -43,6 +46,28 @@ def test_pi0_gets_openpis_bytes(libero, seed):
         np.testing.assert_array_equal(served[key], value, strict=True)
 
 
+@pytest.mark.parametrize(
+    ("name", "limit", "options"),
+    [
+        ("openvla", None, {"seed": 0}),
+        ("openvla_oft", None, {"seed": 0}),
+        ("pi0", None, {"seed": 7}),
+        ("pi05", None, {"seed": 7}),
+        ("smolvla", {"libero_spatial": 280}, {"seed": 1000, "seeding": "each"}),
+        ("xvla", 800, {"seed": 1000, "seeding": "each"}),
+        ("gr00t", 720, {"starts": "reset"}),
+    ],
+)
+def test_a_libero_preset_has_its_authors_limit_and_starts(libero, name, limit, options):
+    assert libero.resolve(name).max_steps == limit
+    assert PRESETS[name].options == {"libero": options}
+    read_options(BenchmarkSettings(name="libero", options=options), Options)
+
+
+def test_3d_diffuser_actor_gets_60_queries_of_19_poses(calvin):
+    assert calvin.resolve("3d_diffuser_actor").max_steps == 1140
+
+
 def test_openvlas_gripper_opens_at_one(libero):
     rows = np.random.default_rng(0).random((8, 7))
     executed = libero.execute("openvla_oft", rows).actions
@@ -50,7 +75,7 @@ def test_openvlas_gripper_opens_at_one(libero):
 
 
 def test_xvla_reads_the_controllers_frame_and_an_unturned_wrist(libero):
-    native, served = libero.observe(), libero.serve("xvla")
+    native, served = libero.observe(view=libero.resolve("xvla").view), libero.serve("xvla")
     site = Rotation.from_quat(native["robot0_eef_quat"]).as_matrix() @ [
         [0, 1, 0],
         [-1, 0, 0],

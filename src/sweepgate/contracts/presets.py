@@ -39,6 +39,7 @@ _OPENVLA_CAVEAT = (
     "The authors' JPEG, Lanczos and crop are TensorFlow's, so pixels are not bit-exact. "
     "The crop is done here: run their code with center_crop off."
 )
+_OPENVLA_SCENES = {"libero": {"seed": 0}}  # their `--seed 7` does not reach the environment
 _OPENPI = Preset(
     "Physical-Intelligence/openpi 15a9616, examples/libero/main.py",
     {
@@ -49,6 +50,7 @@ _OPENPI = Preset(
         "instruction": "prompt",
         "action": {"mode": "relative", "execute": 5},
     },
+    options={"libero": {"seed": 7}},
 )
 _LEROBOT_SCENES = {"libero": {"seed": 1000, "seeding": "each"}}
 _LEROBOT_KEYS = ("observation.images.image", "observation.images.image2")
@@ -59,9 +61,10 @@ _GR00T_AXES = {
 _HULC_WRAPPER = {
     "action": {"mode": "relative", "gripper": {"open": 1, "close": -1, "binarize": True}}
 }
+_LED_CAVEAT = "The authors use calvin_env 797142c or later, whose LED goes off at one press."
 _HULC_CAVEAT = (
     "Observations stay native: the policy applies the transforms saved with its checkpoint, "
-    "and keeps its chunk of 10 behind its per-step interface."
+    "and keeps its chunk of 10 behind its per-step interface. " + _LED_CAVEAT
 )
 
 PRESETS: dict[str, Preset] = {
@@ -72,6 +75,7 @@ PRESETS: dict[str, Preset] = {
             "action": {"mode": "relative", "gripper": _RLDS_GRIPPER, "execute": 1},
         },
         _OPENVLA_CAVEAT,
+        _OPENVLA_SCENES,
     ),
     "openvla_oft": Preset(
         "moojink/openvla-oft 213c5ff, experiments/robot/libero/run_libero_eval.py and "
@@ -82,6 +86,7 @@ PRESETS: dict[str, Preset] = {
             "action": {"mode": "relative", "gripper": _RLDS_GRIPPER, "execute": 8},
         },
         _OPENVLA_CAVEAT,
+        _OPENVLA_SCENES,
     ),
     "pi0": _OPENPI,
     "pi05": _OPENPI,
@@ -123,7 +128,8 @@ PRESETS: dict[str, Preset] = {
         _LEROBOT_SCENES,
     ),
     "gr00t": Preset(
-        "NVIDIA/Isaac-GR00T 273b51f, gr00t/eval/sim/LIBERO/libero_env.py",
+        "NVIDIA/Isaac-GR00T 273b51f, gr00t/eval/sim/LIBERO/libero_env.py, and 2f903cb, "
+        "examples/LIBERO/README.md",
         {
             "images": _libero_images("video.image", "video.wrist_image"),
             "state": {f"state.{name}": vector for name, vector in _GR00T_AXES.items()}
@@ -135,8 +141,11 @@ PRESETS: dict[str, Preset] = {
                 "gripper": _RLDS_GRIPPER,
                 "execute": 8,
             },
+            "max_steps": 720,
         },
-        "Its roll, pitch and yaw are the elements of an axis-angle, as in the authors' code.",
+        "Its roll, pitch and yaw are the elements of an axis-angle, as in the authors' code. "
+        "Their example does not seed its resets, so it has other starts in every run.",
+        {"libero": {"starts": "reset"}},
     ),
     "mdt": Preset(
         "intuitive-robots/mdt_policy 4118bbe, mdt/wrappers/hulc_wrapper.py",
@@ -149,7 +158,7 @@ PRESETS: dict[str, Preset] = {
         _HULC_CAVEAT,
     ),
     "3d_diffuser_actor": Preset(
-        "nickgkan/3d_diffuser_actor 3c3a2b3, online_evaluation_calvin/evaluate_policy.py",
+        "nickgkan/3d_diffuser_actor 4faf00b, online_evaluation_calvin/evaluate_policy.py",
         {
             "native_keys": True,
             "images": {
@@ -157,8 +166,11 @@ PRESETS: dict[str, Preset] = {
                 for name in ("static", "gripper")
             },
             "action": {"mode": "absolute", "rotation": "euler", "execute": 20},
+            "max_steps": 60 * 19,
         },
-        "The policy builds its point clouds and its history of poses. The authors allow 60 "
-        "queries, not 360 steps: to match them, set max_steps to 60 times the chunk's length.",
+        "The policy builds its point clouds, from camera_obs, and its history of poses. The "
+        "authors allow 60 queries of 19 poses: for another length, set max_steps to 60 times it. "
+        + _LED_CAVEAT,
+        {"calvin": {"camera_matrices": True}},
     ),
 }

@@ -27,16 +27,14 @@ from sweepgate.benchmarks.calvin.checkout import find_checkout
 from sweepgate.benchmarks.calvin.conventions import CONVENTIONS
 from sweepgate.benchmarks.calvin.fast import FastSimulator
 from sweepgate.benchmarks.calvin.instructions import neighbours
+from sweepgate.benchmarks.calvin.options import Options
 from sweepgate.benchmarks.calvin.quirks import probe_led
 from sweepgate.benchmarks.calvin.scenes import SCENES, Scene
 from sweepgate.benchmarks.calvin.simulator import StockSimulator
 from sweepgate.benchmarks.calvin.starts import nearest_condition
 from sweepgate.benchmarks.calvin.symbols import Condition
 from sweepgate.benchmarks.calvin.teacher import Teacher
-from sweepgate.benchmarks.settings import (
-    read_suites,
-    refuse_options,
-)
+from sweepgate.benchmarks.settings import read_options, read_suites
 from sweepgate.contracts.native import Chunk, View
 
 if TYPE_CHECKING:
@@ -55,6 +53,7 @@ class Calvin(Benchmark):
         super().__init__(settings)
         self.suites = read_suites(settings, SCENES, ["D"])
         _check_settings(settings)
+        self.options = read_options(settings, Options)
         self._from_file = None
         if isinstance(settings.sequences, str):
             self._from_file = sequences.read_chains(
@@ -85,7 +84,7 @@ class Calvin(Benchmark):
 
     def simulator(self, view: View, fast: bool = True) -> Simulator:
         make = FastSimulator if fast else StockSimulator
-        self._simulator = make(self.checkout, view, self.settings.renderer)
+        self._simulator = make(self.checkout, view, self.settings.renderer, self.options)
         return self._simulator
 
     def replay_bare(self, demonstration: Demonstration) -> Replay:
@@ -121,6 +120,9 @@ class Calvin(Benchmark):
 
     def data_digest(self, path: Path) -> str:
         return dataset.digest_dataset(path)
+
+    def departures(self) -> list[str]:
+        return ["camera matrices in the observation"] if self.options.camera_matrices else []
 
     def quirks(self) -> list[Quirk]:
         return [probe_led(self.checkout, self.sequences())]
@@ -159,4 +161,3 @@ def _check_settings(settings: BenchmarkSettings) -> None:
             f"benchmark.sequences: {settings.sequences} is more than CALVIN's {sequences.COUNT}; "
             "for more, name a file of sequences"
         )
-    refuse_options(settings)

@@ -40,7 +40,6 @@ class FastSimulator(StockSimulator):
         super()._open(suite)
         env, robot = self._env, self._env.robot
         self._bullet: Any = importlib.import_module("pybullet")
-        self._cameras = {camera.name: camera for camera in env.cameras}
         env.cameras = []
         env.scene.p = self._bullet  # its client object wraps the function anew at each call
         # Reading these from OmegaConf's lists takes a third of a stock step without cameras.

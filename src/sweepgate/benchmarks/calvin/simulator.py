@@ -10,6 +10,8 @@ from sweepgate.benchmarks.base import MOVED, Progress, Sequence, Simulator, Snap
 from sweepgate.benchmarks.calvin import stock
 from sweepgate.benchmarks.calvin.checkout import Checkout
 from sweepgate.benchmarks.calvin.effects import effect_since
+from sweepgate.benchmarks.calvin.matrices import camera_obs
+from sweepgate.benchmarks.calvin.options import Options
 from sweepgate.benchmarks.calvin.perturb import Looks
 from sweepgate.benchmarks.calvin.renderer import choose_renderer
 from sweepgate.benchmarks.calvin.scenes import SCENES, state_of
@@ -25,11 +27,11 @@ MAX_EGL_RELOADS = 15
 class StockSimulator(Simulator):
     """Each start reloads the bodies, which gives the same bits as a new environment."""
 
-    def __init__(self, checkout: Checkout, view: View, renderer: str) -> None:
+    def __init__(self, checkout: Checkout, view: View, renderer: str, options: Options) -> None:
         self.renderer = choose_renderer(renderer) if view.cameras else None
         self._egl = self.renderer not in (None, "tiny")
         self.suite: str | None = None
-        self._checkout, self._view = checkout, view
+        self._checkout, self._view, self._options = checkout, view, options
         self._oracle = stock.open_oracle(checkout)
         self._env: Any = None
         self._reloads = 0
@@ -74,7 +76,10 @@ class StockSimulator(Simulator):
             if self._view.depth is None or name in self._view.depth:
                 depth[f"depth_{name}"] = distances
         robot_obs, scene_obs = self._obs["robot_obs"].copy(), self._obs["scene_obs"].copy()
-        return LazyDict(rgb_obs=rgb, depth_obs=depth, robot_obs=robot_obs, scene_obs=scene_obs)
+        seen = LazyDict(rgb_obs=rgb, depth_obs=depth, robot_obs=robot_obs, scene_obs=scene_obs)
+        if self._options.camera_matrices:
+            seen["camera_obs"] = camera_obs(self._cameras.values())
+        return seen
 
     def succeeded(self) -> bool:
         if self._verdict[0] is not self._info:  # `progress` asks too, and the oracle is slow
@@ -112,6 +117,7 @@ class StockSimulator(Simulator):
     def _open(self, suite: str) -> None:
         sides = {name: shape_of(size)[0] for name, size in self._view.cameras.items()}
         self._env = stock.open_env(self._checkout, suite, sides, self._egl)
+        self._cameras = {camera.name: camera for camera in self._env.cameras}
         self._looks = Looks(self._env.cameras)
         self._seed = self._env.np_random.bit_generator.seed_seq.entropy
         self.suite, self._reloads = suite, 0
