@@ -110,7 +110,7 @@ def test_depth_is_never_blended(calvin):
 def test_history_is_oldest_first_and_belongs_to_one_rollout(libero):
     resolution = libero.resolve("images: {x: {camera: agentview, history: 3}}")
     frames = [libero.observe(seed)["agentview_image"] for seed in range(4)]
-    assert resolution.every_step and not libero.resolve("pi0").every_step
+    assert resolution.history > 1 and libero.resolve("pi0").history == 1
     for _ in range(2):
         adapter = resolution.adapter()
         for step, seeds in enumerate([(0, 0, 0), (0, 0, 1), (0, 1, 2), (1, 2, 3)]):

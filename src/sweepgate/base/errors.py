@@ -4,12 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 from sweepgate.base.secrets import redact
 
 
 class SweepgateError(Exception):
     """A fault in the input or the installation. It is shown as its message, with no traceback."""
+
+
+class CampaignFailed(SweepgateError):
+    """A campaign that a program has started ended as `sweepgate run` does with an error.
+
+    Attributes:
+        results: The tables of this run, with the checkpoints that did get a score; or None.
+    """
+
+    results: Any = None
 
 
 class Killed(SweepgateError):

@@ -1,8 +1,9 @@
 """Every key of a campaign file. Validation, the JSON schema and the reference come from here."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PrivateAttr, model_validator
 
 from sweepgate.base.environment import expand
 from sweepgate.base.limits import MAX_SEQUENCES, MAX_STEPS
@@ -11,6 +12,8 @@ from sweepgate.contracts.model import Contract
 
 MAX_NAME_LENGTH = 100
 MAX_CHECKPOINTS = 1000
+LOADERS = ("lerobot", "robomimic", "sb3")
+AUTHORS = "authors"
 
 
 def _plain_name(name: str) -> str:
@@ -52,10 +55,10 @@ def _number(value: Any) -> Any:
 
 
 def _from_environment(tree: Any, path: tuple[str, ...] = ()) -> Any:
-    """`options` and `serve` keep their references until they are used, since they hold secrets."""
+    """Options and commands keep their references until they are used, since they hold secrets."""
     if not isinstance(tree, dict):
         return expand(tree)
-    late = ("options", "serve") if path != ("checkpoints",) else ()
+    late = ("options", "serve", "run") if path != ("checkpoints",) else ()
     return {k: v if k in late else _from_environment(v, (*path, k)) for k, v in tree.items()}
 
 
@@ -127,12 +130,32 @@ class TeacherSettings(Strict):
     """Episodes of each task that the gates replay. Default: up to 4, and 24 in all."""
 
 
+class AnchorCommand(Strict):
+    """Another harness, which a job runs once for each series."""
+
+    run: Annotated[list[Annotated[str, BeforeValidator(_text)]], Field(min_length=1)]
+    """The command, word by word. `{weights}` is the weights, and `{output}` the file or the folder
+    that it writes its results to."""
+
+    @model_validator(mode="after")
+    def _has_output(self) -> "AnchorCommand":
+        if not any("{output}" in word for word in self.run):
+            raise ValueError('the command needs "{output}", where it writes its results')
+        return self
+
+
+def _command(value: Any) -> Any:
+    """Or its errors would come with "should be text"."""
+    return AnchorCommand.model_validate(value) if isinstance(value, dict) else value
+
+
 class Checkpoint(Strict):
     """One model to evaluate."""
 
     policy: str
-    """`package.module:load`, `path/to/file.py:load`, `scripted` (the benchmark's teacher), or a
-    server: `openpi://host:port`, `vla-eval://host:port`, `gr00t://host:port`."""
+    """A built-in loader (`lerobot`, `robomimic`, `sb3`), `package.module:load`,
+    `path/to/file.py:load`, `scripted` (the benchmark's teacher), or a server:
+    `openpi://host:port`, `vla-eval://host:port`, `gr00t://host:port`."""
     weights: str | None = None
     """A file or folder, passed to `load` as a `Path`; a glob, which gives a checkpoint for each
     match; or a Hugging Face repository, as `owner/name` or `hf://owner/name@revision/path`."""
@@ -145,9 +168,10 @@ class Checkpoint(Strict):
     and `{weights}` the weights."""
     step: Annotated[int, Field(ge=0)] | None = None
     """The training step, for the report. Default: the number in the name, as in `step-20k`."""
-    anchor: str | None = None
-    """Per-task results from the authors' harness: a CSV of `task`, `successes`, `episodes`, or the
-    JSON of CALVIN, lerobot-eval or vla-eval."""
+    anchor: Annotated[str | AnchorCommand | None, BeforeValidator(_command)] = None
+    """`authors` runs a built-in loader's own harness. A file holds per-task results of the authors'
+    harness: a CSV of `task`, `successes`, `episodes`, or the JSON of CALVIN, lerobot-eval or
+    vla-eval. A command writes such a file."""
     anchor_machine: Literal["same", "other", "unknown"] = "unknown"
     """Whether the anchor was run on the machines that this campaign uses."""
     expect: Annotated[float, Field(gt=0, le=1)] | None = None
@@ -155,7 +179,27 @@ class Checkpoint(Strict):
     waive: Waivers = {}
     """Gate: reason. As `gates.waive`, for this checkpoint."""
     contract: Contract | None = None
-    """Without it, all is native."""
+    """Without it, all is native. With a built-in loader, changes to the one that it derives."""
+    _changes: dict[str, Any] = PrivateAttr({})
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _keep_changes(cls, value: Any, handler: Callable[[Any], "Checkpoint"]) -> "Checkpoint":
+        """Changes to a derived contract are no contract until they are merged with it."""
+        changes = value.get("contract") if isinstance(value, dict) else None
+        if not isinstance(changes, dict) or value.get("policy") not in LOADERS:
+            return handler(value)
+        checkpoint = handler(value if "preset" in changes else value | {"contract": None})
+        checkpoint._changes = changes
+        return checkpoint
+
+    @property
+    def contract_changes(self) -> dict[str, Any]:
+        return self._changes
+
+    @property
+    def anchor_file(self) -> str | None:
+        return self.anchor if isinstance(self.anchor, str) and self.anchor != AUTHORS else None
 
 
 class SweepSettings(Strict):

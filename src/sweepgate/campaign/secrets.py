@@ -8,7 +8,7 @@ from typing import Any
 from sweepgate.base.digests import digest_of
 from sweepgate.base.environment import REFERENCE, expand
 from sweepgate.base.secrets import CREDENTIAL, HIDDEN, OURS, SECRET, replace_shaped
-from sweepgate.campaign.model import Campaign
+from sweepgate.campaign.model import AnchorCommand, Campaign
 
 # Such a name may hold a secret or a setting (`unnorm_key`, `stop_token`), so the value decides.
 DOUBTFUL = re.compile(r"token|key$|auth|credential|secret|pass$|pwd$|pat$", re.IGNORECASE)
@@ -22,12 +22,14 @@ NAMED = re.compile(
 
 
 def hide_secrets(campaign: Campaign) -> Campaign:
-    """Each secret in `options` and `serve` becomes a reference to a variable that is set here."""
+    """Each secret in options and commands becomes a reference to a variable that is set here."""
     checkpoints = {}
     for name, checkpoint in campaign.checkpoints.items():
         hider = _Hider(campaign.campaign, name)
         serve = checkpoint.serve and hider.tree(checkpoint.serve)
         changes = {"options": hider.tree(checkpoint.options), "serve": serve}
+        if isinstance(checkpoint.anchor, AnchorCommand):
+            changes["anchor"] = AnchorCommand(run=hider.tree(checkpoint.anchor.run))
         checkpoints[name] = checkpoint.model_copy(update=changes)
     options = _Hider(campaign.campaign, "").tree(campaign.benchmark.options)
     benchmark = campaign.benchmark.model_copy(update={"options": options})
@@ -53,7 +55,7 @@ class _Hider:
 
     def _named(self, name: str, value: str) -> str | None:
         """The reference that takes the place of `value`, if its name makes it a secret."""
-        if f"{{env:{OURS}" in value or "{port}" in value or "{weights}" in value:
+        if f"{{env:{OURS}" in value or re.search("{(port|weights|output)}", value):
             return None
         if CREDENTIAL.search(name):
             return self._keep(value, SECRET)

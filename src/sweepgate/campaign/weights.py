@@ -77,8 +77,8 @@ def _expand(
     name: str, checkpoint: Checkpoint, former: Collection[str]
 ) -> list[tuple[str, Checkpoint]]:
     """In the order of their numbers."""
-    for key in "step", "anchor":
-        if getattr(checkpoint, key) is not None:
+    for key, value in ("step", checkpoint.step), ("anchor", checkpoint.anchor_file):
+        if value is not None:
             raise SweepgateError(
                 f"checkpoints.{name}.{key} is true of one checkpoint, and `weights` is a glob; "
                 f"give that checkpoint an entry of its own, under its name (as {name}-1000)"

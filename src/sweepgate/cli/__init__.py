@@ -8,7 +8,18 @@ from importlib.metadata import version
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.shipped import CAMPAIGN_FILE
 
-COMMANDS = ("init", "run", "status", "redo", "forget", "compare", "verify", "video", "diff")
+COMMANDS = (
+    "init",
+    "check",
+    "run",
+    "status",
+    "redo",
+    "forget",
+    "compare",
+    "verify",
+    "video",
+    "diff",
+)
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from sweepgate.contracts.resolve import Resolution
     from sweepgate.rollout.runner import Runner
 
-HELP = "name the first byte in which two contracts, or ours and another harness, serve differently"
+HELP = "name the first step and key at which two contracts, or ours and another harness, differ"
 STEPS = 8
+TOLERANCE = 1e-5  # above the rounding of float32, and far below any convention
 MAX_STEPS = 1000  # every observation is kept in memory
 
 
@@ -32,6 +33,12 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--sequence", type=int, default=0, help="the start; default: 0")
     parser.add_argument("--steps", type=int, help=f"how many to take; default: {STEPS}")
     parser.add_argument(
+        "--tolerance",
+        type=float,
+        default=TOLERANCE,
+        help=f"by how much two values may differ; 0 compares bytes; default: {TOLERANCE:g}",
+    )
+    parser.add_argument(
         "--seed", type=int, help="take the actions of A's policy at this seed, not a fixed wander"
     )
 
@@ -39,16 +46,14 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     """Exit with 1 if the observations differ."""
     from sweepgate.campaign.load import load_campaign
-    from sweepgate.campaign.weights import resolve_weights
     from sweepgate.contracts.diff import first_difference
     from sweepgate.contracts.dump import Dump, read_dump, write_dump
-    from sweepgate.remote.benchmark import open_benchmark
     from sweepgate.rollout.runner import Runner
     from sweepgate.rollout.served import served
+    from sweepgate.run.derived import spelt_out
 
     _check(arguments)
-    campaign = resolve_weights(load_campaign(arguments.campaign))
-    benchmark = open_benchmark(campaign.benchmark)
+    campaign, benchmark = spelt_out(load_campaign(arguments.campaign))
     sequence = _sequence(benchmark, arguments.suite, arguments.sequence)
     a = _resolution(campaign, arguments.a, benchmark)
     dump = read_dump(Path(arguments.b)) if _is_dump(arguments.b) else None
@@ -70,8 +75,13 @@ def run(arguments: Namespace) -> int:
     if dump and theirs[0].keys() < ours[0].keys():
         print(f"not in the dump: {', '.join(key for key in ours[0] if key not in theirs[0])}")
         ours = [{key: observation[key] for key in theirs[0]} for observation in ours]
-    difference = first_difference(ours, theirs, (a, b) if b else None)
-    print(difference or f"every byte agrees in {len(ours)} observations of {len(ours[0])} keys")
+    difference = first_difference(ours, theirs, (a, b) if b else None, arguments.tolerance)
+    agree = (
+        f"every value agrees to {arguments.tolerance:g}"
+        if arguments.tolerance
+        else "every byte agrees"
+    )
+    print(difference or f"{agree} in {len(ours)} observations of {len(ours[0])} keys")
     return int(difference is not None)
 
 
@@ -84,6 +94,8 @@ def _check(arguments: Namespace) -> None:
         raise SweepgateError("give B, a checkpoint or an .npz dump to compare with, or --write")
     if _is_dump(arguments.b) and (arguments.steps, arguments.seed) != (None, None):
         raise SweepgateError("a dump brings its own actions: leave out --steps and --seed")
+    if not arguments.tolerance >= 0:
+        raise SweepgateError(f"--tolerance is {arguments.tolerance}; give a number from 0")
     if not 0 <= (arguments.steps or 0) <= MAX_STEPS:
         raise SweepgateError(f"--steps is {arguments.steps}; give a number from 0 to {MAX_STEPS}")
 

@@ -8,9 +8,7 @@ from pathlib import Path
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.shipped import CAMPAIGN_FILE, shipped
 
-HELP = (
-    "Write a commented campaign and a policy stub. Without --benchmark, the campaign is the demo."
-)
+HELP = "Write a campaign: for --weights, or with a policy stub for --benchmark, or else the demo."
 TEMPLATES = Path(__file__).with_name("templates")
 POLICY_FILE = "policy.py"
 
@@ -20,6 +18,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--benchmark", help="robosuite, calvin, libero, skills, gymnasium, or an installed one"
     )
+    parser.add_argument(
+        "--weights", help="a LeRobot, robomimic or Stable-Baselines3 checkpoint, or a glob of them"
+    )
+    parser.add_argument("--python", help="the interpreter of that model's own environment")
+    parser.add_argument("--suite", help="the suite, where the checkpoint does not tell it")
     parser.add_argument("--root", help="a CALVIN checkout, or LIBERO's assets")
     parser.add_argument(
         "--profile",
@@ -40,7 +43,13 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.executor and arguments.profile is None:
         raise SweepgateError("--executor chooses the executor of a profile: add --profile")
     has_campaign = any(folder.glob("*.y*ml")) or (folder / POLICY_FILE).exists()
-    if arguments.profile is None or arguments.benchmark or not has_campaign:
+    if arguments.weights:
+        from sweepgate.cli.from_weights import campaign_for
+
+        files[CAMPAIGN_FILE], command = campaign_for(arguments), "sweepgate check && sweepgate run"
+    elif arguments.python or arguments.suite:
+        raise SweepgateError("--python and --suite go with --weights")
+    elif arguments.profile is None or arguments.benchmark or not has_campaign:
         files |= _campaign_files(arguments.benchmark, arguments.root)
     if arguments.profile is not None:
         from sweepgate.cli.profile import profile_for
@@ -53,7 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
         command += f" --profile {shlex.quote(name)}"
     _write(folder, files)
     print(f"Wrote {', '.join(files)} in {folder.resolve()}. There, run: {command}")
-    if arguments.benchmark:
+    if POLICY_FILE in files and arguments.benchmark:
         print(
             "The stub solves nothing: expect the lowest score, and warnings, until you replace it."
         )

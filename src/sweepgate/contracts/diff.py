@@ -1,4 +1,4 @@
-"""Where two series of observations first differ, byte for byte, and which transform explains it."""
+"""Where two series of observations first differ, and which transform explains it."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ import numpy as np
 from sweepgate.contracts.explain import explain
 from sweepgate.contracts.native import Array, Observation
 from sweepgate.contracts.resolve import Resolution
+
+ROUNDING = 1e-6  # of a value's size: float32 keeps about seven digits
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,19 @@ def first_difference(
     ours: Iterable[Observation],
     theirs: Iterable[Observation],
     resolutions: tuple[Resolution, Resolution] | None = None,
+    tolerance: float = 0,
 ) -> Difference | None:
-    """`None` if all bytes agree. Give `resolutions` where both series come from contracts."""
+    """`None` if all agree: within `tolerance`, whatever their precision, or else byte for byte.
+
+    Give `resolutions` where both series come from contracts.
+    """
     for step, (our, their) in enumerate(zip_longest(ours, theirs)):
         if our is None or their is None:
             return Difference(step, None, f"{'ours' if our is None else 'theirs'} has ended")
         left, right = dict(_flatten(our)), dict(_flatten(their))
         # Shared keys come first: a key that one side adds must not hide a flipped image.
         for key in left:
-            if key in right and (how := _how(left[key], right[key])):
+            if key in right and (how := how_it_differs(left[key], right[key], tolerance)):
                 transform = (
                     (resolutions and _declared(key, *resolutions))
                     or explain(left[key], right[key])
@@ -63,16 +69,20 @@ def _flatten(observation: Observation, prefix: str = "") -> Iterator[tuple[str, 
             yield f"{prefix}{key}", np.asarray(value)
 
 
-def _how(ours: Array, theirs: Array) -> str | None:
+def how_it_differs(ours: Array, theirs: Array, tolerance: float = 0) -> str | None:
     if ours.shape != theirs.shape:
         return f"ours is {ours.dtype} {ours.shape} and theirs {theirs.dtype} {theirs.shape}"
     if not {ours.dtype.kind, theirs.dtype.kind} <= set("biuf"):  # text
         our, their = ours.tolist(), theirs.tolist()
         return None if our == their else f"ours is {our!r:.200} and theirs {their!r:.200}"
-    if ours.dtype != theirs.dtype:
+    if ours.dtype != theirs.dtype and not (tolerance and ours.dtype.kind == theirs.dtype.kind):
         return f"ours is {ours.dtype} and theirs {theirs.dtype}"
-    bits = f"V{ours.itemsize}"  # so that NaN equals itself and -0.0 differs from 0.0
-    differs = ours.ravel().view(bits) != theirs.ravel().view(bits)
+    if tolerance:
+        rounding = ROUNDING * (ours.dtype.kind == "f")
+        differs = ~np.isclose(ours.ravel(), theirs.ravel(), rounding, tolerance, equal_nan=True)
+    else:
+        bits = f"V{ours.itemsize}"  # so that NaN equals itself and -0.0 differs from 0.0
+        differs = ours.ravel().view(bits) != theirs.ravel().view(bits)
     if not differs.any():
         return None
     gap = np.abs(ours.ravel()[differs].astype(float) - theirs.ravel()[differs]).max()
@@ -99,5 +109,5 @@ def _declared(key: str, ours: Resolution, theirs: Resolution) -> str | None:
 
 
 def _moved(value: Array, others: Mapping[str, Array], side: str) -> str | None:
-    same = (key for key, other in others.items() if _how(value, other) is None)
+    same = (key for key, other in others.items() if how_it_differs(value, other) is None)
     return next((f"{side} serves these bytes as {key}" for key in same), None)

@@ -130,9 +130,9 @@ class Editor:
             lines.append(f"{section}:")
             if getattr(contract, section) is None:  # what a preset has there must stay removed
                 removed = self._inherited((section,)).keys() - written.keys()
-                lines += [f"  {_flow(key)}: null" for key in sorted(removed)]
-            lines += [f"  {_flow(key)}: {_flow(_short(entry))}" for key, entry in written.items()]
-        return "\n".join(lines + [f"action: {_flow(action)}"] * (action is not None))
+                lines += [f"  {flow(key)}: null" for key in sorted(removed)]
+            lines += [f"  {flow(key)}: {flow(_short(entry))}" for key, entry in written.items()]
+        return "\n".join(lines + [f"action: {flow(action)}"] * (action is not None))
 
     def _written(self, repair: Repair) -> dict[str, Fields]:
         written: dict[str, Fields] = {}
@@ -165,6 +165,18 @@ class Editor:
         return entry
 
 
+def as_lines(contract: Contract) -> list[str]:
+    """The whole of it, as a campaign file would hold it."""
+    lines = []
+    for key, value in contract.model_dump(mode="json", exclude_defaults=True).items():
+        if key in ("images", "state"):
+            lines += [f"{key}:"] * bool(value)
+            lines += [f"  {flow(name)}: {flow(_short(entry))}" for name, entry in value.items()]
+        else:
+            lines.append(f"{'preset' if key == 'origin' else key}: {flow(value)}")
+    return lines
+
+
 def key_of(repair: Repair) -> str:
     return str(sorted(repair.items()))
 
@@ -190,10 +202,11 @@ def _short(entry: Fields) -> Any:
     return entry["parts"] if entry.keys() == {"parts"} else entry
 
 
-def _flow(value: Any) -> str:
+def flow(value: Any) -> str:
     """YAML on one line. A bare scalar is followed by an end marker, which is left off."""
     writer, text = YAML(typ="safe", pure=True), io.StringIO()
     writer.default_flow_style, writer.width = True, sys.maxsize
+    writer.brace_single_entry_mapping_in_flow_sequence = True  # type: ignore[assignment]
     writer.representer.sort_base_mapping_type_on_output = False
     writer.representer.ignore_aliases = lambda _: True
     writer.dump(value, text)

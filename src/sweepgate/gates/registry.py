@@ -1,5 +1,6 @@
 """The gates, in the order in which they run."""
 
+from sweepgate.campaign.model import AUTHORS, Checkpoint
 from sweepgate.gates import (
     BREAKER,
     actions,
@@ -24,6 +25,7 @@ from sweepgate.gates import (
     variants,
     weights,
 )
+from sweepgate.gates.gate import Gate
 
 # On one CPU. All of them run, since each can show a different fault.
 FIDELITY = (export_horizon.GATE, teacher_replay.GATE, reset_fidelity.GATE, tasks.GATE, dataset.GATE)
@@ -50,3 +52,10 @@ OF_A_CHECKPOINT = (
 )
 BY_ID = {gate.id: gate for gate in (*FIDELITY, *DRAWING, *OF_A_CHECKPOINT)}
 NAMES = (*dict.fromkeys(gate.name for gate in BY_ID.values()), BREAKER)
+
+
+def of_checkpoint(checkpoint: Checkpoint) -> list[Gate]:
+    """The authors' own harness goes first: it shows in two episodes what others search for."""
+    return sorted(
+        OF_A_CHECKPOINT, key=lambda gate: gate is not anchor.GATE or checkpoint.anchor != AUTHORS
+    )

@@ -1,5 +1,6 @@
 """Running gates, and accounting for what they cost."""
 
+import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -13,9 +14,15 @@ from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 from sweepgate.gates.gate import Gate, Swept
 from sweepgate.rollout.probe import NoAnswer
+from sweepgate.rollout.record import Rollout
 from sweepgate.rollout.workers import Lost, Workers
+from sweepgate.run.activity import Activity
 from sweepgate.run.guard import BenchmarkGuard
 from sweepgate.run.run import Run
+
+logger = logging.getLogger(__name__)
+
+NEWS_SECONDS = 1.0  # between two notes of how many rollouts a gate has played
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,7 @@ class _Job:
     gate: str  # its id
     clearance: Clearance  # from the gates before it
     explaining: bool  # a score has been rejected
+    activity: Activity
 
 
 def validate_run(run: Run) -> None:
@@ -66,15 +74,16 @@ def run_checkpoint_gates(
     run: Run, name: str, cores: int | None = None, reuse: bool = True
 ) -> list[Finding]:
     """`cores` are the job's. There are no findings if the model has changed since the run began."""
+    order = registry.of_checkpoint(run.campaign.checkpoints[name])
     try:
-        gates = [gate.id for gate in registry.OF_A_CHECKPOINT]
+        gates = [gate.id for gate in order]
         findings = run_gates(run, gates, name, cores, reuse)
     except Changed as change:
         run.stop(name, change)
         return []
     # Beside a fault, even a pass may be for want of an answer, so none of them is kept apart.
     if not any(finding.blocks for finding in findings):
-        for number, gate in enumerate(registry.OF_A_CHECKPOINT):
+        for number, gate in enumerate(order):
             before = [f for f in findings if f.gate in gates[:number]]
             path = verdicts.gate_path(run, gate, name, _clearance(run, gate, before))
             verdicts.write_verdict(path, [f for f in findings if f.gate == gate.name])
@@ -84,7 +93,7 @@ def run_checkpoint_gates(
 
 def run_gates(
     run: Run,
-    gates: Iterable[str],
+    gates: Sequence[str],
     name: str | None = None,
     cores: int | None = None,
     reuse: bool = False,
@@ -95,10 +104,13 @@ def run_gates(
     a checkpoint's gate whose stored verdict holds is not run.
     """
     findings: list[Finding] = []
-    with closing(Workers(partial(_open, run, name), 1, run.campaign.sweep.watchdog)) as worker:
+    workers = Workers(partial(_open, run, name), 1, run.campaign.sweep.watchdog)
+    with closing(workers) as worker, _announced(run, gates, name) as begin:
         for gate in map(registry.BY_ID.__getitem__, gates):
             blocking = [finding for finding in findings if finding.blocks]
-            job = _Job(gate.id, _clearance(run, gate, findings), bool(blocking))
+            job = _Job(
+                gate.id, _clearance(run, gate, findings), bool(blocking), begin(gate, findings)
+            )
             if blocking and not (gate.explain and all(each.low_score for each in blocking)):
                 own = [
                     Finding("skipped", f"not run, since {blocking[0].gate} blocks", waits="gate")
@@ -111,9 +123,35 @@ def run_gates(
             else:
                 [(_, result)] = worker.run([job])
                 own = [_unfinished(run, result)] if isinstance(result, Lost) else result
+            for finding in own:
+                logger.info("%s: %s: %s", gate.name, finding.verdict, finding.message)
             named = (replace(finding, gate=gate.name, checkpoint=name) for finding in own)
-            findings += [verdicts.with_waiver(run.campaign, finding) for finding in named]
+            findings += (new := [verdicts.with_waiver(run.campaign, finding) for finding in named])
+            verdicts.announce(run, f"{job.activity.job}-{gate.id}", new)
     return findings
+
+
+@contextmanager
+def _announced(
+    run: Run, gates: Sequence[str], name: str | None
+) -> Iterator[Callable[[Gate, Sequence[Finding]], Activity]]:
+    """Gives the function that says which gate begins, after these findings."""
+    now, job = time.time(), f"gates-{name}" if name else gates[0]
+    ended = Activity(
+        job=job, checkpoint=name, gate=None, number=0, gates=len(gates), began=now, gate_began=now
+    )
+
+    def begin(gate: Gate, earlier: Sequence[Finding]) -> Activity:
+        logger.info("%s begins", gate.name)
+        changes = {"gate": gate.name, "number": gates.index(gate.id) + 1, "gate_began": time.time()}
+        activity = ended.model_copy(update=changes | {"rollouts": sum(f.rollouts for f in earlier)})
+        activity.save(run)
+        return activity
+
+    try:
+        yield begin
+    finally:
+        ended.save(run)
 
 
 def _clearance(run: Run, gate: Gate, earlier: Sequence[Finding]) -> Clearance:
@@ -172,7 +210,21 @@ def _checked(context: Context, job: _Job) -> list[Finding]:
     context.clearance = job.clearance
     if not gate.alone:
         context.set_up_runner()
+        context.runner.on_rollout = _news(context, job.activity)
     return _accounted(context, findings_of(gate, context, job.explaining))
+
+
+def _news(context: Context, activity: Activity) -> Callable[[Rollout], None]:
+    before, last = context.rollouts - activity.rollouts, time.monotonic()
+
+    def tell(rollout: Rollout) -> None:
+        nonlocal last
+        logger.info("%s: %s after %d steps", rollout.subtask.task, rollout.outcome, rollout.steps)
+        if time.monotonic() - last > NEWS_SECONDS:
+            last = time.monotonic()
+            activity.model_copy(update={"rollouts": context.rollouts - before}).save(context.run)
+
+    return tell
 
 
 def findings_of(gate: Gate, context: Context, explaining: bool = False) -> Iterator[Finding]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from statistics import mean, median
 from typing import Any
 
 from sweepgate.benchmarks.base import Sequence
+from sweepgate.campaign.model import Checkpoint
 from sweepgate.gates import inputs
 from sweepgate.gates._anchor.tasks import load_anchor
 from sweepgate.gates._smoke.sequential import (
@@ -50,12 +52,7 @@ def check(context: Context) -> Iterator[Finding]:
     sequence, rollouts = played[-1]
     if rollouts[-1].outcome == "error":
         log = context.policy_log if context.policy_log.exists() else context.run.logs
-        error = str(rollouts[-1].error)
-        message = (
-            f"sequence {sequence.index} of {sequence.suite} ended in an error, as the sweep's "
-            f"episodes would: {error}.{_keys_served(context, error)} The log is in {log}"
-        )
-        yield Finding("fail", message, "defect", evidence={"error": error})
+        yield error_finding(context.checkpoint, sequence, str(rollouts[-1].error), log)
         return
     finding, videos = judge(played, claim), _videos(context, played)
     if videos and finding.verdict != "pass":
@@ -66,8 +63,18 @@ def check(context: Context) -> Iterator[Finding]:
     yield replace(finding, clearance=shown, low_score=finding.verdict == "fail")
 
 
-def _keys_served(context: Context, error: str) -> str:
-    contract = context.checkpoint.contract
+def error_finding(checkpoint: Checkpoint, sequence: Sequence, error: str, log: Path) -> Finding:
+    message = (
+        f"sequence {sequence.index} of {sequence.suite} ended in an error, as the sweep's "
+        f"episodes would: {error}.{_advice(checkpoint, error)} The log is in {log}"
+    )
+    return Finding("fail", message, "defect", evidence={"error": error})
+
+
+def _advice(checkpoint: Checkpoint, error: str) -> str:
+    contract = checkpoint.contract
+    if "ModuleNotFoundError" in error and not checkpoint.python:
+        return " If the model has an environment of its own, give its interpreter as `python`."
     if "KeyError" not in error or contract is None or contract.keeps_native_keys:
         return ""
     keys = ", ".join([*(contract.images or ()), *(contract.state or ())])
@@ -80,7 +87,7 @@ def claim_of(context: Context, sequences: list[Sequence]) -> Claim | None:
     if expect := context.checkpoint.expect:
         rates = {(s.suite, s.subtasks[0].task): expect for s in sequences}
         return Claim(f"the expected rate of {expect:.0%}", rates)
-    if context.checkpoint.anchor is None:
+    if context.checkpoint.anchor_file is None:
         return None
     assert context.name
     counts = load_anchor(context.campaign, context.name, context.run.benchmark).counts

@@ -1,7 +1,7 @@
 """Stored findings, and what they allow."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -26,6 +26,7 @@ from sweepgate.rollout.variants import added_variants
 from sweepgate.run.run import Run
 
 FOLDER, SERIES = "verdicts", "_series"  # no checkpoint has such a name
+BLOCKS = "blocks"  # in the run's folder
 VERDICT = pa.schema([*tables.GATES, ("clearance", pa.string()), ("waits", pa.string())])
 
 
@@ -81,6 +82,18 @@ def write_verdict(path: Path, findings: Iterable[Finding], schema: pa.Schema = V
         for finding in findings
     ]
     tables.write_table(path, pa.Table.from_pylist(rows, schema))
+
+
+def announce(run: Run, job: str, findings: Iterable[Finding]) -> None:
+    """Leave those that block for the head process. A job that was killed is tried again first."""
+    if blocking := [finding for finding in findings if finding.blocks and not finding.killed]:
+        write_verdict(run.folder / BLOCKS / f"{job}.parquet", blocking)
+
+
+def announced(run: Run, but: Collection[Path] = ()) -> dict[Path, list[Finding]]:
+    """What has blocked in this run so far."""
+    paths = sorted((run.folder / BLOCKS).glob("*.parquet"))
+    return {path: read_findings(path) for path in paths if path not in but}
 
 
 def write_gates_table(run: Run, findings: Iterable[Finding]) -> Path:

@@ -15,6 +15,7 @@ from sweepgate.gates import verdicts
 from sweepgate.report import terminal
 from sweepgate.report.conclusion import show_results
 from sweepgate.report.notes import notes_of, with_notes
+from sweepgate.run.activity import is_running, running_gates
 from sweepgate.run.run import Run
 from sweepgate.sweep import breaker
 from sweepgate.sweep.progress import CheckpointProgress, progress, seconds_left
@@ -49,9 +50,12 @@ def show_status(run: Run) -> None:
     out.print(f"Campaign {run.campaign.campaign}; its logs are in {run.logs}", style="bold")
     findings = verdicts.findings_so_far(run)
     findings += filter(None, (breaker.finding_of(run, name) for name in run.campaign.checkpoints))
+    findings = findings or [each for own in verdicts.announced(run).values() for each in own]
     if not findings:
         out.print("No gate has finished yet.")
     terminal.show_gates(out, findings)
+    for line in running_gates(run) if is_running(run) else ():
+        out.print(line)
     blocking = [finding for finding in findings if finding.blocks]
     blocked = {
         name

@@ -32,7 +32,17 @@ def console(stderr: bool = False) -> Console:
 
 
 def show_gates(out: Console, findings: list[Finding]) -> None:
-    """A line for the campaign and one for each checkpoint, then the warnings and waived faults."""
+    show_verdicts(out, findings)
+    show_findings(out, filter(is_warning, findings))
+
+
+def is_warning(finding: Finding) -> bool:
+    """Or a fault that is waived."""
+    return finding.verdict in ("warn", "fail") and not finding.blocks
+
+
+def show_verdicts(out: Console, findings: list[Finding]) -> None:
+    """A line for the campaign and one for each checkpoint."""
     lines: dict[str, Text] = {}
     for entry in gate_verdicts(findings):
         scope = entry["checkpoint"] or "gates"
@@ -40,7 +50,6 @@ def show_gates(out: Console, findings: list[Finding]) -> None:
         line.append(f"  {entry['gate']} ").append(entry["verdict"], COLOURS[entry["verdict"]])
     for line in lines.values():
         out.print(line)
-    show_findings(out, (f for f in findings if f.verdict in ("warn", "fail") and not f.blocks))
 
 
 def show_findings(out: Console, findings: Iterable[Finding]) -> None:

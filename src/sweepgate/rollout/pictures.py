@@ -64,7 +64,7 @@ def compose(
     canvas = PIL.Image.new("RGB", (width, HEADER + rows * (PANEL + FOOTER)))
     draw, font = ImageDraw.Draw(canvas), ImageFont.load_default(13)
     draw.text((MARGIN, MARGIN), _wrap(instruction, font, width - 2 * MARGIN), "white", font)
-    draw.text((MARGIN, MARGIN + 2 * LINE), outcome, COLOURS[outcome], font)
+    draw.text((MARGIN, MARGIN + 2 * LINE), outcome, COLOURS.get(outcome), font)
     draw.text((MARGIN + 4 * LINE, MARGIN + 2 * LINE), status, "silver", font)
     for number, (label, pixels) in enumerate(panels.items()):
         left = (width - columns * PANEL) // 2 + number % COLUMNS * PANEL

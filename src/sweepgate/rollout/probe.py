@@ -8,6 +8,7 @@ from typing import Any
 
 from sweepgate.base.lazy import Later, LazyDict
 from sweepgate.benchmarks.base import Benchmark
+from sweepgate.contracts.adapter import Adapter
 from sweepgate.contracts.native import Array, Chunk, Observation
 from sweepgate.contracts.resolve import Resolution
 from sweepgate.policies.base import Policy
@@ -28,7 +29,7 @@ class PolicyProbe:
 
     def served(self, native: Observation) -> Observation:
         """As the contract serves it. It is a copy, which the policy may write to."""
-        return self.resolution.adapter().observation(_copy(native))
+        return served_by(self.resolution.adapter(), native)
 
     def output(self, native: Observation, seed: int) -> Any:
         """The first answer of a rollout. It is a copy, since a policy may answer in one buffer."""
@@ -45,6 +46,10 @@ class PolicyProbe:
 
     def actions(self, native: Observation, seed: int) -> Array:
         return self.chunk(self.output(native, seed)).actions.astype(float)
+
+
+def served_by(adapter: Adapter, native: Observation) -> LazyDict:
+    return adapter.observation(_copy(native))
 
 
 def _copy(native: Observation) -> LazyDict:

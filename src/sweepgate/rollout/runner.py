@@ -45,6 +45,7 @@ class Runner:
             isolate,
         )
         self.rollouts = 0
+        self.on_rollout: Callable[[Rollout], None] = lambda rollout: None
         self.frames_froze = False  # in a policy's last episode, one stayed while the hand moved
         self._simulator: Simulator | None = None
         self._opened_as = self.view, fast
@@ -187,7 +188,7 @@ class Runner:
         if not error and verdict is None and steps:
             outcome = "completed"
         smooth, jerk = smoothness(executed, self.benchmark.conventions.actions)
-        return Rollout(
+        rollout = Rollout(
             subtask,
             outcome,
             steps,
@@ -203,6 +204,8 @@ class Runner:
             jerk=jerk,
             reward=None if error else reward,
         )
+        self.on_rollout(rollout)
+        return rollout
 
     def _digest_of_condition(self) -> str:
         """All that tells starts apart, where the simulator shows nothing but frames."""

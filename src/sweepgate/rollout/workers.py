@@ -126,7 +126,9 @@ class Workers(Generic[Job, Result]):
         self._idle: list[_Worker[Job, Result]] = []
         self._busy: dict[_Worker[Job, Result], Job] = {}
 
-    def run(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Result | Lost]]:
+    def run(
+        self, jobs: Iterable[Job], meanwhile: Callable[[], None] = lambda: None
+    ) -> Iterator[tuple[Job, Result | Lost]]:
         """Yield each job with its result as it ends. A job is drawn only when a worker is free."""
         waiting = iter(jobs)
         while True:
@@ -137,6 +139,7 @@ class Workers(Generic[Job, Result]):
             if not self._busy:
                 return
             wait([worker.pipe for worker in self._busy], POLL_SECONDS)
+            meanwhile()
             for worker in list(self._busy):
                 if (result := worker.poll(self._patience)) is not None:
                     done = self._busy.pop(worker)

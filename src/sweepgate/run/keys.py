@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from sweepgate.base.digest_cache import cached, cached_digest
-from sweepgate.base.digests import digest_of
+from sweepgate.base.digests import digest_of, digest_path
 from sweepgate.base.environment import expand, map_text
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import locate
 from sweepgate.base.model import Strict
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.campaign.model import (
+    AnchorCommand,
     BenchmarkSettings,
     Campaign,
     Checkpoint,
@@ -88,6 +89,16 @@ def settings_parts(checkpoint: Checkpoint) -> Parts:
     given = checkpoint.model_dump(mode="json", exclude_defaults=True)
     keys = "options", "contract", "python", "serve"
     return {f"its `{key}`": _settings_digest(given[key]) for key in keys if key in given}
+
+
+def anchor_key(checkpoint: Checkpoint, key: str) -> str | None:
+    """Of a command, with the scripts that it names."""
+    if file := checkpoint.anchor_file:
+        return digest_path(locate(file, key))
+    if not isinstance(anchor := checkpoint.anchor, AnchorCommand):
+        return anchor
+    scripts = [digest_path(Path(word)) for word in anchor.run if os.path.isfile(word)]  # noqa: PTH113
+    return digest_of(_settings_digest(anchor.run), scripts)
 
 
 def changed_parts(then: Parts, now: Parts) -> list[str]:

@@ -21,6 +21,7 @@ from sweepgate.policies.hosting import policy_digest, running_server
 from sweepgate.rollout.variants import check_diagnostics
 from sweepgate.run import keys as key
 from sweepgate.run.answers import answers_path
+from sweepgate.run.derived import Derived
 from sweepgate.run.description import Described
 from sweepgate.run.histories import INPUTS, PLUGIN, History, in_brief
 from sweepgate.run.inputs import environment_digests
@@ -41,8 +42,7 @@ def new_run(campaign: Campaign, root: Path = RESULTS) -> Run:
     """
     run = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + secrets.token_hex(2)
     campaign, variables = hide_secrets(campaign), environment_digests()
-    results, benchmark = root / campaign.campaign, Described(campaign)
-    check_diagnostics(campaign, benchmark)
+    results = root / campaign.campaign
     roster, surroundings = (
         Roster.load(results),
         Surroundings(run, results, variables, campaign.software),
@@ -51,13 +51,17 @@ def new_run(campaign: Campaign, root: Path = RESULTS) -> Run:
     given, resolved = campaign.checkpoints, _resolve(campaign, kept)
     if moved := _moved_with_their_folder(kept, resolved, results):
         resolved = _resolve(campaign, kept := kept | moved)
-    campaign = resolved
+    derived = Derived(resolved, {e.weights: e.facts for e in kept.values() if e.facts is not None})
+    benchmark = Described(derived.with_scene)
+    campaign = derived.whole(benchmark)
+    check_diagnostics(campaign, benchmark)
     planner = _Planner(campaign, benchmark, surroundings)
 
     gone = planner.gone(kept)
     present = {name: one for name, one in campaign.checkpoints.items() if name not in gone}
     reasons = unfinished_weights(present, set(given))
-    checkpoints, reruns = planner.keys([name for name in present if name not in reasons], roster)
+    derived.require(whole := [name for name in present if name not in reasons])
+    checkpoints, reruns = planner.keys(whole, roster)
     checkpoints |= {name: each.entry.keys for name, each in gone.items()}
     kept_names = {name: one for name, one in campaign.checkpoints.items() if name in checkpoints}
     campaign = campaign.model_copy(update={"checkpoints": kept_names})
@@ -80,6 +84,7 @@ def new_run(campaign: Campaign, root: Path = RESULTS) -> Run:
         ),
         results=results,
         gone=gone,
+        facts={name: facts for name, facts in derived.facts.items() if name in kept_names},
         waiting={n: Waiting(reason=reason, asked_for=n in given) for n, reason in reasons.items()},
         reruns=reruns,
         variables=variables,
@@ -145,15 +150,14 @@ class _Planner:
         choices = choose_all(self._results, digests, self._objections)
         keys, reruns = {}, {}
         for name, choice in choices.items():
-            history, anchor = (
-                self._folder(choice, digests[name]),
-                self._campaign.checkpoints[name].anchor,
-            )
+            history = self._folder(choice, digests[name])
             keys[name] = CheckpointKeys(
                 episodes=self._episodes_key(history),
                 weights=models[name].get(key.WEIGHTS),
                 policy=models[name][POLICY],
-                anchor=anchor and digest_path(locate(anchor, f"checkpoints.{name}.anchor")),
+                anchor=key.anchor_key(
+                    self._campaign.checkpoints[name], f"checkpoints.{name}.anchor"
+                ),
                 filed_as=choice.history.folder.parent.name if choice.history else name,
                 history=history,
                 parts=models[name] | self._shared,

@@ -11,6 +11,7 @@ from sweepgate.base.manifest import MANIFEST, Manifest, read_manifest
 from sweepgate.base.model import Strict
 from sweepgate.campaign.model import Campaign
 from sweepgate.contracts.model import ANY_SUITE, Limits
+from sweepgate.policies.loaders.base import Facts
 from sweepgate.run.keys import CheckpointKeys, protocol_parts, settings_parts
 
 ROSTER = "checkpoints.json"
@@ -24,6 +25,7 @@ class Entry(Strict):
     max_steps: Limits  # what it was given in place of the official limit
     waived: list[str]
     scored: bool = False  # it has had a place in the tables
+    facts: Facts | None = None  # from which a built-in loader derives its contract
 
 
 class Roster(Strict):

@@ -12,6 +12,7 @@ from sweepgate.base.files import write_text
 from sweepgate.base.model import Strict
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.campaign.model import Campaign
+from sweepgate.policies.loaders.base import Facts
 from sweepgate.rollout.fingerprint import node_name
 from sweepgate.run.answers import answers_path
 from sweepgate.run.description import Described, Description, open_adapter
@@ -22,6 +23,7 @@ from sweepgate.run.surroundings import Surroundings
 
 RESULTS = Path("results")
 RUNS = ".runs"
+LOCK = ".lock"  # which the head process holds
 DESCRIPTION = "benchmark.json"
 
 
@@ -50,6 +52,7 @@ class Run(Strict):
     keys: Keys
     results: Path
     gone: dict[str, Gone]
+    facts: dict[str, Facts]  # what each checkpoint of a built-in loader says of itself
     waiting: dict[str, Waiting]
     reruns: dict[str, str]  # for a checkpoint that has stored work, why that no longer holds
     variables: dict[str, str]  # digests of the head process's environment
@@ -76,7 +79,8 @@ class Run(Strict):
         scored = {entry.keys.episodes for entry in entries.values() if entry.scored}
         for name in self.on_disk:
             keys = self.keys.checkpoints[name]
-            entries[name] = entry_of(self.campaign, name, keys, keys.episodes in scored)
+            entry = entry_of(self.campaign, name, keys, keys.episodes in scored)
+            entries[name] = entry.model_copy(update={"facts": self.facts.get(name)})
         entries |= {name: gone.entry for name, gone in self.gone.items()}
         roster.model_copy(update={"checkpoints": entries, "owner": owner}).save(self.results)
         write_text(self.folder / DESCRIPTION, self.benchmark.description.model_dump_json())

@@ -7,7 +7,7 @@ time stamps rerun nothing, a killed run is in nobody's way, and a failed job del
 import shutil
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,9 +17,13 @@ from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import write_text
 from sweepgate.base.words import listed
 from sweepgate.gates import verdicts
+from sweepgate.gates.finding import Finding
+from sweepgate.gates.first_step import first_steps, refused
 from sweepgate.gates.running import validate_run
 from sweepgate.policies.hosting import instance_limit
+from sweepgate.report import terminal
 from sweepgate.report.conclusion import conclude
+from sweepgate.report.news import News, derived_lines
 from sweepgate.report.outdated import set_aside
 from sweepgate.run.planning import new_run
 from sweepgate.run.roster import Roster
@@ -56,7 +60,11 @@ def open_head(workflow: Any, config: dict[str, Any]) -> "Head":
         sys.exit(f"sweepgate: {error}")
     if head.alone:  # Snakemake writes `config` into each job's script, and into its own report
         config |= run.campaign.model_dump(mode="json", include={"benchmark", "checkpoints"})
-    for line in describe_reruns(run.reruns):
+    unchecked = [name for name in run.on_disk if not verdicts.checkpoint_passed(run, name)]
+    for line in (
+        *(derived_lines(run, campaign, unchecked) if unchecked else ()),
+        *describe_reruns(run.reruns),
+    ):
         print(line, file=sys.stderr)
     cluster.choose_executor()
     upstream.hush_updates()
@@ -85,7 +93,8 @@ class Head:
             if instance_limit(checkpoint) == 1
         }
         self._started = self._interrupted = False
-        self._ticker = Ticker(run)
+        self._news = News(terminal.console(stderr=True))
+        self._ticker = Ticker(run, self._news)
 
     def settle(self, workflow: Any) -> None:
         """Each input function calls this, since no executor is known as the Snakefile is read."""
@@ -168,8 +177,36 @@ class Head:
         upstream.keep_going(workflow)  # a failed shard stops no other
         if self.schedule.up_to_date:
             print("Nothing to be done: these results are up to date.", file=sys.stderr)
+        else:
+            self.try_first_steps(workflow.local_exec)
+            self._ticker.start()
         if self.schedule.planned:
             self._announce()
+
+    def try_first_steps(self, here: bool) -> None:
+        """Before the campaign's gates, which take long. With no checkpoint left, the run ends.
+
+        A model is loaded only if the jobs run `here`, in this environment.
+        """
+        run = self.run
+        names = [name for name in run.on_disk if not verdicts.checkpoint_passed(run, name)]
+        if not (self.schedule.unpassed and names):
+            return
+        faults: Iterable[Finding | None] = (refused(run, name) for name in names)
+        if here and not any(dict(run.campaign.software).values()):
+            self._news.say("Loading each series, for one step")
+            steps = first_steps(run, names, run.logs, False, self._news.of_first_step)
+            faults = (step.fault for step in steps)
+        blocking = []
+        for fault in faults:
+            if fault and fault.blocks and not fault.killed:
+                self._news.tell([fault])
+                blocking.append(fault)
+        if self.alone and len(blocking) == len(run.campaign.checkpoints):
+            verdicts.announce(run, "first-step", blocking)
+            verdicts.write_gates_table(run, blocking)
+            self._held.close()
+            sys.exit("No checkpoint can take a step, so nothing else was run.")
 
     def begin(self, prepare: Callable[[], None] = lambda: None) -> None:
         """Take the results folder, and set the last tables aside unless they still hold."""
@@ -199,7 +236,9 @@ class Head:
             print("Interrupted. The same command goes on from here.", file=sys.stderr)
             status = 1
         else:
-            status = conclude(self.run, jobs_failed and not aggregated)
+            plans = self.schedule.plans if self.schedule.planned else []
+            swept = [plan.checkpoint for plan in plans if plan.shards]
+            status = conclude(self.run, jobs_failed and not aggregated, self._news, swept)
         status = status or int(jobs_failed and self.alone)
         shutil.rmtree(receipt.parent, ignore_errors=True)
         if aggregated:
@@ -242,7 +281,7 @@ class Head:
             if wasted := [f for name in names for f in verdicts.wasted_seeds(self.run, name)]:
                 whose = listed([str(finding.checkpoint) for finding in wasted])
                 print(f"Warning for {whose}: {wasted[0].message}.", file=sys.stderr)
-            self._ticker.start(plans)
+            self._ticker.follow(plans)
 
     def _tidy(self) -> None:
         """Every episode is in a shard's file, so earlier runs have left nothing of value."""

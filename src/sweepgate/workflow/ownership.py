@@ -9,7 +9,9 @@ from sweepgate.base.documents import read_yaml
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import locked
 from sweepgate.run.roster import Roster
-from sweepgate.run.run import Run
+from sweepgate.run.run import LOCK, Run
+
+SCRATCH = Path(".snakemake", "sweepgate")  # for the file of a campaign that a program gives
 
 
 def campaign_file(name: str, files: Iterable[str | Path]) -> str | None:
@@ -20,6 +22,8 @@ def campaign_file(name: str, files: Iterable[str | Path]) -> str | None:
 def check_owner(run: Run, file: str | None) -> None:
     """A file that was moved, or that now has another name, has given the folder up."""
     name, owner = run.campaign.campaign, Roster.load(run.results).owner
+    if owner and Path(owner).is_relative_to(SCRATCH):
+        return
     if file and owner and _names(owner, name) and read_yaml(Path(owner)) != read_yaml(Path(file)):
         raise SweepgateError(
             f"{file} and {owner} both say `campaign: {name}`, and {run.results} holds the results "
@@ -29,7 +33,7 @@ def check_owner(run: Run, file: str | None) -> None:
 
 def claim(run: Run, until: ExitStack) -> None:
     try:
-        until.enter_context(locked(run.results / ".lock", wait=False))
+        until.enter_context(locked(run.results / LOCK, wait=False))
     except BlockingIOError:
         raise SweepgateError(
             f"another run is at work in {run.results}; wait for it, or rename this campaign"

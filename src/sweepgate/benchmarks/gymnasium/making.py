@@ -67,6 +67,12 @@ def drawing(renderer: str) -> Iterator[None]:
         yield
 
 
+def owner_of(name: str) -> str:
+    """The package that registers an id which is not Gymnasium's own; empty if none is known."""
+    owners = (owner for owner, starts in OWNERS.items() if name.startswith(starts))
+    return next(owners, name.rpartition("/")[0])
+
+
 def find_spec(suite: str) -> Any:
     """What Gymnasium knows of the id, once the package that registers it is imported."""
     try:
@@ -78,8 +84,7 @@ def find_spec(suite: str) -> Any:
 
     module, _, name = suite.rpartition(":")
     if not module and name not in gymnasium.registry:
-        owners = (owner for owner, starts in OWNERS.items() if name.startswith(starts))
-        module = next(owners, name.rpartition("/")[0])
+        module = owner_of(name)
     if module:
         if str(Path.cwd()) not in sys.path:
             sys.path.insert(0, str(Path.cwd()))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
+from pathlib import Path
 from typing import NamedTuple
 
 from sweepgate.base.errors import SweepgateError, nearest
@@ -35,10 +36,12 @@ class Anchor:
     unused: list[str]  # its tasks that the campaign does not run
 
 
-def load_anchor(campaign: Campaign, name: str, benchmark: Benchmark) -> Anchor:
+def load_anchor(
+    campaign: Campaign, name: str, benchmark: Benchmark, path: Path | None = None
+) -> Anchor:
+    """`path` is what the anchor's command has written, if it is no file."""
     checkpoint, key = campaign.checkpoints[name], f"checkpoints.{name}.anchor"
-    assert checkpoint.anchor is not None
-    path = locate(checkpoint.anchor, key)
+    path = path or locate(checkpoint.anchor_file or "", key)
     try:
         kind, results = read_results(path, checkpoint.step)
         if len(results) > MAX_ROWS:
