@@ -108,3 +108,11 @@ def test_the_first_step_and_nested_key_are_counted(calvin):
 )
 def test_how_values_differ(ours, theirs, text):
     assert text in str(first_difference([ours], [theirs]))
+
+
+def test_a_tolerance_passes_over_rounding_and_finds_what_comes_after():
+    ours = [{"state": np.array([0.1, 300.1])}, {"state": np.array([0.1, 0.2])}]
+    theirs = [{"state": np.float32([0.1, 300.1])}, {"state": np.float32([0.1, 0.201])}]
+    assert first_difference(ours, theirs).step == 0
+    assert first_difference(ours, theirs, tolerance=1e-5).step == 1
+    assert first_difference(ours, theirs, tolerance=0.01) is None

@@ -52,7 +52,7 @@ def test_two_contracts_part_at_the_step_where_the_wrist_passes_pi(command):
 def test_a_dump_is_replayed_and_its_first_difference_named(command):
     assert command("plain --sequence 1 --write ours.npz")[0] == 0
     status, text = command("plain ours.npz --sequence 1")
-    assert status == 0 and "every byte agrees in 9 observations" in text
+    assert status == 0 and "every value agrees to 1e-05 in 9 observations" in text
 
     ours = np.load("ours.npz")
     quaternions = ours["robot0_eef_quat"]

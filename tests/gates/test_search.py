@@ -34,6 +34,7 @@ FAULTS = {
     "past": ({}, lambda rows: np.vstack([0 * rows, 0 * rows, rows])),
     "degrees": ({}, lambda rows: np.where([1, 1, 1, 0] * 2, np.degrees(rows), rows)),
     "a gripper": ({}, lambda rows: np.column_stack([rows[:, :7], 1 - rows[:, 7]])),
+    "order and sign": ({}, lambda rows: np.roll(rows * [1, -1, 1, 1, 1, 1, 1, 1], 4, axis=1)),
     "signs": ({}, lambda rows: rows * [-1, 1, -1]),
     "z-scores": (
         {key: lambda v, key=key: v * STD[key] + MEAN[key] for key in SEEN},
@@ -189,3 +190,10 @@ def test_a_step_limit_blocks_only_if_more_steps_bring_the_score_back(
 ):
     own = campaign("arm", teacher, {"max_steps": limit}, blind=blind)
     assert gate(own, "step_limit")[0].verdict == verdict
+
+
+def test_without_a_teacher_the_reward_leads_to_two_faults_at_once():
+    finding, rollouts = gate(campaign("two arms", None, fault="order and sign"))
+    assert finding.blocks and "the two arms swapped" in finding.message and rollouts <= 80
+    assert "column 1 of the action's left.joints negated" in finding.message
+    assert "teacher" not in finding.message

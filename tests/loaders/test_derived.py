@@ -187,3 +187,15 @@ def test_init_recognises_robomimic_and_runs_no_code_of_the_checkpoints():
 def test_init_says_what_it_lacks(capsys, flags, words):
     pusht(), write({"notes.txt": "x"})
     assert main(["init", *flags]) == 1 and words in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("contract", "own", "limit"),
+    [("xvla", None, 800), ("xvla", 50, None), ({"preset": "xvla", "max_steps": 9}, 50, 9)],
+)
+def test_the_campaigns_step_limit_goes_before_a_presets(contract, own, limit):
+    write({"policy.py": "load = 1"})
+    run = new_run(
+        Campaign.model_validate(toy({"a": {"contract": contract}}, benchmark={"max_steps": own}))
+    )
+    assert run.campaign.checkpoints["a"].contract.max_steps == limit

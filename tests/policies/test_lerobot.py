@@ -19,7 +19,7 @@ def test_the_adapter_acts_as_lerobot_does(opened, tmp_path):
     ]
     keys = {"weights": str(tmp_path), "options": {"n_action_steps": 2}}
     with opened(policy=ADAPTER, python=PYTHON, **keys) as policy:
-        for seed in (0, 1):  # the first episode ends with an action left in the model's queue
+        for seed in 0, 1:
             policy.reset(seed)
-            actions = np.array([policy.act(observation) for observation in shown])
+            actions = np.concatenate([policy.act(observation) for observation in shown[::2]])[:5]
             assert actions.tobytes() == expected["actions"].tobytes()

@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 
@@ -93,7 +94,8 @@ class Editor:
 
     def _is_declared(self, path: Path, value: Any) -> bool:
         if path[::2] == ("state", "parts"):  # a default may be spelt out
-            value = _plain(Vector(parts=value).parts)
+            with suppress(ValidationError):
+                value = _plain(Vector(parts=value).parts)
         return bool(value == self.value(path))
 
     def vector(self, key: str, repair: Repair) -> Vector:
@@ -206,7 +208,7 @@ def flow(value: Any) -> str:
     """YAML on one line. A bare scalar is followed by an end marker, which is left off."""
     writer, text = YAML(typ="safe", pure=True), io.StringIO()
     writer.default_flow_style, writer.width = True, sys.maxsize
-    writer.brace_single_entry_mapping_in_flow_sequence = True  # type: ignore[assignment]
+    writer.brace_single_entry_mapping_in_flow_sequence = True
     writer.representer.sort_base_mapping_type_on_output = False
     writer.representer.ignore_aliases = lambda _: True
     writer.dump(value, text)

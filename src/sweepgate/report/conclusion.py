@@ -22,9 +22,12 @@ from sweepgate.sweep.progress import attempts
 FAILED_SHARDS_SHOWN = 5
 
 
-def conclude(run: Run, jobs_failed: bool, news: News, swept: Collection[str]) -> int:
+def conclude(
+    run: Run, jobs_failed: bool, news: News | None = None, swept: Collection[str] = ()
+) -> int:
     """The answer comes first, and what blocks last. `swept` have had episodes in this run."""
     out = terminal.console(stderr=True)
+    news = news or News(out)
     try:
         manifest = read_manifest(run.results)
     except SweepgateError:

@@ -72,6 +72,15 @@ class Derived:
         return self.with_scene.model_copy(update={"checkpoints": checkpoints})
 
     def _checkpoint(self, name: str, checkpoint: Checkpoint, benchmark: Benchmark) -> Checkpoint:
+        contract = checkpoint.contract
+        preset = PRESETS[contract.origin].contract if contract and contract.origin else {}
+        if (
+            contract
+            and benchmark.settings.max_steps
+            and contract.max_steps == preset.get("max_steps")
+        ):
+            contract = contract.model_copy(update={"max_steps": None})  # the campaign's goes first
+            checkpoint = checkpoint.model_copy(update={"contract": contract})
         if (loader := BY_NAME.get(checkpoint.policy)) is None:
             return checkpoint
         changes: dict[str, Any] = {"policy": loader.reference}
