@@ -119,7 +119,7 @@ def test_a_long_gate_is_reported_with_its_progress_and_the_time_left(monkeypatch
         time.sleep(0.01)
     clock.stop()
     assert re.match(
-        r"a: the gate contract has run for 3\d s \(3 of 15 gates\); 5 rollouts so far; "
+        r"a: the gate contract has run for 3\d s \(3 of 15 gates\); rollouts so far: 5; "
         r"about (5\d|60) s left",
         said,
     )

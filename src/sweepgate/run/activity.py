@@ -14,6 +14,7 @@ from sweepgate.run.run import LOCK, Run
 
 FOLDER = "activity"  # in the run's
 USUAL_ROLLOUTS = 25  # of a healthy checkpoint's gates
+PACE_FROM = 8  # rollouts; before that, loading takes most of the time
 
 
 class Activity(Strict):
@@ -39,11 +40,11 @@ class Activity(Strict):
         text = f"The gate {self.gate} has run for {duration(now - self.gate_began)}"
         if self.checkpoint:
             text = f"{self.checkpoint}: the{text[3:]} ({self.number} of {self.gates} gates)"
-        text += f"; {self.rollouts} rollouts so far" * bool(self.rollouts)
+        text += f"; rollouts so far: {self.rollouts}" * bool(self.rollouts)
         spent = now - self.began
         if self.checkpoint and usual and usual > spent:
             return f"{text}; about {duration(usual - spent)} left"
-        if self.checkpoint and self.rollouts:
+        if self.checkpoint and self.rollouts >= PACE_FROM:
             left = max(USUAL_ROLLOUTS - self.rollouts, self.gates - self.number + 1)
             return f"{text}; roughly {duration(spent / self.rollouts * left)} left"
         return text
