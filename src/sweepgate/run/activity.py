@@ -46,7 +46,8 @@ class Activity(Strict):
             return f"{text}; about {duration(usual - spent)} left"
         if self.checkpoint and self.rollouts >= PACE_FROM:
             left = max(USUAL_ROLLOUTS - self.rollouts, self.gates - self.number + 1)
-            return f"{text}; roughly {duration(spent / self.rollouts * left)} left"
+            how = "roughly" if self.rollouts < USUAL_ROLLOUTS else "at least"  # it searches a fault
+            return f"{text}; {how} {duration(spent / self.rollouts * left)} left"
         return text
 
 
