@@ -112,6 +112,10 @@ def test_presets_set_the_benchmarks_options_where_they_agree(contracts, options)
         ({"weights": None}, "`policy: lerobot` needs a folder with"),
         ({"policy": "sb3"}, "is not a .zip file of Stable-Baselines3, which `policy: sb3` loads"),
         ({"contract": {"imgaes": {}}}, "imgaes: unknown key; did you mean 'images'"),
+        (
+            {"contract": {"images": {IMAGE: {"camera": "pixels"}}}},
+            "did you mean 'observation.image'",
+        ),
         ({"contract": {"state": {STATE: None}}}, "the model reads observation.state, and"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from contextlib import closing
 from pathlib import Path
@@ -15,6 +16,7 @@ from toy_campaigns import evaluate
 
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.campaign.model import BenchmarkSettings
+from sweepgate.cli import main
 from sweepgate.contracts.native import View
 from sweepgate.gates import anchor
 from sweepgate.gates.context import Context
@@ -161,3 +163,20 @@ def test_a_checkpoint_of_robomimics_trainer_agrees_with_its_rollout_script(
     finding, _ = anchored(campaign("robomimic", "model.pth", {"name": "robosuite"}))
     assert finding.verdict == "pass" and finding.evidence["ours"] == finding.evidence["theirs"]
     assert cameras or any(finding.evidence["ours"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "beside", "words"),
+    [
+        ("PPO", None, "was trained under VecNormalize, and no file"),
+        ("DQN", "other_run.pkl", "may have been trained under VecNormalize, and it is not clear"),
+    ],
+)
+def test_sb3s_statistics_are_never_guessed(sb3, capsys, kind, beside, words):
+    [weights] = (sb3 / kind).glob("*.zip")
+    shutil.copy2(weights, "model.zip")
+    if beside:
+        shutil.copy2(sb3 / "PPO" / "vec_normalize.pkl", beside)
+    own = campaign("sb3", "model.zip", {"name": "gymnasium", "suites": [weights.stem]})
+    Path("campaign.yaml").write_text(json.dumps(own))
+    assert main(["check"]) == 1 and words in capsys.readouterr().out

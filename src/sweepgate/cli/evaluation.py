@@ -1,6 +1,8 @@
 """A campaign that a program has started, such as a training script."""
 
 import json
+import os
+import re
 import signal
 import subprocess
 import sys
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from sweepgate.analysis.results import Results
 
 LAST_LINES = 40  # of what the run printed, in an error
+PROGRESS = re.compile("^(Running|Loading|Waiting|Writing|Episodes:) | has run for ")
 
 
 class Evaluation:
@@ -55,6 +58,7 @@ class Evaluation:
                 stdin=subprocess.DEVNULL,
                 stdout=stream,
                 stderr=stream,
+                start_new_session=True,  # it goes on to its end if the caller is killed
             )
 
     def done(self) -> bool:
@@ -62,7 +66,8 @@ class Evaluation:
 
     def cancel(self) -> None:
         """As Ctrl-C: finished episodes are kept, and the same campaign goes on from them."""
-        self._process.send_signal(signal.SIGINT)
+        if not self.done():
+            os.killpg(self._process.pid, signal.SIGINT)
         self._process.wait()
 
     def result(self, timeout: float | None = None) -> "Results":
@@ -76,14 +81,18 @@ class Evaluation:
 
         try:
             status = self._process.wait(timeout)
+        except KeyboardInterrupt:
+            self.cancel()
+            raise
         except subprocess.TimeoutExpired:
             raise TimeoutError(f"the campaign is still running; its log is {self.log}") from None
         if self._written:
             self._written.unlink(missing_ok=True)
         if status == 0:
             return load(self.folder)
-        lines = self.log.read_text(errors="replace").splitlines()[-LAST_LINES:]
-        error = CampaignFailed("\n".join([f"the campaign failed; {self.log} ends:", *lines]))
+        lines = self.log.read_text(errors="replace").splitlines()
+        lines = [line for line in lines if line and not PROGRESS.search(line)][-LAST_LINES:]
+        error = CampaignFailed("\n".join([f"the campaign failed. From {self.log}:", *lines]))
         if self._tables() not in (None, self._before):
             error.results = load(self.folder)
         raise error

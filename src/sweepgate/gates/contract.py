@@ -125,7 +125,8 @@ def judge(
         expects = "does far better with"
         estimated += (
             " That may only make up for a fault inside the policy, and give another score than "
-            "mending that would: hold it against the training code."
+            "mending that would: hold it against the training code. If the contract is true, waive "
+            "this gate."
         )
     if test.confirmed and has_verdict:
         message = (

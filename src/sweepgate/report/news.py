@@ -82,7 +82,5 @@ def derived_lines(run: Run, written: Campaign, names: Sequence[str]) -> Iterator
         yield f"As in the authors' harness, benchmark.options has {flow(added)}."
     for series in series_of(run, [name for name in names if name in run.facts]):
         contract = run.campaign.checkpoints[series[0]].contract
-        yield f"The contract of {listed(series[::-1])}, as derived:" + " all is native." * (
-            not contract
-        )
+        yield f"The contract of {listed(series[::-1])}:" + " all is native." * (not contract)
         yield from (f"  {line}" for line in (as_lines(contract) if contract else ()))

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from sweepgate.base.errors import SweepgateError
+from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.base.files import locate
 from sweepgate.base.words import listed
 from sweepgate.benchmarks.base import Benchmark
@@ -114,9 +114,17 @@ def facts_of(checkpoint: Checkpoint, name: str) -> Facts:
         raise SweepgateError(f"{key}: {error}") from error
 
 
-def _check_served(keys: list[str], contract: Contract, benchmark: Benchmark, where: str) -> None:
+def _check_served(
+    keys: dict[str, bool], contract: Contract, benchmark: Benchmark, where: str
+) -> None:
     served = {**(contract.images or {}), **(contract.state or {})}
-    if (missing := [key for key in keys if key not in served]) and not contract.native_keys:
+    if keys and (unread := [key for key in served if key not in keys]):
+        raise SweepgateError(
+            f"{where}: the model reads no '{unread[0]}'; {nearest(unread[0], keys)}"
+        )
+    if (
+        missing := [key for key in keys if keys[key] and key not in served]
+    ) and not contract.native_keys:
         cameras = ", ".join(benchmark.conventions.cameras) or "none"
         raise SweepgateError(
             f"{where}: the model reads {listed(missing)}, and the checkpoint does not tell what "

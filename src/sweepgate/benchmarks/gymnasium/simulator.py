@@ -70,7 +70,9 @@ class GymnasiumSimulator(Simulator):
             if key in self._info:
                 return bool(self._info[key])
         # Some tell it only at the last step, or only on success. A key much like it is a slip.
-        if asked and get_close_matches(asked, [str(key) for key in self._info], cutoff=0.8):
+        known = [str(key) for key in self._info]
+        known += SUCCESS_KEYS if any(key in known for key in SUCCESS_KEYS) else ()
+        if asked and get_close_matches(asked, known, cutoff=0.8):
             raise SweepgateError(
                 f"benchmark.options.success_key: the environment's info has no '{asked}'; "
                 + nearest(asked, map(str, self._info))

@@ -6,6 +6,7 @@ The library's own `load` would run any code that the file names, so the network 
 from __future__ import annotations
 
 import base64
+import glob
 import io
 import json
 import pickle
@@ -63,29 +64,48 @@ class SB3Policy:
     def act(self, observation: Mapping[str, Any]) -> Any:
         space = self.network.observation_space
         if isinstance(space, spaces.Dict):
-            seen = {key: np.array(observation[key]) for key in space.spaces}
+            seen: Any = {key: np.array(observation[key]) for key in space.spaces}
         else:
-            seen = np.array(observation["observation"])  # type: ignore[assignment]
+            seen = np.array(observation["observation"])
+            if (size := np.size(seen)) != (wanted := np.prod(space.shape)):
+                raise ValueError(
+                    f"the model reads {wanted} numbers, and the environment gives {size}. If "
+                    "training had a wrapper, such as a frame stack, register one that has it"
+                )
         seen = self.normalizer.normalize_obs(seen) if self.normalizer else seen
         first = np.array([self.memory is None])
         action, self.memory = self.network.predict(seen, self.memory, first, self.deterministic)
         return np.ravel(action)
 
 
-def _statistics(weights: Path) -> Path | None:
-    """What `VecNormalize` saved: as `CheckpointCallback` or RL Zoo name it, or the only one."""
-    own = re.sub(r"_(\d+_steps)$", r"_vecnormalize_\1", weights.stem)
-    near = [*weights.parent.glob("*.pkl"), *weights.parent.glob(f"{weights.stem}/*.pkl")]
-    near += weights.parent.glob("*-v*/vecnormalize.pkl")
-    found = sorted({file for file in near if re.search("vec.?norm", file.name, re.IGNORECASE)})
-    if named := [file for file in found if file.stem == own]:
-        return named[0]
-    if len(found) > 1 or (found and found[0].stem.endswith("_steps")):
+def _statistics(weights: Path, data: Mapping[str, Any]) -> Path | None:
+    """What `VecNormalize` saved for this model. A guess could give a wrong score."""
+    # Only an on-policy algorithm tells whether it was trained under one.
+    known, marked = "gae_lambda" in data, data.get("_last_original_obs") is not None
+    if known and not marked:
+        return None
+    folder = weights.absolute().parent
+    near = {*folder.glob("*.pkl"), *folder.glob(f"{glob.escape(weights.stem)}/*.pkl")}
+    near |= {*folder.glob("*-v*/vecnormalize.pkl"), *folder.parent.glob("*.pkl")}
+    found = sorted(filter(_is_normalizer, near))
+    own = re.sub(r"(_\d+_steps)?$", r"_vecnormalize\1", weights.stem, count=1)
+    named = [file for file in found if file.stem == own and file.parent == folder]
+    plain = [file for file in found if re.fullmatch("vec_?normalize", file.stem)]
+    if named or (len(found) == 1 and plain):
+        return (named or plain)[0]
+    if found or known:
+        seen = f"it is not clear that {' or '.join(map(str, found[:3]))} is its own"
         raise ValueError(
-            f"it is not clear whether {' or '.join(map(str, found[:3]))} holds the statistics of "
-            f"{weights.name}; write `options: {{normalize: PATH}}`, or `false` for none"
+            f"{weights.name} {'was' if known else 'may have been'} trained under VecNormalize, and "
+            f"{seen if found else 'no file that VecNormalize saved is near it'}; write "
+            "`options: {normalize: PATH}`, or `false` if its observations were not normalised"
         )
-    return found[0] if found else None
+    return None
+
+
+def _is_normalizer(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return b"VecNormalize" in stream.read(200)
 
 
 def load(
@@ -109,8 +129,10 @@ def load(
     network.load_state_dict(state)
     network.to("cuda" if torch.cuda.is_available() else "cpu")
     path = Path(normalize) if isinstance(normalize, str) else None
-    if normalize in (None, True) and not (path := _statistics(weights)) and normalize:
-        raise ValueError(
-            f"options.normalize: no vecnormalize.pkl is beside {weights}; give its path"
-        )
+    if normalize in (None, True):
+        path = _statistics(weights, data)
+    if normalize and not (path and path.is_file()):
+        raise ValueError(f"options.normalize: {path or 'its file'} was not found; give its path")
+    if path:
+        print(f"{weights.name}: observations are normalised by {path}")
     return SB3Policy(network, path and _unpickle(path.read_bytes(), trust), deterministic)

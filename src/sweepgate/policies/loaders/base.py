@@ -76,9 +76,9 @@ class Loader(ABC):
     def contract(self, facts: Facts, benchmark: Benchmark) -> Fields:
         """As much of it as the checkpoint tells."""
 
-    def inputs(self, facts: Facts) -> list[str]:
-        """The keys that a contract has to serve."""
-        return []
+    def inputs(self, facts: Facts) -> dict[str, bool]:
+        """The keys that the model reads, if they are known, and whether it needs each."""
+        return {}
 
     @abstractmethod
     def request(self, facts: Facts, benchmark: Benchmark, first: Sequence) -> Fields:

@@ -99,7 +99,9 @@ class LeRobot(Loader):
             contract = deepcopy(PRESETS["xvla" if facts["type"] == "xvla" else "smolvla"].contract)
             theirs = {image["camera"]: image for image in contract["images"].values()}
             images = {key: theirs.get(image["camera"], image) for key, image in images.items()}
-            fits = facts["type"] in VLAS or facts["vectors"].get(STATE) == [8]
+            fits = facts["vectors"].get(STATE) == [8] or (
+                facts["type"] in VLAS and STATE in facts["vectors"]
+            )
             state = contract["state"] if fits else {}
         elif settings.name == "gymnasium":
             state = {
@@ -117,9 +119,9 @@ class LeRobot(Loader):
             contract.pop("max_steps", None)
         return contract | {"images": images, "state": state}
 
-    def inputs(self, facts: Facts) -> list[str]:
-        frames = list(facts["frames"])
-        return [*(frames[:1] if facts["type"] in VLAS else frames), *facts["vectors"]]
+    def inputs(self, facts: Facts) -> dict[str, bool]:
+        frames = {key: not (n and facts["type"] in VLAS) for n, key in enumerate(facts["frames"])}
+        return frames | dict.fromkeys(facts["vectors"], True)
 
     def request(self, facts: Facts, benchmark: Benchmark, first: Sequence) -> Fields:
         contract, task = self.contract(facts, benchmark), first.subtasks[0].task

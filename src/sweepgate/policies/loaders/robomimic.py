@@ -81,8 +81,8 @@ class Robomimic(Loader):
             contract if benchmark.settings.max_steps else contract | {"max_steps": facts["horizon"]}
         )
 
-    def inputs(self, facts: Facts) -> list[str]:
-        return list(facts["shapes"])
+    def inputs(self, facts: Facts) -> dict[str, bool]:
+        return dict.fromkeys(facts["shapes"], True)
 
     def request(self, facts: Facts, benchmark: Benchmark, first: Sequence) -> Fields:
         if benchmark.settings.name != "robosuite":
