@@ -80,6 +80,15 @@ def test_a_leak_in_the_reward_alone_is_found_in_any_suite(counts, lost):
     assert set(worn["outcome"]) == {"success"}
 
 
+@pytest.mark.slow
+def test_a_slip_in_the_success_key_is_named():
+    write(
+        {"policy.py": "class load:\n def __init__(s, w): ...\n def act(s, seen): return [0.0] * 4"}
+    )
+    outcome = evaluate(gym("FetchReach-v4", cameras=[], options={"success_key": "succes"}))
+    assert outcome.status == 1 and "did you mean 'is_success'" in outcome.said
+
+
 def test_a_fraction_for_a_discrete_action_is_an_error_and_is_not_rounded():
     write({"policy.py": "class load:\n def __init__(s, w): ...\n def act(s, seen): return 0.7"})
     outcome = evaluate(gym("CartPole-v1"))

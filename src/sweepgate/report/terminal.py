@@ -23,12 +23,16 @@ HEADLINES = (
     "ausc",
     "return",
 )
+FILE_WIDTH = 200  # of a table that goes to a log, where no name need be folded
 DIAGNOSES_SHOWN = 12
 FINDINGS_OF_A_GATE = 3  # more are in gates.parquet and the report
 
 
 def console(stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    out = Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    if not out.is_terminal:
+        out.width = FILE_WIDTH
+    return out
 
 
 def show_gates(out: Console, findings: list[Finding]) -> None:
