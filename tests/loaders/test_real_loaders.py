@@ -25,6 +25,14 @@ from sweepgate.rollout.runner import Runner
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("project")]
 
 SCRIPTS = Path(__file__).with_name("scripts")
+MODELS = [
+    "act-pusht",
+    "diffusion-pusht",
+    "act-pusht-peft",
+    "act-libero",
+    "diffusion-libero",
+    "xvla-libero",
+]
 IMAGE = "observation.images.image"
 
 
@@ -51,9 +59,8 @@ def anchored(campaign):
 @pytest.fixture(scope="module")
 def lerobot(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lerobot")
-    names = "act-libero", "diffusion-libero", "act-pusht", "diffusion-pusht", "act-pusht-peft"
     subprocess.run(
-        [python_of("lerobot"), SCRIPTS / "lerobot_models.py", folder, *names], check=True
+        [python_of("lerobot"), SCRIPTS / "lerobot_models.py", folder, *MODELS], check=True
     )
     return folder
 
@@ -65,12 +72,11 @@ def scene(name, **options):
     return {"name": "libero", "root": root, "max_steps": 32, "options": options}
 
 
-@pytest.mark.parametrize(
-    "name", ["act-pusht", "diffusion-pusht", "act-pusht-peft", "act-libero", "diffusion-libero"]
-)
+@pytest.mark.parametrize("name", MODELS)
 def test_a_lerobot_checkpoint_agrees_with_lerobot_eval_and_gives_whole_chunks(lerobot, name):
     finding, rollout = anchored(campaign("lerobot", lerobot / name, scene(name)))
-    assert finding.verdict == "pass" and "observation.state and the actions are" in finding.message
+    compared = "observation.state" + ", task" * ("xvla" in name) + " and the actions are"
+    assert finding.verdict == "pass" and compared in finding.message
     assert len(rollout.chunks[0].actions) == (10 if "act" in name else 8)
 
 

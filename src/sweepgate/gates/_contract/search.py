@@ -83,7 +83,9 @@ class Search:
     def _climbed(self) -> list[Course]:
         trials = self._trials
         lost = trials.lost_of(trials.failing)
-        if not any(trials.declared(start).reward for start in lost) or self._settled_by:
+        if not any(trials.declared(start).reward for start in lost):
+            return []
+        if self._settled_by or series.known_repairs(self._context):  # the series has paid already
             return []
         return climb(self._context.runner, self._own(lost))
 
