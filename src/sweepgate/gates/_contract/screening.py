@@ -1,6 +1,6 @@
 """Searching by rollouts, where no teacher shows the way. Partial progress guides it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from math import inf
@@ -54,7 +54,7 @@ class Screening:
         self._last = trials.spent + budget
         for depth in range(1, DEPTH + 1):
             level, helped = self._level(repair, start), list[tuple[Level, Repair]]()
-            changes = self._candidates(repair)
+            changes = self._candidates(repair, self._changes(repair))
             for number, change in enumerate(changes):
                 # Once something has helped, rollouts are kept for going on from it.
                 if self._last - trials.spent <= (COMBINED + 3 if helped else 0):
@@ -82,6 +82,16 @@ class Screening:
                     level, repair = own, other
         return None
 
+    def usual(self, lost: Sequence[base.Sequence], budget: int) -> Repair | None:
+        """One usual convention of the actions. A rough fit may have put all of those last."""
+        last, self._prior = self._trials.spent + budget, Prior()
+        for change in self._candidates({}, neighbours.of_actions(self._editor, {})):
+            if self._trials.spent >= last:
+                break
+            if self._wins(other := self._editor.merged({}, change), lost):
+                return other
+        return None
+
     def _level(self, repair: Repair, start: base.Sequence) -> Level:
         return level_of(self._trials.play(start, self._editor, repair))
 
@@ -91,13 +101,13 @@ class Screening:
         won = (self._trials.won(self._trials.play(s, self._editor, repair)) for s in lost[:3])
         return next(won) and (len(lost) == 1 or any(won))
 
-    def _candidates(self, repair: Repair) -> list[Repair]:
+    def _candidates(self, repair: Repair, changes: Iterable[Repair]) -> list[Repair]:
         """Those that change the actions, each in its own way. Any that make them sane go first."""
         moments, present = self._moments, self._moments.executed(repair)
         if present is None:  # the queries are spent
             return []
         seen, odd, ranked = [self._effect(present)], self._oddness(present), []
-        for change in self._changes(repair):
+        for change in changes:
             other = self._editor.merged(repair, change)
             if (
                 (chunks := moments.executed(other)) is None

@@ -198,6 +198,8 @@ class Search:
         screening = Screening(self._trials, self.moments, self._shipped, self._prior(start))
         budget = BUDGET - FOR_PAIRS - FOR_PRUNING - self._trials.spent
         repair = screening.run(start, lost, budget)
+        if repair is None and self.fits and not found.taught:  # one edit needs no pruning
+            repair = screening.usual(lost, BUDGET - FOR_PAIRS - 1 - self._trials.spent)
         found.played += screening.played.values()
         found.unplayed, found.keys = screening.unplayed, self.moments.keys_read
         found.ignored = [key for key in self.moments.keys if key not in found.keys]
