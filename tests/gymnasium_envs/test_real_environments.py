@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import pytest
@@ -56,6 +58,12 @@ def gym(suite, checkpoint=None, sweep=None, **settings):
     return toy({"a": checkpoint or {}}, benchmark=benchmark, sweep=sweep or {})
 
 
+def in_a_new_interpreter(campaign):
+    """Other tests have imported MuJoCo into this one, with no renderer chosen."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(evaluate, campaign).result()
+
+
 def fetch(**settings):
     weights = shared("data/published/tqc-fetch-reach.npz")
     checkpoint = {"policy": f"{ROOT}/tests/published.py:FetchReach", "weights": str(weights)}
@@ -67,7 +75,7 @@ def fetch(**settings):
 )
 def test_no_gate_crashes_or_needs_a_waiver(suite):
     write({"policy.py": NEAR})
-    outcome = evaluate(gym(suite, options=PIXELS))
+    outcome = in_a_new_interpreter(gym(suite, options=PIXELS))
     passed = set(outcome.results.gates.query("verdict == 'pass'")["gate"])
     assert outcome.status == 0 and passed >= {"reset_fidelity", "tasks", "fast_path", "frames"}
     assert outcome.results.manifest["videos"] and set(outcome.results.rollouts["steps"]) == {300}
@@ -94,7 +102,9 @@ def test_aloha_draws_a_camera_only_when_it_is_read_and_holds_its_pose():
 )
 def test_a_fault_of_alohas_arms_is_blocked_and_named(options, words, line):
     checkpoint = {"policy": f"{ROOT}/tests/aloha_policy.py:Transfer", "options": options}
-    outcome = evaluate(gym("gym_aloha/AlohaTransferCube-v0", checkpoint, options=PIXELS))
+    outcome = in_a_new_interpreter(
+        gym("gym_aloha/AlohaTransferCube-v0", checkpoint, options=PIXELS)
+    )
     [message] = outcome.results.gates.query("verdict == 'fail'")["message"]
     assert f"expects {words}" in message and message.endswith(f"`contract:`\n  {line}")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from sweepgate.base.files import write_text
+from sweepgate.base.files import atomic
 from sweepgate.base.model import Strict
 from sweepgate.run.run import LOCK, Run
 
@@ -31,8 +31,9 @@ class Activity(Strict):
     def save(self, run: Run) -> None:
         """It is no result, so a full disk is for those that write one to report."""
         text = self.model_copy(update={"written": time.time()}).model_dump_json()
-        with suppress(OSError):
-            write_text(run.folder / FOLDER / f"{self.job}.json", text)
+        path = run.folder / FOLDER / f"{self.job}.json"
+        with suppress(OSError), atomic(path, flush=False) as scratch:
+            scratch.write_text(text)
 
     def line(self, usual: float | None) -> str:
         """`usual`: the seconds that the gates of other checkpoints took, if any have ended."""

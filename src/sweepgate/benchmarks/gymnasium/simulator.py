@@ -139,6 +139,11 @@ def _mujoco_renderer(renderer: str) -> str:
 
         context = mujoco.GLContext(1, 1)
         context.make_current()
-        name: bytes = GL.glGetString(GL.GL_RENDERER)
+        name: bytes | None = GL.glGetString(GL.GL_RENDERER)
         context.free()
+    if name is None:
+        raise SweepgateError(
+            "benchmark.renderer: this process had imported MuJoCo before a renderer was chosen; "
+            f"set MUJOCO_GL={backend} before that import"
+        )
     return renderer_name(backend, name.decode())
