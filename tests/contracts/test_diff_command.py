@@ -41,6 +41,7 @@ def command(tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.mark.slow
 def test_two_contracts_part_at_the_step_where_the_wrist_passes_pi(command):
     command("native --seed 0 --steps 25 --write ours.npz")
     step = np.flatnonzero(np.linalg.norm(np.load("ours.npz")["wrist"], axis=1) > np.pi)[0]

@@ -52,6 +52,7 @@ def test_returns_are_those_of_the_stock_loop_and_rank_where_there_is_no_success(
     assert "<strong>good</strong>, with 80 mean return" in page
 
 
+@pytest.mark.slow
 def test_a_users_environment_repeats_and_an_edit_to_it_reruns_the_campaign():
     shutil.copy(ROOT / "tests" / "gym_toys.py", "own.py")
     write({"own.py": Path("own.py").read_text()})

@@ -72,6 +72,7 @@ def test_a_frame_is_drawn_only_when_read_and_a_crash_costs_one_episode():
         assert np.array_equal(simulator.state().flat, start)
 
 
+@pytest.mark.slow
 def test_an_edit_to_what_the_adapter_reads_there_reruns_the_campaign():
     source = f"import runpy, limit\nload = runpy.run_path({str(TOY)!r})['Toy']\n"
     write(

@@ -36,6 +36,7 @@ def with_command(successes, rates):
     return toy({"a": {"weights": "run/*.txt", "anchor": {"run": run}}}, benchmark={"sequences": 20})
 
 
+@pytest.mark.slow
 def test_a_command_runs_once_for_a_series_with_its_last_checkpoint():
     outcome = evaluate(campaign := with_command(50, [0.1, 1]))
     anchors = outcome.results.gates.query("gate == 'anchor'")
@@ -47,6 +48,7 @@ def test_a_command_runs_once_for_a_series_with_its_last_checkpoint():
     assert evaluate(campaign).status == 0 and Path("calls").read_text() == "2.txt\n"
 
 
+@pytest.mark.slow
 def test_a_shortfall_against_the_command_blocks_the_whole_series_and_is_told_once():
     outcome = evaluate(with_command(50, [0.1, 0.2]))
     blocked = outcome.results.gates.query("verdict == 'fail'")

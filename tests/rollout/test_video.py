@@ -108,6 +108,7 @@ def test_an_episode_that_is_not_there_is_named(swept, words, message):
         sweepgate_video(swept[0].results, *words)
 
 
+@pytest.mark.slow
 def test_failure_videos_survive_a_crash_and_are_made_once(swept, monkeypatch):
     run, _, collected, _ = swept
 

@@ -73,6 +73,7 @@ def load(weights, fault):
 """
 
 
+@pytest.mark.slow
 def test_the_gate_on_real_observations(tmp_path):
     expected = {
         "": ("skipped", "no act_batch"),

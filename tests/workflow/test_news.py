@@ -67,6 +67,7 @@ def test_check_names_a_misspelt_loader_and_a_refused_contract(capsys, entry, wor
     assert status == 1 and words in said
 
 
+@pytest.mark.slow
 def test_a_run_ends_before_any_gate_if_no_checkpoint_can_take_a_step(project):
     done = snakemake(project, series("raises 1", "raises 2"))
     assert done.returncode == 1 and done.stdout.count("KeyError: 'wrist'") == 1
@@ -139,6 +140,7 @@ def test_a_long_gate_is_reported_with_its_progress_and_the_time_left(monkeypatch
         ),
     ],
 )
+@pytest.mark.slow
 def test_the_closing_lines_begin_with_the_answer(rates, answer):
     write({f"run/{n}.txt": rate for n, rate in enumerate(rates, 1)})
     write_policy()
@@ -146,6 +148,7 @@ def test_the_closing_lines_begin_with_the_answer(rates, answer):
     assert said.index(f"reach: {answer}") < said.index("95% interval  ")
 
 
+@pytest.mark.slow
 def test_old_checkpoints_verdicts_and_warnings_are_not_printed_again():
     write({"run/1.txt": 0})
     write_policy()
