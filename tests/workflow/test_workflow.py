@@ -22,9 +22,10 @@ SHORT_EXPORT = ROOT / "config" / "examples" / "short-export.yaml"
 def test_the_short_export_is_blocked_before_any_sweep_job(tmp_path):
     blocked = snakemake(tmp_path, SHORT_EXPORT)
     assert blocked.returncode == 1
-    last = blocked.stdout.strip().splitlines()[-1]
-    assert last.startswith("BLOCKED by export_horizon (defect, Lift)")
-    assert "0/4 as exported and 4/4 at full length: export whole episodes" in last
+    lines = blocked.stdout.strip().splitlines()
+    [told] = (line for line in lines if line.startswith("BLOCKED by export_horizon (defect, Lift)"))
+    assert "0/4 as exported and 4/4 at full length: export whole episodes" in told
+    assert lines[-1] in (told, "The gate export_horizon blocks the campaign; the cause is above.")
     assert "Traceback" not in blocked.stdout
     assert "rule shard" not in blocked.stdout and "rule checkpoint_gates" not in blocked.stdout
     results = tmp_path / "results" / "short-export"
