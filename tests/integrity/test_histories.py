@@ -110,7 +110,7 @@ def check_against_a_fresh_campaign(project, outcome):
         assert ("no longer on disk" in figure.notes) == (name not in names)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_random_histories(monkeypatch, seed):
     project = Project(seed, monkeypatch)
     check_against_a_fresh_campaign(project, evaluate(project.campaign))

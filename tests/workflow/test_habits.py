@@ -76,8 +76,15 @@ def test_a_dry_run_a_table_as_target_a_summary_and_a_report(run):
     assert score() == 1
 
 
-def test_ctrl_c_is_no_failure(project):
-    write_policy("import time\ndef load(weights): open('loading', 'w'), time.sleep(60)")
+@pytest.mark.parametrize("in_a_job", [False, True])
+def test_ctrl_c_is_no_failure(project, in_a_job):
+    write_policy(f"""
+        import os, time
+        def load(weights):
+            if {in_a_job} and not os.path.exists("first"):
+                return open("first", "w") and Rated(1)
+            open("loading", "w"), time.sleep(60)
+    """)
     command = snakemake_command(project, toy(), "--cores", 2)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as head:
         while not Path("loading").exists() and head.poll() is None:

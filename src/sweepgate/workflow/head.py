@@ -41,6 +41,7 @@ from sweepgate.workflow.schedule import Schedule
 from sweepgate.workflow.software import with_software
 from sweepgate.workflow.ticker import Ticker
 
+INTERRUPTED = "Interrupted. The same command goes on from here."
 _HEADS: dict[str, "Head"] = {}  # Snakemake reads a module again for each `use rule` statement
 
 
@@ -178,7 +179,10 @@ class Head:
         if self.schedule.up_to_date:
             print("Nothing to be done: these results are up to date.", file=sys.stderr)
         else:
-            self.try_first_steps(workflow.local_exec)
+            try:
+                self.try_first_steps(workflow.local_exec)
+            except KeyboardInterrupt:
+                sys.exit(INTERRUPTED)
             self._ticker.start()
         if self.schedule.planned:
             self._announce()
@@ -233,7 +237,7 @@ class Head:
         receipt = self.run.folder / RECEIPTS / "aggregate"
         aggregated = receipt.exists()  # a failed job is then another workflow's, or a target's
         if self._interrupted and not aggregated:
-            print("Interrupted. The same command goes on from here.", file=sys.stderr)
+            print(INTERRUPTED, file=sys.stderr)
             status = 1
         else:
             plans = self.schedule.plans if self.schedule.planned else []
