@@ -84,8 +84,8 @@ def test_jobs_take_turns_on_a_server_that_is_already_running(tmp_path):
         crowds.append(len(connected))
         connection.send(msgpack.packb({}))
         try:
-            for _ in connection:
-                time.sleep(0.2)
+            for number, _ in enumerate(connection):
+                time.sleep(0.2 * (number < 10))  # as long as a whole shard of the sweep asks
                 connection.send(msgpack.packb({"actions": [[0.0] * 7] * 5}))
         finally:
             connected.remove(connection)
