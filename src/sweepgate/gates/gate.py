@@ -10,7 +10,6 @@ from sweepgate.base.digests import digest_of
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 from sweepgate.rollout.record import Rollout
-from sweepgate.run.keys import WEIGHTS
 from sweepgate.run.run import Run
 
 Check = Callable[[Context], Iterator[Finding]]
@@ -66,7 +65,7 @@ class Gate:
         keys = run.keys
         own: object = run.campaign.benchmark.renderer if self.draws else None
         if self.scope == "series":
-            own = {k: v for k, v in keys.checkpoints[checkpoint].parts.items() if k != WEIGHTS}
+            own = keys.checkpoints[checkpoint].series
         elif self.scope == "checkpoint":
             own = keys.checkpoints[checkpoint].episodes
         inputs = [read(run, checkpoint) for read in self.inputs]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -84,6 +85,16 @@ def _fate(status: int) -> tuple[str, type[HostError]]:
     if number == signal.SIGKILL:
         return "was killed by SIGKILL, as happens when memory runs out", HostKilled
     return f"was killed by {signal.Signals(number).name}", HostError
+
+
+def with_home(word: str) -> str:
+    """There is no shell to expand `~`."""
+    return str(Path(word).expanduser()) if word.startswith("~/") else word
+
+
+def filled(word: str, values: Mapping[str, str]) -> str:
+    """In one pass, so that a placeholder inside a value stays text."""
+    return re.sub("|".join(map(re.escape, values)), lambda match: values[match[0]], word)
 
 
 def find_program(word: str, key: str) -> str:

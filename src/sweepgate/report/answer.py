@@ -7,17 +7,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweepgate.base.words import listed
+from sweepgate.rollout.variants import NOMINAL
 
 Row = dict[str, Any]
 
 MAIN_METRICS = ("average_length", "success_rate", "return")  # the first that a suite has
+PAIR_COLUMNS = ["a", "b", "suite", "task", "variant", "metric", "verdict"]  # all that are read
 
 
 def answers(
     summary: pa.Table, comparisons: pa.Table | None, compared: Collection[str]
 ) -> Iterator[str]:
     """`compared` are the checkpoints that no gate blocks, and that were scored alike."""
-    whole = (pc.field("variant") == "nominal") & pc.field("task").is_null()
+    whole = (pc.field("variant") == NOMINAL) & pc.field("task").is_null()
     rows = [r for r in summary.filter(whole).to_pylist() if r["checkpoint"] in compared]
     pairs = comparisons.filter(whole).to_pylist() if comparisons else []
     for suite in dict.fromkeys(row["suite"] for row in rows):

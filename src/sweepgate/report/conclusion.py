@@ -13,7 +13,7 @@ from sweepgate.base.words import listed
 from sweepgate.gates import verdicts
 from sweepgate.gates.finding import Finding
 from sweepgate.report import terminal
-from sweepgate.report.answer import answers
+from sweepgate.report.answer import PAIR_COLUMNS, answers
 from sweepgate.report.news import News
 from sweepgate.run.activity import activities
 from sweepgate.run.run import Run
@@ -87,7 +87,7 @@ def show_results(out: Console, folder: Path, manifest: Manifest) -> None:
         )
         compared = [n for n, each in manifest["checkpoints"].items() if each.get("compared")]
         for line in answers(
-            summary, tables.read_table(pairs) if pairs.exists() else None, compared
+            summary, tables.read_table(pairs, PAIR_COLUMNS) if pairs.exists() else None, compared
         ):
             out.print(line, style="bold")
         terminal.show_scores(out, summary)

@@ -38,6 +38,11 @@ class CheckpointKeys(Strict):
     history: str  # the folder under `inputs/<filed_as>/`
     parts: Parts
 
+    @property
+    def series(self) -> Parts:
+        """What it shares with the checkpoints that differ in their weights alone."""
+        return {part: digest for part, digest in self.parts.items() if part != WEIGHTS}
+
 
 class Keys(Strict):
     benchmark: str  # for a plug-in, the folder of its history

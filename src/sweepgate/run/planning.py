@@ -194,8 +194,7 @@ class _Planner:
         beside = f"{Path(present.places.weights or '').parent}/"
         records = History(self._results / INPUTS / then.filed_as / then.history).records()
         changes = [c for c in present.changes(records) if c.now or not c.name.startswith(beside)]
-        parts = {part: digest for part, digest in then.parts.items() if part != key.WEIGHTS}
-        return key.changed_parts(parts, now) or list(dict.fromkeys(map(str, changes)))
+        return key.changed_parts(then.series, now) or list(dict.fromkeys(map(str, changes)))
 
     def _why(self, then: CheckpointKeys, now: Parts, choice: Choice) -> str:
         if not then.history:

@@ -1,7 +1,6 @@
 """Running another harness inside a gate's job, once for each series."""
 
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -24,9 +23,8 @@ from sweepgate.campaign.model import AnchorCommand
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 from sweepgate.policies.interpreter import OUR_VARIABLES
-from sweepgate.policies.process import find_program, start
+from sweepgate.policies.process import filled, find_program, start, with_home
 from sweepgate.rollout.workers import LOAD_GRACE, heartbeat
-from sweepgate.run.keys import WEIGHTS
 from sweepgate.run.run import Run
 
 FOLDER = "anchors"
@@ -44,9 +42,10 @@ class Outcome(Strict):
 
 def folder_of(run: Run, name: str) -> Path:
     keys = run.keys.checkpoints[name]
-    series = {part: digest for part, digest in keys.parts.items() if part != WEIGHTS}
     return (
-        run.results / FOLDER / digest_of(keys.anchor, series, run.keys.benchmark, run.keys.starts)
+        run.results
+        / FOLDER
+        / digest_of(keys.anchor, keys.series, run.keys.benchmark, run.keys.starts)
     )
 
 
@@ -137,8 +136,7 @@ def run_command(context: Context, folder: Path) -> None:
     assert isinstance(anchor, AnchorCommand)
     output = (folder / "output").absolute()
     values = {"{weights}": _weights(context), "{output}": str(output)}
-    words = [str(Path(w).expanduser()) if w.startswith("~/") else w for w in expand(anchor.run)]
-    words = [re.sub(r"\{weights\}|\{output\}", lambda m: values[m[0]], word) for word in words]
+    words = [filled(with_home(word), values) for word in expand(anchor.run)]
     _run(context, "the anchor's command", [find_program(words[0], "anchor.run"), *words[1:]], True)
     files = [path for path in folder.glob("output*") if path.is_file()]
     for pattern in RESULT_FILES:

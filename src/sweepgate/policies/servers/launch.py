@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import re
 import socket
 import tempfile
 import time
@@ -15,7 +14,7 @@ from pathlib import Path
 from sweepgate.base import recording
 from sweepgate.base.recording.sweepgate_recorder import Notes
 from sweepgate.policies.base import Policy
-from sweepgate.policies.process import Peer, start
+from sweepgate.policies.process import Peer, filled, start, with_home
 from sweepgate.policies.servers.settings import SCHEMES, Server
 
 CONNECT_SECONDS = 30  # a firewall that drops packets never refuses
@@ -56,16 +55,11 @@ def _recorded(server: Server, notes: Notes) -> Iterator[dict[str, str]]:
             notes.follow(None)
 
 
-def _expand(word: str) -> str:
-    """There is no shell to expand `~`."""
-    return str(Path(word).expanduser()) if word.startswith("~/") else word
-
-
 def _command(server: Server, weights: Path | None) -> list[str]:
     values = {"{port}": str(server.port), "{weights}": str(weights)}
     kept = f"PYTHONPATH={RECORDER}{os.pathsep}"  # or `env PYTHONPATH=src` would drop the recorder
-    words = [_expand(word).replace("PYTHONPATH=", kept) for word in server.command]
-    return [re.sub(r"\{port\}|\{weights\}", lambda m: values[m[0]], word) for word in words]
+    words = [with_home(word).replace("PYTHONPATH=", kept) for word in server.command]
+    return [filled(word, values) for word in words]
 
 
 @contextmanager
