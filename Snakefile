@@ -17,4 +17,4 @@ rule all:
 
 rule gates:
     input:
-        gates_table,
+        all_gates,

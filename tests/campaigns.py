@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from itertools import count, takewhile
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -10,18 +11,13 @@ from ruamel.yaml import YAML
 from support import ROOT
 
 from sweepgate.campaign.model import Campaign
-from sweepgate.gates import DRAWING_JOB, FIDELITY_GATES, verdicts
-from sweepgate.gates.running import (
-    findings_of,
-    run_checkpoint_gates,
-    run_drawing_gates,
-    run_fidelity_gate,
-)
+from sweepgate.gates import DRAWING_JOB, registry, verdicts
+from sweepgate.gates.running import findings_of, gate_checkpoint, run_campaign_gates
 from sweepgate.report.aggregate import aggregate
 from sweepgate.run import planning
-from sweepgate.sweep.plan import plan_sweep
+from sweepgate.sweep.planner import Planner
 from sweepgate.sweep.shard import run_shard
-from sweepgate.workflow.schedule import Schedule
+from sweepgate.workflow.schedule import Round, Schedule
 
 BIN = Path(sys.executable).parent
 SHIPPED_DEMONSTRATIONS = "package://robosuite/models/assets/demonstrations/lift/demo.hdf5"
@@ -41,13 +37,32 @@ def new_run(folder, campaign):
     return run
 
 
+def run_fidelity_gate(run, name):
+    return run_campaign_gates(run, [registry.BY_ID[name]])
+
+
 def pass_gates(run):
-    """The gates that the workflow would run."""
-    if verdicts.unpassed_gates(run):
-        for gate in FIDELITY_GATES:
-            run_fidelity_gate(run, gate)
-    for name in Schedule(run).unchecked:
-        run_gates_job(run, name)
+    """The jobs that `snakemake gates` would run."""
+    schedule = Schedule(run)
+    for jobs in takewhile(bool, map(schedule.gate_round, count())):
+        run_round(run, jobs)
+    run_round(run, Round(gates=schedule.ungated, following=schedule.ungated))
+
+
+def run_round(run, jobs, told=lambda job: None):
+    jobs.save(run)
+    if jobs.fidelity:
+        told("fidelity")
+        run_campaign_gates(run, registry.FIDELITY)
+    for name in jobs.gates:
+        told(f"gates {name}")
+        if name == DRAWING_JOB:
+            run_campaign_gates(run, verdicts.drawing_gates(run))
+        else:
+            gate_checkpoint(run, name)
+    for name, shard in jobs.shards:
+        told(f"shard {name}")
+        run_shard(run, name, shard, run.campaign.sweep.cores)
 
 
 def findings(gate, context):
@@ -56,24 +71,18 @@ def findings(gate, context):
     return list(findings_of(gate, context))
 
 
-def run_gates_job(run, name):
-    return run_drawing_gates(run) if name == DRAWING_JOB else run_checkpoint_gates(run, name)
-
-
 def plan(run):
-    """The missing shards, as (checkpoint, shard)."""
-    plans = plan_sweep(run)
-    for each in plans:
-        each.save(run)
-    return [(each.checkpoint, shard) for each in plans for shard in each.shards]
+    """The jobs of the missing episodes, each as its first checkpoint and shard."""
+    jobs = Round(plans=Planner(run).next_round(trials=False))
+    jobs.save(run)
+    return jobs.shards
 
 
 def run_campaign(folder, campaign):
     """What the workflow's jobs call, in their order, without the time that each takes to start."""
     run = new_run(folder, campaign)
-    pass_gates(run)
-    for checkpoint, shard in plan(run):
-        run_shard(run, checkpoint, shard, run.campaign.sweep.cores)
+    for jobs in Schedule(run).rounds():
+        run_round(run, jobs)
     aggregate(run)
     return run
 

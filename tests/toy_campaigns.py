@@ -11,16 +11,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
 
-from campaigns import plan, run_gates_job
+from campaigns import run_round
 from support import ROOT
 
 import sweepgate
 from sweepgate.base.errors import SweepgateError
 from sweepgate.campaign.model import Campaign
-from sweepgate.gates.running import run_fidelity_gate, validate_run
+from sweepgate.gates.running import validate_run
 from sweepgate.report import aggregate as aggregating
 from sweepgate.run.planning import new_run
-from sweepgate.sweep.shard import run_shard
 from sweepgate.workflow.head import Head
 from sweepgate.workflow.preview import describe_reruns
 
@@ -144,16 +143,11 @@ def _workflow(campaign, job, site):
     head.begin()
     if not head.schedule.up_to_date:
         run.logs.mkdir(parents=True)
-        if head.schedule.unpassed:
-            job("fidelity")
-            for gate in head.schedule.unpassed:
-                run_fidelity_gate(run, gate)
-        for name in head.schedule.unchecked:
-            job(f"gates {name}")
-            run_gates_job(run, name)
-        for name, shard in plan(run):
-            job(f"shard {name}")
-            run_shard(run, name, shard, run.campaign.sweep.cores)
+        for stage in "gates", "sweep":
+            for jobs in itertools.takewhile(
+                bool, (head.round(stage, n) for n in itertools.count())
+            ):
+                run_round(run, jobs, job)
         job("aggregate")
         aggregating.aggregate(run)
     head.finish(jobs_failed=False)

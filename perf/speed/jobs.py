@@ -53,6 +53,10 @@ class Wanderer:
         return self.actions
 
 
+def _shared(stack: ExitStack, own: PolicyOpener, simulators: int) -> PolicyOpener:
+    return partial(stack.enter_context(share(lambda _: own(), simulators, PATIENCE)), "model")
+
+
 @contextmanager
 def _player(benchmark: Benchmark, policy: PolicyOpener) -> Iterator[Callable[[Sequence], Any]]:
     """A sweep's worker. It answers with its resident memory."""
@@ -100,7 +104,7 @@ def scaling(idle: float = IDLE) -> Iterator[str]:
     seconds = {1: 0.0, 2: 0.0}
     with ExitStack() as stack:
         jobs = {}
-        for cores, policy in (1, own), (2, stack.enter_context(share(own, 2, PATIENCE))):
+        for cores, policy in (1, own), (2, _shared(stack, own, 2)):
             workers = Workers(partial(_player, benchmark, policy), cores, PATIENCE)
             jobs[cores] = stack.enter_context(closing(workers))
             _results(workers, sequences[:cores])  # start-up counts on neither side
@@ -131,7 +135,7 @@ def shared_model(python: str) -> Iterator[str]:
         sides = {}
         for name in "a model each", "one shared model":
             before = set(psutil.Process().children(recursive=True))
-            policy = stack.enter_context(share(own, ASKERS, PATIENCE)) if sides else own
+            policy = _shared(stack, own, ASKERS) if sides else own
             workers = Workers(partial(_asker, policy, observations), ASKERS, PATIENCE)
             _results(stack.enter_context(closing(workers)), range(2 * ASKERS))
             family = set(psutil.Process().children(recursive=True)) - before

@@ -12,13 +12,10 @@ from snakemake_interface_logger_plugins.common import LogEvent
 from sweepgate.gates import DRAWING_JOB
 
 STAGES = {
+    "fidelity_gates": "Running the fidelity gates",
     "checkpoint_gates": "Running the gates of {name}",
     "aggregate": "Writing the tables and the report",
 }
-SILENT_RULES = (
-    *("all", "gates", "fidelity", "verdict", "report_page", "scores", "further_table"),
-    "shard",  # the head counts the episodes
-)
 # The last words of a run name a failed job's cause and its log.
 NOISE = ("RuleException", "Exiting because a job execution failed", "At least one job did not")
 
@@ -38,17 +35,13 @@ class LogHandler(LogHandlerBase):
         event, facts = getattr(record, "event", None), vars(record)
         if self.common_settings.dryrun or self.common_settings.verbose:
             return self.format(record)
-        if event == LogEvent.GROUP_INFO:  # its rules follow, indented and in no order
-            return "Running the fidelity gates"
-        if event == LogEvent.JOB_INFO:
-            rule = facts["rule_name"]
-            if rule in SILENT_RULES or facts.get("indent"):
-                return None
-            if dict(facts["wildcards"]).get("name") == DRAWING_JOB:
+        if event == LogEvent.JOB_INFO:  # the head counts the episodes of the shards
+            wildcards = dict(facts["wildcards"])
+            if wildcards.get("name") == DRAWING_JOB:
                 return "Running the campaign's gates that draw"
-            return STAGES.get(rule, f"Running the gate {rule}").format(**dict(facts["wildcards"]))
+            return STAGES.get(facts["rule_name"], "").format(**wildcards)
         if event == LogEvent.JOB_ERROR:
             return f"A job failed; see {', '.join(facts['log'])}"
-        if record.levelno < logging.WARNING or event == LogEvent.GROUP_ERROR:
+        if record.levelno < logging.WARNING:
             return None
         return None if record.getMessage().startswith(NOISE) else self.format(record)

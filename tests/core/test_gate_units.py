@@ -49,16 +49,16 @@ def revise(monkeypatch, name):
 
 def test_a_mended_gate_or_a_changed_setting_reruns_only_the_gates_concerned(ran, monkeypatch):
     first, before = ran()
-    assert {"frames a", "fast_path a", "smoke b"} <= first and not {
-        "frames b",
-        "fast_path b",
+    assert {"frames b", "fast_path b", "smoke b"} <= first and not {
+        "frames a",
+        "contract a",
     } & first
-    for name, expected in ("responses", {"responses a", "responses b"}), ("tasks", {"tasks"}):
+    for name, expected in ("responses", {"responses b"}), ("tasks", {"tasks"}):
         revise(monkeypatch, name)
         again, outcome = ran()
         assert again == expected and not any(job.startswith("shard") for job in outcome.jobs)
         assert list(outcome.results.gates["message"]) == list(before.results.gates["message"])
-    assert ran({"expect": 0.8})[0] == {"contract a", "contract b", "smoke a", "smoke b"}
+    assert ran({"expect": 0.8})[0] == {"contract b", "smoke b"}
 
 
 def test_the_workflows_rules_are_the_registrys_fidelity_gates():

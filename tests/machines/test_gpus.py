@@ -95,7 +95,7 @@ def with_room(room, cores):
     write_policy(NEEDS_ROOM)
     checkpoints = {name: {"weights": f"{name}.txt", "options": {"room": room}} for name in "ab"}
     outcome = evaluate(toy(checkpoints, sweep={"cores": cores}))
-    return outcome, outcome.results.gates.query("checkpoint == 'a'").set_index("gate")
+    return outcome, outcome.results.gates.query("checkpoint == 'b'").set_index("gate")
 
 
 def test_no_gate_holds_two_copies_of_a_model():

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from campaigns import lift, new_run, rows, snakemake
+from campaigns import lift, new_run, rows, run_fidelity_gate, snakemake
 from support import shared
 from toy_campaigns import TOY, evaluate, toy, write, write_policy
 from zoo.faults import DEMO
@@ -15,7 +15,6 @@ from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks import egl, renderers
 from sweepgate.benchmarks._mujoco import stack
 from sweepgate.gates import FIDELITY_GATES, verdicts
-from sweepgate.gates.running import run_fidelity_gate
 
 pytestmark = pytest.mark.slow
 

@@ -2,11 +2,15 @@
 
 import shutil
 
+import pyarrow.compute as pc
 import pytest
 from campaigns import lift, new_run
 from invented import as_table, invent
 
+from sweepgate.analysis.best import choose_best
+from sweepgate.analysis.candidates import Candidates
 from sweepgate.analysis.comparisons import compare
+from sweepgate.analysis.scores import repeated_seeds
 from sweepgate.analysis.summary import summarize
 from sweepgate.base.tables import write_table
 from sweepgate.benchmarks import load_benchmark
@@ -66,8 +70,6 @@ def draw(folder, frame=None, findings=(), further=None, **campaign):
     benchmark = load_benchmark(run.campaign.benchmark)
     compared = [n for n in names if not any(f.blocks and f.checkpoint == n for f in findings)]
     standings = Standings(list(findings), 20, scored=names, compared=compared)
-    manifest = describe_campaign(run, benchmark, standings, {})
-    manifest |= {"problems": [], "videos": []}
     write_gates_table(run, findings)
     tables = {}
     if frame is not None:
@@ -75,6 +77,12 @@ def draw(folder, frame=None, findings=(), further=None, **campaign):
         tables["summary"] = summary = summarize(rollouts, stages="stages" in frame)
         tables |= further(rollouts, summary) if further else {}
         tables["comparisons"] = compare(rollouts)
+        ranked = rollouts.filter(pc.field("checkpoint").isin(compared))
+        tables["best"] = choose_best(ranked, Candidates(), {})
+    manifest = describe_campaign(run, benchmark, standings, {}, tables)
+    manifest |= {"problems": [], "videos": []}
+    if frame is not None:
+        manifest["repeated_seeds"] = repeated_seeds(rollouts).to_pylist()
         errors = frame.loc[frame["outcome"] == "error", "checkpoint"].value_counts()
         for name, count in errors.items():
             manifest["checkpoints"][name] |= {"errors": count, "error_causes": {"boom": count}}

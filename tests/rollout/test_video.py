@@ -26,6 +26,7 @@ from sweepgate.rollout.pictures import HEADER, PANEL, served_images
 from sweepgate.rollout.runner import Runner
 from sweepgate.sweep import store
 from sweepgate.sweep.episodes import Episode, Sequences, to_rows
+from sweepgate.sweep.order import Episodes
 
 POLICY = """
 import numpy as np
@@ -64,7 +65,7 @@ def swept(tmp_path_factory):
     write_manifest(run.results, manifest, [path])
     (folder / "sideways.py").unlink()
     seen = np.load(folder / "sideways.py.npy")
-    return run, benchmark, {"a": store.collect([path], [episode], "a")}, seen
+    return run, benchmark, {"a": store.collect([path], Episodes([episode]), "a")}, seen
 
 
 def decode(path):

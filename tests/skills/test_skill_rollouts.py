@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from campaigns import new_run
+from campaigns import new_run, run_fidelity_gate
 from skill_tasks import own_tasks, skills
 
 from sweepgate.base.digests import digest_arrays
@@ -11,7 +11,6 @@ from sweepgate.base.lazy import leaves
 from sweepgate.benchmarks._mujoco.motion import CLOSE, Hand, pointing_down
 from sweepgate.contracts.native import View
 from sweepgate.gates import FIDELITY_GATES, verdicts
-from sweepgate.gates.running import run_fidelity_gate
 
 pytestmark = pytest.mark.slow
 

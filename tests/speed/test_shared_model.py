@@ -47,7 +47,7 @@ class Toy:
 def asking(shared, ask):
     @contextmanager
     def opener():
-        with shared() as policy:
+        with shared("a") as policy:
             yield lambda job: ask(policy, job)
 
     return opener
@@ -55,7 +55,7 @@ def asking(shared, ask):
 
 def ask_all(toy, jobs, ask=lambda policy, x: policy.act({"x": x}), count=4, patience=60):
     with (
-        share(lambda: nullcontext(toy), count, patience) as shared,
+        share(lambda _: nullcontext(toy), count, patience) as shared,
         closing(Workers(asking(shared, ask), count, 60)) as workers,
     ):
         return dict(workers.run(jobs))
@@ -103,8 +103,8 @@ def test_a_fault_costs_only_the_query_that_causes_it(fault, words, patience):
 
 def test_a_model_that_does_not_load_says_why():
     with (
-        share(raises, 1, 60) as shared,
-        shared() as policy,
+        share(lambda _: raises(), 1, 60) as shared,
+        shared("a") as policy,
         pytest.raises(SweepgateError, match="bad frame"),
     ):
         policy.act({"x": 0})
@@ -137,7 +137,7 @@ def test_only_frames_that_the_model_reads_are_drawn():
         frames = {n: Later(lambda n=n: drawn.append(n) or frame + n) for n in range(3)}
         return LazyDict(rgb=LazyDict(frames), camera=camera)
 
-    with share(lambda: nullcontext(Reader()), 1, 60) as shared, shared() as policy:
+    with share(lambda _: nullcontext(Reader()), 1, 60) as shared, shared("a") as policy:
         policy.reset(7)
         for camera in 0, 0, 2:
             answer = policy.act(shown(camera))
@@ -170,7 +170,7 @@ def test_a_policy_in_another_interpreter_is_batched(tmp_path):
         return policy.act(LazyDict(frame=Later(lambda: np.full(10, x))))
 
     with (
-        share(lambda: open_policy(checkpoint, Plain, tmp_path / "log"), 4, 60) as shared,
+        share(lambda _: open_policy(checkpoint, Plain, tmp_path / "log"), 4, 60) as shared,
         closing(Workers(asking(shared, ask), 4, 60)) as workers,
     ):
         answers = dict(workers.run(range(20)))

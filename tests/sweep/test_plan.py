@@ -5,7 +5,7 @@ import pytest
 
 from sweepgate.campaign.model import SweepSettings
 from sweepgate.gates.clearance import JOB_START_SECONDS, Cost
-from sweepgate.sweep.breaker import judge_errors, judge_zeros
+from sweepgate.sweep.breaker import judge_errors
 from sweepgate.sweep.episodes import Episode
 from sweepgate.sweep.plan import CheckpointPlan, describe_plan, shard_size
 
@@ -15,7 +15,7 @@ from sweepgate.sweep.plan import CheckpointPlan, describe_plan, shard_size
 def test_loading_is_a_small_share_of_a_job_that_fits_its_time_limit(cost, cores):
     sweep = SweepSettings(cores=cores)
     size = shard_size(sweep, cost, planned=50_000)
-    seconds = cost.job_seconds(size, cores)
+    seconds = cost.start_seconds + cost.work(size, cores)
     assert (JOB_START_SECONDS + cost.load_seconds) / seconds < 0.06
     assert seconds < 60 * sweep.runtime / 2
 
@@ -35,9 +35,12 @@ def test_a_slow_model_gets_shards_that_fit_and_a_given_size_stands():
 )
 def test_the_estimate_counts_every_gpu_or_core_of_a_job(seconds, gpus, ending):
     shards = {"only": [Episode(0, "s", number) for number in range(3)]}
-    plans = [CheckpointPlan(checkpoint=name, shards=shards, seconds=seconds) for name in "ab"]
+    plans = [
+        CheckpointPlan(checkpoint=name, shards=shards, seconds=seconds, jobs={"only": []})
+        for name in "ab"
+    ]
     said = describe_plan(plans, SweepSettings(gpus=gpus, cores=8))
-    assert said.endswith(f"6 episodes to run, in 2 shards{ending}")
+    assert said.endswith(f"6 episodes to run, in 2 jobs{ending}")
 
 
 def shard(outcomes, first=0):
@@ -60,12 +63,3 @@ def test_errors_trip_the_breaker_only_if_several_shards_hold_nothing_else():
     assert "boom" in judge_errors([errors, errors])
     assert judge_errors([errors]) is None
     assert judge_errors([errors, errors, shard(["failure"])]) is None
-
-
-def test_zeros_trip_the_breaker_only_if_they_are_implausible():
-    zeros = shard(["failure"] * 20)
-    assert "all 20 sequences" in judge_zeros([zeros], {"s": 0.5})
-    assert judge_zeros([zeros], {"s": 0.1}) is None
-    assert judge_zeros([zeros], {"other": 0.9}) is None
-    assert judge_zeros([zeros, shard(["success"], 20)], {"s": 0.5}) is None
-    assert judge_zeros([shard(["failure"] * 2)] * 10, {"s": 0.5}) is None  # seeds of two starts

@@ -12,6 +12,7 @@ from campaigns import new_run, plan, rows, run_campaign, untimed
 from support import ROOT
 from toy_campaigns import TOY, toy
 
+from sweepgate.analysis.scores import repeated_seeds
 from sweepgate.base import tables
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.manifest import read_manifest, write_manifest
@@ -23,7 +24,7 @@ from sweepgate.report.aggregate import aggregate
 from sweepgate.report.conclusion import conclude
 from sweepgate.sweep import store
 from sweepgate.sweep.journal import journals
-from sweepgate.sweep.plan import plan_sweep
+from sweepgate.sweep.planner import Planner
 from sweepgate.sweep.shard import run_shard
 
 OPTIONS = {"folder": ".", "benchmark": f"{TOY}:Toy"}
@@ -85,7 +86,7 @@ def to_run(folder, campaign):
     """The checkpoints whose gates must run, and the episodes that the others lack."""
     run = new_run(folder, campaign)
     cleared = verdicts.cleared_checkpoints(run)
-    episodes = [e for p in plan_sweep(run) for shard in p.shards.values() for e in shard]
+    episodes = [e for p in Planner(run).next_round() for shard in p.shards.values() for e in shard]
     return [name for name in run.campaign.checkpoints if name not in cleared], episodes
 
 
@@ -131,7 +132,8 @@ def test_faults_become_errors_and_a_rerun_tries_those_alone(undisturbed, gated, 
     (gated / "cue").write_text("raise ok nan shape crash ok hang kill")
     campaign = changed(sweep={"shard_size": 12, "watchdog": 1.5})
     run = run_campaign(gated, campaign)
-    errors = [r["error"] for r in rows(run.results, "rollouts") if r["outcome"] == "error"]
+    as_played = sorted(rows(run.results, "rollouts"), key=lambda r: (r["sequence"], r["seed"]))
+    errors = [r["error"] for r in as_played if r["outcome"] == "error"]
     causes = ["device-side assert", "NaN", "shape (1, 3)", "SIGABRT", "hung"]
     assert all(cause in error for cause, error in zip(causes, errors, strict=True))
     [score] = [
@@ -278,9 +280,9 @@ def test_a_checkpoint_with_no_verdict_is_not_passed_over_in_silence(finished):
 
 def test_the_terminal_says_when_seeds_repeat_each_other(undisturbed, capsys):
     table = pq.read_table(undisturbed.results / "rollouts.parquet")
-    terminal.show_repeats(terminal.console(), table)
+    terminal.show_repeats(terminal.console(), repeated_seeds(table).to_pylist())
     assert not capsys.readouterr().out
     first = [row for row in table.to_pylist() if row["seed"] == 0]
     twice = table.from_pylist([*first, *({**row, "seed": 1} for row in first)], table.schema)
-    terminal.show_repeats(terminal.console(), twice)
+    terminal.show_repeats(terminal.console(), repeated_seeds(twice).to_pylist())
     assert "narrow no interval: a." in capsys.readouterr().out

@@ -1,6 +1,6 @@
 rule aggregate:
     input:
-        missing_shards,
+        all_rounds,
     output:
         touch(f"{RECEIPTS}/aggregate"),
     log:
@@ -9,12 +9,14 @@ rule aggregate:
         mem_mb=need("aggregate", "mem_mb"),
         runtime=need("aggregate", "runtime"),
         attempt=this_attempt,
+    params:
+        python=python,
     conda:
         software("conda")
     container:
         software("container")
-    script:
-        "../scripts/aggregate.py"
+    shell:
+        CPU_JOB
 
 
 # Once the marker is there, it has no rule, since its input's name is new in each run.
@@ -25,8 +27,10 @@ if HEAD and not HEAD.alone and not HEAD.passed_marker.exists():
             aggregated,
         output:
             touch("results/{campaign}/.passed/{identity}"),
+        params:
+            python=sys.executable,
         localrule: True
         conda:
             head_environment
-        script:
-            "../scripts/passed.py"
+        shell:
+            "{params.python:q} -P -m sweepgate.workflow.passed results/{wildcards.campaign}"

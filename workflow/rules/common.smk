@@ -1,12 +1,17 @@
 import re
+import sys
+from itertools import count
 
 from sweepgate.base.shipped import shipped
-from sweepgate.gates import FIDELITY_GATES
-from sweepgate.workflow.resources import BASE_MEM_MB, FIDELITY_JOB, saved_campaign, saved_needs
+from sweepgate.gates import FIDELITY_JOB
+from sweepgate.workflow.resources import saved_campaign, saved_needs
 
 RUN = "results/{campaign}/.runs/{run}"
 RECEIPTS = f"{RUN}/receipts"
 LOGS = "results/{campaign}/logs/{run}"
+COMMAND = "{params.python:q} -P -m sweepgate.workflow.job {output:q} {log:q} {threads}"
+CPU_JOB = COMMAND + " 0 {resources.attempt}"
+GPU_JOB = COMMAND + " {resources.gpu} {resources.attempt}"
 
 # Only the head process reads the campaign; a cluster job reads the run that the head has saved.
 HEAD = None
@@ -35,18 +40,13 @@ def receipt(rule, **wildcards):
     return str(rule.output[0]).format(**HEAD.wildcards, **wildcards)
 
 
-def need(job, resource, rules_in_job=1):
+def need(job, resource):
     """Snakemake asks again for each try, by when the head may have raised it."""
 
     def amount(wildcards):
         name = wildcards.get("name")
-        if HEAD:
-            needs = HEAD.ledger.needs(job, name)
-        else:
-            needs = saved_needs(RUN.format(**wildcards), job, name)
-        if resource == "gpu" and HEAD and HEAD.gpu_slots:  # as Snakemake does for threads
-            return min(needs.gpu, len(HEAD.gpu_slots))
-        return getattr(needs, resource) // rules_in_job
+        needs = HEAD.needs(job, name) if HEAD else saved_needs(RUN.format(**wildcards), job, name)
+        return getattr(needs, resource)
 
     return amount
 
@@ -60,6 +60,11 @@ def software(key):
         return saved_campaign(RUN.format(**wildcards))["software"][key]
 
     return named
+
+
+def python(wildcards):
+    """That of the job's own environment, if it has one."""
+    return "python" if any(software(k)(wildcards) for k in ("conda", "container")) else sys.executable
 
 
 def head_environment(wildcards):
@@ -88,29 +93,34 @@ def in_head(inputs):
     return function
 
 
-def after(name, needed):
-    """No later job exists until the checkpoint has run. Where nothing runs, they are shown."""
-    if needed and HEAD.runs_jobs:
-        getattr(checkpoints, name).get(**HEAD.wildcards)
-    return [receipt(getattr(rules, name))] if needed else []
+def receipts_of(jobs):
+    return [
+        *[receipt(rules.fidelity_gates)] * jobs.fidelity,
+        *(receipt(rules.checkpoint_gates, name=name) for name in jobs.gates),
+        *(receipt(rules.shard, name=name, shard=shard) for name, shard in jobs.shards),
+    ]
+
+
+def jobs_of_round(wildcards):
+    return receipts_of(HEAD.round(wildcards.stage, int(wildcards.number))) if HEAD else []
+
+
+def after(*stages):
+    """The rounds that are through. Snakemake asks again when the next has run."""
+    through = []
+    for stage in stages if HEAD.runs_jobs else ():
+        for number in count():
+            if not HEAD.round(stage, number):
+                break
+            checkpoints.round.get(**HEAD.wildcards, stage=stage, number=str(number))
+            through.append(receipt(rules.round, stage=stage, number=number))
+    return through
 
 
 @in_head
-def unpassed_fidelity():
-    return [receipt(getattr(rules, FIDELITY_GATES[-1]))] if HEAD.schedule.unpassed else []
-
-
-@in_head
-def unchecked_checkpoints():
-    gates = after("fidelity", HEAD.schedule.unpassed)
-    names = (HEAD.preview or HEAD.schedule).unchecked
-    return gates + [receipt(rules.checkpoint_gates, name=name) for name in names]
-
-
-@in_head
-def missing_shards():
-    gates = after("verdict", HEAD.schedule.needs_gates)
-    return gates + [receipt(rules.shard, name=name, shard=shard) for name, shard in HEAD.shards()]
+def all_rounds():
+    """A dry run shows the jobs that can be foreseen."""
+    return receipts_of(HEAD.preview.jobs) if HEAD.preview else after("gates", "sweep")
 
 
 @in_head
@@ -126,14 +136,16 @@ def results():
     """A campaign in which the gates block every checkpoint has a report, and no scores."""
     if HEAD.runs_jobs and HEAD.schedule.up_to_date:
         return []  # then `all` runs, and the handlers print the scores
-    after("verdict", HEAD.schedule.needs_gates)
+    after("gates", "sweep")
     own = [rules.report_page, *[rules.scores] * HEAD.has_scores]
     return [str(file).format(**HEAD.wildcards) for each in own for file in each.output]
 
 
 @in_head
-def gates_table():
-    return [] if HEAD.schedule.up_to_date else receipt(rules.verdict)
+def all_gates():
+    if HEAD.schedule.up_to_date:
+        return []
+    return after("gates") + receipts_of(HEAD.last_gates())
 
 
 @in_head

@@ -10,9 +10,28 @@ rule shard:
         runtime=need("shard", "runtime"),
         shared_server=shared_server,
         attempt=this_attempt,
+    params:
+        python=python,
     conda:
         software("conda")
     container:
         software("container")
-    script:
-        "../scripts/shard.py"
+    shell:
+        GPU_JOB
+
+
+# No later job exists until this has run, since the head plans each round from the ones before.
+checkpoint round:
+    input:
+        jobs_of_round,
+    output:
+        touch(f"{RECEIPTS}/round/{{stage}}-{{number}}"),
+    log:
+        f".snakemake/sweepgate/{{campaign}}/{{run}}-{{stage}}-{{number}}.log",
+    wildcard_constraints:
+        stage="gates|sweep",
+    localrule: True
+    conda:
+        head_environment
+    shell:
+        "true"

@@ -30,7 +30,7 @@ CHECKPOINT_PARTS: Parts = {
 NODE_FACTS = ("cpu", "gpu", "python")  # not a node's name, nor how many shards it ran
 NOT_PROTOCOL = {
     *("campaign", "benchmark", "seeds", "checkpoints"),  # compared above, or only a name
-    *("teacher", "sweep", "gates", "calibration"),
+    *("teacher", "sweep", "gates", "calibration", "trackers"),
 }
 
 

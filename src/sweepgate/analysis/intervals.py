@@ -18,15 +18,17 @@ def student(degrees: ArrayLike, alpha: ArrayLike = ALPHA) -> Array:
     return np.asarray(-stdtrit(np.asarray(degrees, float), np.asarray(alpha) / 2))
 
 
-def wilson(rate: ArrayLike, n: ArrayLike) -> tuple[Array, Array]:
+def wilson(rate: ArrayLike, n: ArrayLike, z: float = Z) -> tuple[Array, Array]:
     """Wilson's interval of `rate` over `n` independent trials. `n` need not be whole."""
     rate, n = np.asarray(rate, float), np.asarray(n, float)
-    centre = (n * rate + Z**2 / 2) / (n + Z**2)
-    half = Z * np.sqrt(n * rate * (1 - rate) + Z**2 / 4) / (n + Z**2)
+    centre = (n * rate + z**2 / 2) / (n + z**2)
+    half = z * np.sqrt(n * rate * (1 - rate) + z**2 / 4) / (n + z**2)
     return np.where(rate == 0, 0.0, centre - half), np.where(rate == 1, 1.0, centre + half)
 
 
-def mean_intervals(scores: pd.DataFrame, by: Sequence[str], top: float | None = 1) -> pd.DataFrame:
+def mean_intervals(
+    scores: pd.DataFrame, by: Sequence[str], top: float | None = 1, alpha: float = ALPHA
+) -> pd.DataFrame:
     """The mean of `score` in each group, with an interval whose unit is the `sequence`.
 
     `scores` has the columns `by`, `sequence` and `score`; a NaN score is left out. Scores lie in
@@ -37,16 +39,19 @@ def mean_intervals(scores: pd.DataFrame, by: Sequence[str], top: float | None = 
     interval then reaches from where they are all 0 to where they are all `top`; without a `top`,
     from the lowest score of any group to the highest.
     """
-    figures = _intervals(scores, by, top)
+    figures = _intervals(scores, by, top, alpha)
     if "uncertain" in scores and scores["uncertain"].any():
         low, high = (0, top) if top else (scores["score"].min(), scores["score"].max())
         for end, extreme, further in ("low", low, np.minimum), ("high", high, np.maximum):
             filled = scores.assign(score=scores["score"].mask(scores["uncertain"], extreme))
-            figures[end] = further(figures[end], _intervals(filled, by, top)[end])
+            figures[end] = further(figures[end], _intervals(filled, by, top, alpha)[end])
     return figures
 
 
-def _intervals(scores: pd.DataFrame, by: Sequence[str], top: float | None) -> pd.DataFrame:
+def _intervals(
+    scores: pd.DataFrame, by: Sequence[str], top: float | None, alpha: float
+) -> pd.DataFrame:
+    z = float(ndtri(1 - alpha / 2))
     cells = scores.groupby([*by, "sequence"], observed=True)["score"].agg(["sum", "count"])
     groups = cells.groupby(level=list(by), observed=True)
     totals, group = groups.sum(), groups.ngroup().to_numpy()
@@ -57,7 +62,7 @@ def _intervals(scores: pd.DataFrame, by: Sequence[str], top: float | None) -> pd
         value = totals["sum"].to_numpy(float) / n
         sequences = np.bincount(group, count > 0)
         squares = np.bincount(group, (total - value[group] * count) ** 2)
-        half = student(sequences - 1) * np.sqrt(squares * sequences / (sequences - 1)) / n
+        half = student(sequences - 1, alpha) * np.sqrt(squares * sequences / (sequences - 1)) / n
         if top is None:
             low, high = value - half, value + half
         else:
@@ -67,7 +72,7 @@ def _intervals(scores: pd.DataFrame, by: Sequence[str], top: float | None) -> pd
             # and no more than if every subtask were independent.
             rate = value / top
             fewest = n**2.0 / np.bincount(group, count**2)
-            trials = np.fmin(np.fmax(rate * (1 - rate) * (Z * top / half) ** 2, fewest), n * top)
-            low, high = (top * end for end in wilson(rate, trials))
+            trials = np.fmin(np.fmax(rate * (1 - rate) * (z * top / half) ** 2, fewest), n * top)
+            low, high = (top * end for end in wilson(rate, trials, z))
     figures = {"value": value, "low": low, "high": high, "n": n}
     return pd.DataFrame(figures, index=totals.index).reset_index()

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import bdtr, ndtri, stdtr
+from numpy.typing import ArrayLike
+from scipy.special import bdtr, ndtr, ndtri, stdtr
 
-from sweepgate.analysis.intervals import ALPHA, Z, student
+from sweepgate.analysis.intervals import ALPHA, student
 from sweepgate.contracts.native import Array
 
 # The promise is 80%. The noise that it rests on is itself an estimate, hence the margin.
@@ -50,10 +51,11 @@ class Paired:
         floor = 2 * 0.5**self.unequal
         return np.minimum(np.where(self.exact, mcnemar, np.fmax(t_test, floor)), 1)
 
-    def interval(self) -> tuple[Array, Array]:
+    def interval(self, alpha: ArrayLike = ALPHA) -> tuple[Array, Array]:
         """Bonett and Price's interval for McNemar's test, and its like with t for means."""
         n, mean, variance = self._padded()
-        half = np.where(self.exact, Z, student(self.n - 1)) * np.sqrt(variance / n)
+        normal = -ndtri(np.asarray(alpha) / 2)
+        half = np.where(self.exact, normal, student(self.n - 1, alpha)) * np.sqrt(variance / n)
         return np.fmax(mean - half, -self.top), np.fmin(mean + half, self.top)
 
     def detectable_gap(self, alpha: Array) -> Array:
@@ -99,8 +101,8 @@ class PairedMeans(Paired):
     def exact(self) -> Array:
         return np.zeros(len(self.n), bool)
 
-    def interval(self) -> tuple[Array, Array]:
-        half = student(self.n - 1) * self._deviation() / np.sqrt(self.n)
+    def interval(self, alpha: ArrayLike = ALPHA) -> tuple[Array, Array]:
+        half = student(self.n - 1, alpha) * self._deviation() / np.sqrt(self.n)
         return self.difference - half, self.difference + half
 
     def detectable_gap(self, alpha: Array) -> Array:
@@ -135,6 +137,23 @@ def holm(p: Array) -> Array:
     adjusted = np.empty(len(p))
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
     return np.minimum(adjusted, 1)
+
+
+def apart_from_those_between(means: Array) -> Array:
+    """For each row, the p-value that the first and it are not merely the two ends of equal ones.
+
+    `means` is checkpoints × sequences, the leader first and the others by falling score. The leader
+    must stand out from all down to that row, or that row from all above it.
+    """
+    known, values = ~np.isnan(means), np.nan_to_num(means)
+    count = np.maximum(known.cumsum(axis=0), 1)
+    mean = values.cumsum(axis=0) / count
+    shared = known & known[0]
+    variance = (((values**2).cumsum(axis=0) / count - mean**2) * shared).sum(axis=1)
+    furthest = np.maximum(
+        *((gap * shared).sum(axis=1) for gap in (values[0] - mean, mean - values))
+    )
+    return np.asarray(2 * len(means) * ndtr(-furthest / np.sqrt(np.maximum(variance, TIE))))
 
 
 def strictest_level(family_size: Array) -> Array:

@@ -18,8 +18,10 @@ class Results:
     gates: pd.DataFrame | None
     rollouts: pd.DataFrame | None
     errors: pd.DataFrame | None
+    jobs: pd.DataFrame | None
     summary: pd.DataFrame | None
     comparisons: pd.DataFrame | None
+    best: pd.DataFrame | None
     calibration: pd.DataFrame | None
     diagnoses: pd.DataFrame | None
     manifest: Manifest  # empty until the campaign has written it

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from sweepgate.rollout.variants import INSTRUCTION
+from sweepgate.rollout.variants import INSTRUCTION, NOMINAL
 
 GROUP = ["checkpoint", "suite", "variant"]
 COLUMNS = [*GROUP, "seed", "sequence", "subtask", "subtasks", "task", "outcome", "uncertain"]
@@ -49,6 +50,12 @@ class Scores:
         score = self.rows["score"]
         return (0, self.top) if self.top else (score.min(), score.max())
 
+    def by_start(self) -> pd.DataFrame:
+        """Checkpoints × sequences: the mean of the nominal scores, over the seeds."""
+        rows = self.rows[self.rows["variant"] == NOMINAL]
+        means = rows.groupby(["checkpoint", "sequence"], observed=True)["score"].mean().unstack()
+        return means.set_axis(means.index.astype(str))
+
 
 def to_frame(rollouts: pa.Table, columns: list[str]) -> pd.DataFrame:
     """These columns, with names as categories in the order of their first appearance."""
@@ -71,6 +78,17 @@ def scored_frame(rollouts: pa.Table) -> pd.DataFrame:
 
 def repeated_seeds(rollouts: pa.Table) -> pa.Table:
     """The seeds whose every trace in a suite and variant equals that of a lower seed, `same_as`."""
+    traced = rollouts.select(TRACE_COLUMNS)
+    first = pc.min(rollouts["sequence"])
+    opening = traced.filter((pc.field("sequence") == first) & (pc.field("subtask") == 0))
+    groups = len(traced.select(GROUP).group_by(GROUP).aggregate([]))
+    # Most often the first sequence shows that none is, and the other traces need not be read.
+    if len(opening.group_by(GROUP).aggregate([])) == groups and not len(_repeated(opening)):
+        return REPEATED_SEEDS.empty_table()
+    return _repeated(traced)
+
+
+def _repeated(rollouts: pa.Table) -> pa.Table:
     frame = to_frame(rollouts, TRACE_COLUMNS)
     unrecorded = frame["trace_digest"].isna() & (frame["outcome"] != "error")
     traces = frame[["sequence", "subtask", "outcome", "trace_digest"]].assign(
@@ -101,10 +119,17 @@ def without_copies(rollouts: pa.Table) -> pa.Table:
     return without_seeds(rollouts, repeats.filter(copies == totals - 1))
 
 
+def suites_of(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    if frame["suite"].nunique() == 1:  # a copy of millions of rows is spared
+        yield frame
+    else:
+        yield from (suite for _, suite in frame.groupby("suite", observed=True))
+
+
 def all_scores(frame: pd.DataFrame) -> Iterator[Scores]:
     """Every metric of these rollouts, suite by suite. A suite's headline figure comes first."""
     frame = frame.assign(won=frame["outcome"] == "success", error=frame["outcome"] == "error")
-    for _, suite in frame.groupby("suite", observed=True):
+    for suite in suites_of(frame):
         rewarded = RETURN in suite and suite[RETURN].notna().any()
         # Where some episodes have a verdict, one without has not succeeded.
         if suite["outcome"].isin(["success", "failure"]).any() or not (

@@ -9,6 +9,7 @@ from typing import Any, Dict
 import numpy as np
 
 from sweepgate.base.recording.sweepgate_recorder import recording
+from sweepgate.base.stopwatch import DRAWING, spending
 
 
 class Later:
@@ -19,7 +20,8 @@ class Later:
 
     @cached_property
     def value(self) -> Any:
-        with recording(None):  # what the simulator uses to draw is not the policy's
+        # What the simulator uses to draw is not the policy's.
+        with recording(None), spending(DRAWING):
             return self._compute()
 
 

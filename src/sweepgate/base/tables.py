@@ -1,6 +1,7 @@
 """The schemas of the result tables, and their Parquet files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,7 +19,10 @@ ADDED_IN = {
 }  # the format that gave the rollouts each
 VERSION_KEY = b"sweepgate.format_version"
 
-TABLES = ("gates", "rollouts", "errors", "summary", "comparisons", "calibration", "diagnoses")
+TABLES = (
+    *("gates", "rollouts", "errors", "jobs"),
+    *("summary", "comparisons", "best", "calibration", "diagnoses"),
+)
 
 GATES = pa.schema(
     {
@@ -32,6 +36,7 @@ GATES = pa.schema(
         "rollouts": pa.int64(),
         "seconds": pa.float64(),
         "waiver": pa.string(),
+        "tested_on": pa.string(),  # the checkpoint of its series from which it has the finding
     }
 )
 
@@ -115,11 +120,21 @@ DIAGNOSES = pa.schema(
 
 
 def write_table(path: Path, table: pa.Table, metadata: Mapping[str, str] | None = None) -> None:
-    """Write atomically, with the format version and a checksum on every page."""
-    stamp = {VERSION_KEY.decode(): str(FORMAT_VERSION)}
-    stamped = table.replace_schema_metadata(stamp | dict(metadata or {}))
-    with atomic(path) as scratch:
-        pq.write_table(stamped, scratch, compression="zstd", write_page_checksum=True)
+    with table_writer(path, table.schema, metadata) as write:
+        write(table)
+
+
+@contextmanager
+def table_writer(
+    path: Path, schema: pa.Schema, metadata: Mapping[str, str] | None = None
+) -> Iterator[Callable[[pa.Table], None]]:
+    """Write part by part, atomically, with the format version and a checksum on every page."""
+    stamped = schema.with_metadata({VERSION_KEY.decode(): str(FORMAT_VERSION), **(metadata or {})})
+    with (
+        atomic(path) as scratch,
+        pq.ParquetWriter(scratch, stamped, compression="zstd", write_page_checksum=True) as writer,
+    ):
+        yield writer.write_table
 
 
 def read_table(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
@@ -129,17 +144,20 @@ def read_table(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
     """
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            version = int((file.schema_arrow.metadata or {}).get(VERSION_KEY, 0))
-            known = columns and [name for name in columns if name in file.schema_arrow.names]
-            table = file.read(known, use_threads=False)
+            schema = file.schema_arrow
+            version, names = int((schema.metadata or {}).get(VERSION_KEY, 0)), schema.names
+            known = [name for name in columns or names if name in names]
+            table = file.read(None if known == names else known, use_threads=False)
     except (OSError, ValueError, pa.ArrowException) as error:
         raise SweepgateError(f"{path} cannot be read: {error}") from error
     if version not in READABLE:
         raise SweepgateError(
             f"{path} has format version {version}, and this sweepgate reads 1 to {FORMAT_VERSION}"
         )
-    for name in (name for name in columns or () if version < ADDED_IN.get(name, 0)):
+    if columns is None or len(known) == len(columns):
+        return table
+    for name in (name for name in columns if version < ADDED_IN.get(name, 0)):
         table = table.append_column(name, pa.nulls(len(table), ROLLOUTS.field(name).type))
-    if missing := set(columns or ()) - set(table.column_names):
+    if missing := set(columns) - set(table.column_names):
         raise SweepgateError(f"{path} lacks the columns {', '.join(sorted(missing))}")
-    return table.select(columns) if columns else table
+    return table.select(columns)

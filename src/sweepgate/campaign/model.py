@@ -181,6 +181,7 @@ class Checkpoint(Strict):
     contract: Contract | None = None
     """Without it, all is native. With a built-in loader, changes to the one that it derives."""
     _changes: dict[str, Any] = PrivateAttr({})
+    _glob: tuple[str, str] | None = PrivateAttr(None)
 
     @model_validator(mode="wrap")
     @classmethod
@@ -198,19 +199,33 @@ class Checkpoint(Strict):
         return self._changes
 
     @property
+    def glob(self) -> tuple[str, str] | None:
+        """The name and the pattern of the entry that matched it. A saved run has only `series`."""
+        return self._glob
+
+    def matched_by(self, entry: str, pattern: str, **changes: Any) -> "Checkpoint":
+        checkpoint = self.model_copy(update=changes)
+        checkpoint._glob = entry, pattern
+        return checkpoint
+
+    @property
     def anchor_file(self) -> str | None:
         return self.anchor if isinstance(self.anchor, str) and self.anchor != AUTHORS else None
 
 
 class SweepSettings(Strict):
-    """How episodes are packed into jobs. No result depends on these."""
+    """Which episodes are played, and how they are packed into jobs. No episode depends on these."""
 
+    goal: Literal["all", "best"] = "all"
+    """`best` finds each series' best checkpoint: it stops those that are not worth more episodes,
+    and gives the winner all."""
     shard_size: Count | None = None
     """Episodes in a job. Default: from the cost that the gates measured."""
     gpus: Annotated[int, Field(ge=0, le=16)] = 1
     """GPUs of a job. On one machine, each job gets its own, and 0 lets all jobs use all."""
     cores: Annotated[Count, Field(le=256)] = 1
-    """Cores of a job, each with a simulator."""
+    """Cores of a job, each with a simulator. If it is not set, a GPU job on one machine gets its
+    share of `--cores`, up to 4."""
     mem_mb: Count | None = None
     """Memory of a job. Default: 4,000 MB and 4,000 MB more for each core."""
     runtime: Count = 120
@@ -224,6 +239,9 @@ class SweepSettings(Strict):
 class GateSettings(Strict):
     """What may go ahead despite a gate."""
 
+    budget: Annotated[float, Field(gt=0)] = 60
+    """Minutes of each job of gates. After them, the gates that play many rollouts stop, and warn
+    of what they have left open."""
     waive: Waivers = {}
     """Gate: reason. The gate still runs but does not block, and the reason goes in the report."""
 
@@ -246,6 +264,39 @@ class Calibration(Strict):
     """How many starts the blank sheet lists for each checkpoint and suite."""
 
 
+class TensorBoard(Strict):
+    """It needs the extra `sweepgate[tensorboard]`."""
+
+    logdir: str | None = None
+    """The training run's, in which a folder is made. Default: `results/<campaign>/tensorboard`."""
+
+
+class Wandb(Strict):
+    """Weights & Biases. It needs the extra `sweepgate[wandb]`; the `WANDB_` variables hold."""
+
+    project: str | None = None
+    """Default: `$WANDB_PROJECT`, or `sweepgate`."""
+    entity: str | None = None
+    run: Annotated[str | None, BeforeValidator(_text)] = None
+    """The id of the training run to write into. Default: a run for the campaign."""
+
+
+class Trackers(Strict):
+    """Where scores, verdicts and videos are sent as well. A list of names will do."""
+
+    tensorboard: TensorBoard | None = None
+    wandb: Wandb | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_list(cls, value: Any) -> Any:
+        """An entry is a name, or a name with its settings."""
+        if not isinstance(value, str | list):
+            return value
+        entries = (each if isinstance(each, dict) else {str(each): {}} for each in _listed(value))
+        return {name: own or {} for each in entries for name, own in each.items()}
+
+
 class Campaign(Strict):
     """One config file, and everything run for it."""
 
@@ -265,6 +316,7 @@ class Campaign(Strict):
     gates: GateSettings = GateSettings()
     calibration: Calibration | None = None
     software: Software = Software()
+    trackers: Trackers = Trackers()
 
     @model_validator(mode="before")
     @classmethod

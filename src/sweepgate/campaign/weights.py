@@ -3,7 +3,7 @@
 import fnmatch
 import glob
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -20,18 +20,26 @@ WILDCARD = re.compile(r"[*?]|\[[^/]+?\]")
 WEIGHTS_FILE = re.compile(r"\.(bin|ckpt|h5|np[yz]|onnx|pkl|pth?|safetensors|tar|zip)$", re.I)
 
 
-def resolve_weights(campaign: Campaign, former: Collection[str] = ()) -> Campaign:
+def resolve_weights(
+    campaign: Campaign, former: Collection[str] = (), patient: bool = False
+) -> Campaign:
     """Pin each repository on the Hub to a commit, and turn each glob into its checkpoints.
 
     `former` are weights that have been evaluated. They still match once they are deleted.
+    If `patient`, a glob need not match anything yet.
     """
     given = {name: _pinned(name, one, former) for name, one in campaign.checkpoints.items()}
     resolved: dict[str, Checkpoint] = {}
-    for name, checkpoint in given.items():
+    for name in given:
+        checkpoint = given[name]
         if not _is_glob(name, checkpoint):
             resolved[name] = checkpoint
             continue
-        for new, one in _expand(name, checkpoint, former):
+        if not (matched := _expand(name, checkpoint, former)) and not patient:
+            fixed, rest = _split(checkpoint.weights or "")
+            root = fixed if fixed.startswith(hub.SCHEME) else path_of(fixed, _key(name))
+            raise SweepgateError(f"{_key(name)}: nothing in {root} matches '{rest}'")
+        for new, one in matched:
             other = resolved.get(new) or (given.get(new) if new != name else None)
             if other is None:
                 resolved[new] = one
@@ -40,7 +48,25 @@ def resolve_weights(campaign: Campaign, former: Collection[str] = ()) -> Campaig
                     f"checkpoints: {other.weights} and {one.weights} would both be named "
                     f"'{new}'; rename one entry, or narrow the glob"
                 )
+            else:  # it has settings of its own, and stays in its training run
+                given[new] = other.matched_by(name, checkpoint.weights or "")
+                resolved |= {new: given[new]} if new in resolved else {}
     return validate(Campaign, {**dict(campaign), "checkpoints": resolved}, "the campaign")
+
+
+def local_matches(campaign: Campaign) -> dict[str, list[str]]:
+    """For each entry that is a glob on this machine, the weights that it matches now."""
+    return {
+        name: _matches(one.weights, _key(name), ())
+        for name, one in campaign.checkpoints.items()
+        if one.weights and not one.weights.startswith(hub.SCHEME) and _is_glob(name, one)
+    }
+
+
+def with_weights(campaign: Campaign, weights: Mapping[str, str]) -> Campaign:
+    checkpoints = campaign.checkpoints
+    changed = {n: checkpoints[n].model_copy(update={"weights": w}) for n, w in weights.items()}
+    return campaign.model_copy(update={"checkpoints": checkpoints | changed})
 
 
 def _key(name: str) -> str:
@@ -92,7 +118,7 @@ def _expand(
         varying = weights.removeprefix(start).removesuffix(end)
         label = re.sub(r"[^A-Za-z0-9._]+", "-", varying).strip("-._")
         step = int(label) if label.isdigit() else None
-        one = checkpoint.model_copy(update={"weights": weights, "step": step})
+        one = checkpoint.matched_by(name, pattern, weights=weights, step=step)
         found.append((f"{name}-{label}".rstrip("-"), one))
     return sorted(found, key=lambda entry: re.sub(r"\d+", lambda n: n[0].zfill(20), entry[0]))
 
@@ -103,8 +129,8 @@ def _matches(pattern: str, key: str, former: Collection[str]) -> list[str]:
         address = hub.Address.parse(pattern, key)
         fixed, root, rest = f"{replace(address, path='')}/", address.snapshot(key), address.path
     else:
-        fixed = "".join(WILDCARD.split(pattern)[0].rpartition("/")[:2])
-        root, rest = path_of(fixed, key), pattern.removeprefix(fixed).rstrip("/")
+        fixed, rest = _split(pattern)
+        root = path_of(fixed, key)
     found = glob.iglob(rest, root_dir=root, recursive=True)  # noqa: PTH207 (it hides dot files)
     matches = list(islice(found, MAX_CHECKPOINTS + 1))
     if len(matches) > MAX_CHECKPOINTS:
@@ -113,8 +139,6 @@ def _matches(pattern: str, key: str, former: Collection[str]) -> list[str]:
         )
     inside = {weights.removeprefix(fixed) for weights in former if weights.startswith(fixed)}
     matches += [m for m in inside - set(matches) if _fits(m.split("/"), rest.split("/"))]
-    if not matches:
-        raise SweepgateError(f"{key}: nothing in {root} matches '{rest}'")
     real = {match: (root / match).resolve() for match in matches}
     originals = {path for match, path in real.items() if path == root.resolve() / match}
     links = {match for match, path in real.items() if path != root.resolve() / match}
@@ -124,6 +148,12 @@ def _matches(pattern: str, key: str, former: Collection[str]) -> list[str]:
         for m in matches
         if m not in dangling and (m not in links or real[m] not in originals)
     ]
+
+
+def _split(pattern: str) -> tuple[str, str]:
+    """The folder above its first wildcard, and the rest."""
+    fixed = "".join(WILDCARD.split(pattern)[0].rpartition("/")[:2])
+    return fixed, pattern.removeprefix(fixed).rstrip("/")
 
 
 def _fits(parts: list[str], pattern: list[str]) -> bool:

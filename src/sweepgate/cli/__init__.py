@@ -43,6 +43,8 @@ def main(argv: list[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     try:
         return int(arguments.run(arguments))
+    except KeyboardInterrupt:
+        return 130
     except SweepgateError as error:
         print(f"sweepgate: {error}", file=sys.stderr)
         return 1

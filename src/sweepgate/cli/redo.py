@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from sweepgate.gates.verdicts import FOLDER, SERIES
+    from sweepgate.gates.verdicts import FOLDER
     from sweepgate.run.histories import History
     from sweepgate.run.roster import Roster
 
@@ -29,10 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
         digest = keys.history.partition("-")[0]
         for history in History.newest_first(folder, keys.filed_as, digest):
             history.retire("`sweepgate redo` asked for it")
-    stale = [*(folder / FOLDER / SERIES).glob("*.parquet")]
-    for verdict in stale + (
-        [] if arguments.checkpoints else [*(folder / FOLDER).glob("*.parquet")]
-    ):
+    for verdict in () if arguments.checkpoints else (folder / FOLDER).glob("*.parquet"):
         verdict.unlink()
     print(f"The next run repeats {', '.join(arguments.checkpoints) or 'every gate and episode'}.")
     return 0

@@ -1,6 +1,7 @@
 """`sweepgate run`: the workflow, from an installed package, in any folder."""
 
 import argparse
+import json
 import os
 import sys
 from pathlib import Path
@@ -15,27 +16,57 @@ SIZING_FLAGS = ("-c", "--cores", "-j", "--jobs", "--profile")
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("campaign", nargs="?", help=f"the campaign file (default: {CAMPAIGN_FILE})")
     parser.add_argument("flags", nargs=argparse.REMAINDER, help="Snakemake's flags and targets")
+    _add_own_flags(parser)
+
+
+def _add_own_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--watch", action="store_true", help="follow a training run: score each new checkpoint"
+    )
+    parser.add_argument(
+        "--until-file", type=Path, metavar="FILE", help="with --watch: finish once this file exists"
+    )
+    parser.add_argument(
+        "--json", action="store_true", help="end by printing what `sweepgate status --json` does"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     from sweepgate.campaign.load import load_campaign
     from sweepgate.workflow.software import METHODS
 
+    _add_own_flags(
+        parser := argparse.ArgumentParser("sweepgate run", allow_abbrev=False, add_help=False)
+    )
+    own, flags = parser.parse_known_args(arguments.flags)
+    moved = any(flag.partition("=")[0] in ("-d", "--directory") for flag in flags)
+    if own.until_file and not own.watch:
+        raise SweepgateError("--until-file ends a --watch: give both")
+    if moved and (own.watch or own.json):
+        raise SweepgateError("--watch and --json work in the current folder: go there, without -d")
     file = Path(arguments.campaign or CAMPAIGN_FILE)
     if not file.is_file():
         raise SweepgateError(f"there is no campaign file {file}; `sweepgate init` writes one")
-    software = load_campaign(file).software
-    if not os.access(Path.cwd(), os.W_OK) and not {"-d", "--directory"} & set(arguments.flags):
+    campaign = load_campaign(file)
+    software = campaign.software
+    if not os.access(Path.cwd(), os.W_OK) and not moved:
         raise SweepgateError(f"{Path.cwd()} is read-only, and a run writes its results there")
-    command = snakemake_command(file, arguments.flags)
+    command = snakemake_command(file, flags)
     methods = [method for key, method in METHODS.items() if getattr(software, key)]
-    if methods and not any(
-        flag.startswith(("--sdm", "--software-dep")) for flag in arguments.flags
-    ):
+    if methods and not any(flag.startswith(("--sdm", "--software-dep")) for flag in flags):
         command += ["--sdm", *methods]
-    if software.container and not any("-args" in flag for flag in arguments.flags):
+    if software.container and not any("-args" in flag for flag in flags):
         command.append("--apptainer-args=--nv")
-    os.execv(command[0], command)
+    if not (own.watch or own.json):
+        os.execv(command[0], command)
+    from sweepgate.report.facts import closing_facts
+    from sweepgate.run.run import RESULTS
+    from sweepgate.workflow.watch import run_once, watch
+
+    status = watch(file, command, own.until_file) if own.watch else run_once(command, {})
+    if own.json:
+        print(json.dumps(closing_facts(RESULTS / campaign.campaign, status), indent=1))
+    return status
 
 
 def snakemake_command(file: Path, flags: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """`sweepgate status`: where a campaign stands, while it runs or afterwards."""
 
 import argparse
+import json
 from pathlib import Path
 
 from sweepgate.base.errors import SweepgateError
@@ -16,12 +17,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help=f"{CAMPAIGN_HELP} (default: the last one run)",
     )
+    parser.add_argument("--json", action="store_true", help="the same for a program")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from sweepgate.base.manifest import MANIFEST, read_manifest
-    from sweepgate.report.status import show_finished, show_status
-    from sweepgate.run.run import RESULTS, RUNS, Run
+    from sweepgate.base.manifest import MANIFEST
+    from sweepgate.report.facts import facts_of
+    from sweepgate.report.status import Unfinished, show_finished, show_unfinished, standing_of
+    from sweepgate.run.run import RESULTS, RUNS
 
     if arguments.campaign:
         folder = results_folder(arguments.campaign)
@@ -31,10 +34,10 @@ def run(arguments: argparse.Namespace) -> int:
         folder = max(finished, key=lambda path: path.stat().st_mtime).parent
     else:
         raise SweepgateError(f"no campaign has been started in {RESULTS}")
-    runs = sorted(folder.glob(f"{RUNS}/*/run.json"))
-    manifest = read_manifest(folder) if (folder / MANIFEST).exists() or not runs else None
-    if manifest and all(path.parent.name <= manifest["run"] for path in runs):
-        show_finished(folder, manifest)
+    if arguments.json:
+        print(json.dumps(facts_of(folder), indent=1))
+    elif isinstance(standing := standing_of(folder), Unfinished):
+        show_unfinished(standing)
     else:
-        show_status(Run.load(runs[-1].parent))
+        show_finished(folder, standing)
     return 0

@@ -28,6 +28,7 @@ def run(arguments: Namespace) -> int:
     from sweepgate.rollout.runner import Runner
     from sweepgate.rollout.video import DIVERGED, entry_of, film
     from sweepgate.sweep.episodes import Episode, Sequences
+    from sweepgate.sweep.order import Episodes
     from sweepgate.sweep.store import collect
 
     folder, name = arguments.results, arguments.checkpoint
@@ -49,7 +50,7 @@ def run(arguments: Namespace) -> int:
     entry = manifest["checkpoints"][name]
     shards = folder / "shards" / entry.get("filed_as", name) / entry["key"]
     files = [folder / file for file in manifest["files"] if (folder / file).parent == shards]
-    stored = collect(files, [episode], name).episodes.get(episode)
+    stored = collect(files, Episodes([episode]), name).episodes.get(episode)
     if stored is None or (suite, episode.sequence) not in sequences:
         if entry["blocked"] and not shards.exists():
             raise SweepgateError(f"a gate blocked {name}, so it has no episodes; see gates.parquet")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy
 
 from sweepgate.base.errors import nearest
 from sweepgate.contracts import rotations
@@ -89,7 +89,7 @@ class ConvertRotation:
     def __call__(self, values: Array) -> Array:
         rotation = rotations.decode(values, self.source, self.order)
         if self.hand_to_grip_site:
-            rotation = rotation * Rotation.from_quat(self.hand_to_grip_site)
+            rotation = rotation * scipy.spatial.transform.Rotation.from_quat(self.hand_to_grip_site)
         return rotation.as_euler("xyz") if self.target == "euler" else rotation.as_rotvec()
 
     def __str__(self) -> str:

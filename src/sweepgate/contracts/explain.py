@@ -5,7 +5,7 @@ from itertools import permutations
 from typing import get_args
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy
 
 from sweepgate.contracts import images, rotations
 from sweepgate.contracts.native import Array
@@ -18,8 +18,8 @@ from sweepgate.contracts.vocabulary import Filter, Format
 TOLERANCE = 1e-5
 MAX_STATE_WIDTH = 256  # a longer vector is no robot's state, and the search is over its slices
 QUARTER_TURNS = {
-    "frame hand to grip_site (-90° about z)": Rotation.from_euler("z", -90, degrees=True),
-    "frame grip_site to hand (+90° about z)": Rotation.from_euler("z", 90, degrees=True),
+    "frame hand to grip_site (-90° about z)": -90,
+    "frame grip_site to hand (+90° about z)": 90,
 }
 
 
@@ -100,14 +100,17 @@ def _rotation_causes(ours: Array, theirs: Array) -> Iterator[str]:
                 branch = " (the other axis-angle branch)" if our_format == "axis_angle" else ""
                 yield f"the other quaternion sign{branch}"
             else:
-                for name, turn in QUARTER_TURNS.items():
+                for name, angle in QUARTER_TURNS.items():
+                    turn = scipy.spatial.transform.Rotation.from_euler("z", angle, degrees=True)
                     if (our * turn).approx_equal(their, atol=TOLERANCE):
                         yield f"{name} as {our_format}"
 
 
-def _readings(values: Array, formats: list[Format]) -> dict[str, Rotation]:
+def _readings(
+    values: Array, formats: list[Format]
+) -> dict[str, "scipy.spatial.transform.Rotation"]:
     """The rotation under each format in which these numbers are one exactly."""
-    found: dict[str, Rotation] = {}
+    found: dict[str, scipy.spatial.transform.Rotation] = {}
     for format in formats:
         for order in ("xyzw", "wxyz") if format == "quaternion" else ("xyzw",):
             try:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy
 
 from sweepgate.contracts import rotations
 from sweepgate.contracts.native import Actions, Array, Chunk, Conventions, Part, RobotState
@@ -18,10 +18,10 @@ class Pose:
     hold: Array  # the action that keeps it there
 
 
-def _grip_site(arm: RobotState, conventions: Conventions) -> Rotation:
-    turn = Rotation.from_quat(arm.eef_quaternion)
+def _grip_site(arm: RobotState, conventions: Conventions) -> "scipy.spatial.transform.Rotation":
+    turn = scipy.spatial.transform.Rotation.from_quat(arm.eef_quaternion)
     if conventions.hand_to_grip_site:
-        return turn * Rotation.from_quat(conventions.hand_to_grip_site)
+        return turn * scipy.spatial.transform.Rotation.from_quat(conventions.hand_to_grip_site)
     return turn
 
 
@@ -48,7 +48,9 @@ class Motions:
         arms = {name: [pose.arms[name] for pose in poses] for name in conventions.arms}
         self._places = {n: np.array([arm.eef_position for arm in own]) for n, own in arms.items()}
         self._turns = {
-            name: Rotation.concatenate([_grip_site(arm, conventions) for arm in own])
+            name: scipy.spatial.transform.Rotation.concatenate(
+                [_grip_site(arm, conventions) for arm in own]
+            )
             for name, own in arms.items()
         }
 

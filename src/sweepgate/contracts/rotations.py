@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy
 
 from sweepgate.contracts.native import Array
 from sweepgate.contracts.vocabulary import Format, Order
@@ -31,7 +31,7 @@ def encode(quaternion: Array, format: Format, order: Order = "xyzw") -> Array:
         return np.roll(quaternion, 1) if order == "wxyz" else quaternion
     if format == "axis_angle":
         return _axis_angle(quaternion)
-    rotation = Rotation.from_quat(quaternion)
+    rotation = scipy.spatial.transform.Rotation.from_quat(quaternion)
     if format == "euler":
         return rotation.as_euler("xyz")
     matrix = rotation.as_matrix().ravel()
@@ -48,17 +48,21 @@ def _axis_angle(quaternion: Array) -> Array:
     return quaternion[:3] * 2 * math.acos(w) / sine if sine else np.zeros(3)
 
 
-def decode(values: Array, format: Format, order: Order = "xyzw") -> Rotation:
+def decode(
+    values: Array, format: Format, order: Order = "xyzw"
+) -> "scipy.spatial.transform.Rotation":
     """The rotation of each row. A network's output is made orthonormal; `ValueError` if none is."""
     values = np.array(values, dtype=float)
     if format == "quaternion":
-        return Rotation.from_quat(values, scalar_first=order == "wxyz")
+        return scipy.spatial.transform.Rotation.from_quat(values, scalar_first=order == "wxyz")
     if format == "axis_angle":
-        return Rotation.from_rotvec(values)
+        return scipy.spatial.transform.Rotation.from_rotvec(values)
     if format == "euler":
-        return Rotation.from_euler("xyz", values)
+        return scipy.spatial.transform.Rotation.from_euler("xyz", values)
     if format == "matrix":
-        return Rotation.from_matrix(values.reshape(*values.shape[:-1], 3, 3))
+        return scipy.spatial.transform.Rotation.from_matrix(
+            values.reshape(*values.shape[:-1], 3, 3)
+        )
     if format == "6d_interleaved":
         first, second = values[..., 0::2], values[..., 1::2]
     else:
@@ -67,10 +71,15 @@ def decode(values: Array, format: Format, order: Order = "xyzw") -> Rotation:
     if not np.linalg.norm(third, axis=-1).all():
         raise ValueError(f"a {format} rotation holds two parallel vectors, or a zero one")
     rows = np.stack([first, np.cross(third, first), third], axis=-2)
-    rotation = Rotation.from_matrix(rows / np.linalg.norm(rows, axis=-1, keepdims=True))
+    rotation = scipy.spatial.transform.Rotation.from_matrix(
+        rows / np.linalg.norm(rows, axis=-1, keepdims=True)
+    )
     return rotation if format == "6d_rows" else rotation.inv()
 
 
 def compose(first: Array, second: Array) -> Array:
     """The product of two quaternions. Negating `first` negates it: no sign is tidied."""
-    return (Rotation.from_quat(first) * Rotation.from_quat(second)).as_quat()
+    return (
+        scipy.spatial.transform.Rotation.from_quat(first)
+        * scipy.spatial.transform.Rotation.from_quat(second)
+    ).as_quat()

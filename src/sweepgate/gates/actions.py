@@ -131,8 +131,9 @@ def judge_range(ours: Array, teachers: Array, space: Actions) -> Finding:
 
 GATE = Gate(
     "actions",
-    "checkpoint",
+    "series",
     check,
+    question="whether anything is odd about its actions",
     revision=2,
     inputs=(inputs.teacher,),
     explain=check,

@@ -124,8 +124,9 @@ def _machine(run: Run, checkpoint: str) -> object:
 
 GATE = Gate(
     "anchor",
-    "checkpoint",
+    "series",
     check,
+    question="whether it does the same as in its authors' harness",
     inputs=(inputs.anchor, _machine),
     needs=(_usable,),
     validate=validate,

@@ -7,8 +7,8 @@ from sweepgate.contracts.native import Observation
 from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
-from sweepgate.gates.gate import Gate
-from sweepgate.gates.moments import SEQUENCES, moments_of
+from sweepgate.gates.gate import Gate, NeedsAllGates
+from sweepgate.gates.moments import SEQUENCES, moments_of, probe_of
 from sweepgate.gates.spread import spread
 from sweepgate.policies.hosting import running_server
 from sweepgate.rollout.actors import observe
@@ -33,6 +33,22 @@ def check(context: Context) -> Iterator[Finding]:
             raise NoAnswer("every question failed")
         answers.save(path)
     yield judge(answers, _same_under_other_weights(context, answers))
+
+
+def further(context: Context) -> Iterator[Finding]:
+    """It is asked what its lead was, which takes no rollout."""
+    assert context.name and context.lead
+    path, probe = context.run.answers_path(context.name), probe_of(context)
+    if (theirs := context.lead.answers(context.run.results)) is None:
+        raise NeedsAllGates("its lead has no stored answers")
+    if (answers := Answers.load(path)) is None:
+        answers = Answers.take(probe, theirs.questions, None)
+        if len(answers.answers) < len(theirs.answers) or answers.repeat != theirs.repeat:
+            raise NeedsAllGates("it fails, or is noisy, where its lead is not")
+        answers.save(path)
+    elif objection := answers.objection(probe, running=False):  # another job has just stored them
+        raise NeedsAllGates(objection)
+    yield judge(answers, None)
 
 
 def _questions(context: Context, starts: int) -> list[Observation]:
@@ -81,4 +97,4 @@ def judge(answers: Answers, same_as: str | None) -> Finding:
     return Finding("pass", message, evidence=evidence, clearance=shown)
 
 
-GATE = Gate("answers", "checkpoint", check)
+GATE = Gate("answers", "checkpoint", check, further)

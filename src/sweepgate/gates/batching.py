@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import GATE_SEED, Context
 from sweepgate.gates.finding import Finding
 from sweepgate.gates.gate import Gate
-from sweepgate.gates.moments import answers_at, moments_of, with_one_input_changed
+from sweepgate.gates.moments import answers_at, moments_of, probe_of, with_one_input_changed
 from sweepgate.rollout.probe import NoAnswer
 from sweepgate.rollout.queries import act_batch
 from sweepgate.rollout.workers import heartbeat
@@ -39,36 +39,49 @@ class Answers:
     asked: Array  # for each row of `batched`, the number of its observation
 
 
-def _several_simulators(context: Context) -> str | None:
-    if context.campaign.sweep.cores == 1:
-        return "sweep.cores is 1, so a job has no queries to batch"
-    return None
+ALONE = "a job has one simulator, so it has no queries to batch"
+
+
+def _useful(context: Context) -> str | None:
+    return ALONE if context.cores == 1 and not context.may_have_series else None
 
 
 def _act_batch(context: Context) -> str | None:
-    if hasattr(context.evaluator.policy, "act_batch"):
+    if hasattr(probe_of(context).policy, "act_batch"):
         return None
-    cores = context.campaign.sweep.cores
-    return f"the policy has no act_batch, so each of a job's {cores} simulators has its own"
+    own = f"the policy has no act_batch, so each of a job's {context.cores} simulators has its own"
+    return ALONE if context.cores == 1 else own
 
 
 def check(context: Context) -> Iterator[Finding]:
-    cores, moments = context.campaign.sweep.cores, moments_of(context)
+    """Unless the campaign asks for several simulators, a job can do without batches."""
+    finding = _judged(context, max(context.cores, 2))
+    if context.cores == 1:
+        yield Finding("skipped", ALONE, clearance=Clearance(stateless=finding.clearance.batch))
+    elif finding.verdict == "fail" and context.campaign.sweep.cores == 1:
+        message = f"each simulator loads its own policy, since {finding.message}"
+        yield replace(finding, verdict="warn", kind="sensitivity", message=message)
+    else:
+        yield finding
+
+
+def _judged(context: Context, cores: int) -> Finding:
+    moments = moments_of(context)
     try:
         answers = measure(context, moments, cores)
         mixed = mixed_inputs(context, answers)
     except Exception as error:
+        context.evaluator.close()
         message = (
             f"asked alone and in batches of up to {cores}, "
             f"the policy failed with {describe(error)}. Mend act_batch or remove it; if memory ran "
             "out, lower sweep.cores"
         )
-        yield Finding("fail", message, "defect")
-    else:
-        finding = judge(answers)
-        # Answers that are another observation's whole, or that follow a memory, show as the state.
-        alone = len(mixed) == 1 and mixed != ["the state"]
-        yield judge_mixed(mixed) if alone or (mixed and not finding.blocks) else finding
+        return Finding("fail", message, "defect")
+    finding = judge(answers)
+    # Answers that are another observation's whole, or that follow a memory, show as the state.
+    alone = len(mixed) == 1 and mixed != ["the state"]
+    return judge_mixed(mixed) if alone or (mixed and not finding.blocks) else finding
 
 
 def mixed_inputs(context: Context, answers: Answers) -> list[str]:
@@ -157,7 +170,7 @@ def judge(answers: Answers) -> Finding:
             f"{most:.2g}: {cause}. If this is waived, each simulator loads its own policy"
         )
         return Finding("fail", message, "defect", evidence=evidence)
-    shown = Clearance(batch=True, batches_differ=bool(most))
+    shown = Clearance(batch=True, stateless=True, batches_differ=bool(most))
     if not most:
         message = f"act_batch gives act's bits in {total} answers, so a job loads one model"
         return Finding("pass", message, evidence=evidence, clearance=shown)
@@ -179,9 +192,9 @@ def judge(answers: Answers) -> Finding:
 
 GATE = Gate(
     "batching",
-    "checkpoint",
+    "series",
     check,
-    revision=2,
+    revision=3,
     inputs=(inputs.cores,),
-    needs=(_several_simulators, _act_batch),
+    needs=(_useful, _act_batch),
 )

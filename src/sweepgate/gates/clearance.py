@@ -10,7 +10,7 @@ from pydantic import ConfigDict
 from sweepgate.base.model import Strict
 from sweepgate.rollout.fingerprint import Fingerprint
 
-JOB_START_SECONDS = 15  # the scheduler, Snakemake, imports and the node's check
+JOB_START_SECONDS = 15  # the scheduler, imports, the simulator and the node's check
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,12 @@ class Cost:
     load_seconds: float
     episode_seconds: float
 
-    def job_seconds(self, episodes: int, cores: int) -> float:
-        work = math.ceil(episodes / cores) * self.episode_seconds
-        return JOB_START_SECONDS + self.load_seconds + work
+    @property
+    def start_seconds(self) -> float:
+        return JOB_START_SECONDS + self.load_seconds
+
+    def work(self, episodes: int, cores: int) -> float:
+        return math.ceil(episodes / cores) * self.episode_seconds
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,11 @@ class Clearance(Strict):
     reset_tested_in_contact: bool = False  # with episodes that are known to touch the objects
     fast: bool | None = None  # whether the fast path gives the stock one's bits
     batch: bool = False  # `act_batch` answers as `act` does, so a job loads one model
+    stateless: bool = False  # its model may be in another process than the simulator
+    simulators: int | None = None  # as many as ran at once with their models
+    reads_weights: bool | None = None  # it acts otherwise, or fails, with an empty file for them
+    weak: bool = False  # it rarely succeeds, and so says little of its series' conventions
+    out_of_time: float | None = None  # the budget, in minutes, within which a gate did not finish
     episodes_repeat: bool = False  # a start and a seed give the same actions again
     ignores_seed: bool = False  # and so does that start with another seed
     answers_repeat: bool = False  # to the bit

@@ -1,7 +1,6 @@
 """What a gate works with."""
 
 import pickle
-import time
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +14,7 @@ from sweepgate.contracts.native import RobotState, View
 from sweepgate.contracts.resolve import Resolution
 from sweepgate.gates._reset.histories import History, measure_histories
 from sweepgate.gates.clearance import NOTHING
+from sweepgate.gates.lead import Lead
 from sweepgate.policies.base import Policy
 from sweepgate.rollout.evaluator import Evaluator
 from sweepgate.rollout.history import Leak
@@ -25,7 +25,6 @@ from sweepgate.rollout.replay import Trace, replay
 from sweepgate.rollout.runner import Runner
 from sweepgate.rollout.workers import RESET_GRACE, heartbeat
 from sweepgate.run.guard import ModelGuard
-from sweepgate.run.keys import settings_parts
 from sweepgate.run.run import Run
 from sweepgate.teachers.sample import Quota, sample_demonstrations
 
@@ -35,27 +34,24 @@ SHARED_TYPES = (Demonstration, Subtask, Replay, Trace, RobotState, History, Leak
 GATE_SEED = 0  # not one of the campaign's, so that changing those reruns no gate
 
 
-class TimedEvaluator(Evaluator):
-    """Remembers how long the policy took to load, whichever gate first needed it."""
-
-    load_seconds = 0.0
-
-    @property
-    def policy(self) -> Policy:
-        began = time.perf_counter()
-        policy = super().policy
-        self.load_seconds = max(self.load_seconds, time.perf_counter() - began)
-        return policy
-
-
 class Context:
     """The campaign, its simulator, and measurements that several gates share."""
 
-    def __init__(self, run: Run, name: str | None = None, cores: int | None = None) -> None:
+    def __init__(
+        self,
+        run: Run,
+        name: str | None = None,
+        cores: int | None = None,
+        evaluator: Evaluator | None = None,
+    ) -> None:
+        """`evaluator` is that of a job of the sweep, which lends its model and its simulator."""
+        if evaluator:
+            self.evaluator, self.runner = evaluator, evaluator.runner
         self.run, self.campaign = run, run.campaign
         self.name = name  # the checkpoint's, for its gates
         self.cores = cores or run.campaign.sweep.cores  # the job's
         self.clearance = NOTHING  # what the gates before this one have established
+        self.lead: Lead | None = None  # if that checkpoint has passed the series' gates for it
         self._measured: dict[Hashable, Any] = {}
         self._posed: tuple[str, str] | None = None
 
@@ -98,19 +94,21 @@ class Context:
     def series(self) -> list[str]:
         """The other checkpoints that differ from this one in their weights alone."""
         assert self.name
-        keys, own = self.run.keys.checkpoints, self.checkpoint
+        keys = self.run.keys.checkpoints
         return [
             name
-            for name, other in self.campaign.checkpoints.items()
-            if other.policy == own.policy
-            and settings_parts(other) == settings_parts(own)
-            and name not in self.run.gone
-            and keys[name].weights not in (None, keys[self.name].weights)
+            for name in self.run.series_of(self.name).checkpoints
+            if name not in self.run.gone and keys[name].weights != keys[self.name].weights
         ]
 
+    @property
+    def may_have_series(self) -> bool:
+        """A glob of one checkpoint will match more."""
+        return bool(self.series or self.run.series_of(str(self.name)).pattern)
+
     @cached_property
-    def evaluator(self) -> TimedEvaluator:
-        return TimedEvaluator(self.runner, self.checkpoint, self.policy_log, self.guard.open)
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.runner, self.checkpoint, self.policy_log, self.guard.open)
 
     @cached_property
     def guard(self) -> ModelGuard:

@@ -13,6 +13,7 @@ from sweepgate.gates import inputs
 from sweepgate.gates._contract import series
 from sweepgate.gates._contract.search import Found, Search
 from sweepgate.gates._contract.stored import check_stored
+from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 from sweepgate.gates.gate import Gate
@@ -23,6 +24,7 @@ from sweepgate.rollout.probe import NoAnswer
 SHORTFALL = 0.3  # below a claimed rate, at which the whole search runs
 SUSPICION = 0.1  # the p of pairs that warn
 RESTORED = 0.75  # a tuned repair blocks only if it takes the score from none to this share
+WEAK = 0.25  # a rate at which a fault could hide
 PLOTTED, NAMED_KEYS = 12, 4
 
 
@@ -70,7 +72,8 @@ def _searched(context: Context, trials: Trials) -> Finding:
     blocks = bool(finding and finding.verdict == "fail")
     series.record(context, finding is None, found.repair if blocks else None)
     finding = finding or _nothing_found(context, trials, found)
-    return replace(finding, evidence={**evidence, **finding.evidence})
+    weak = Clearance(weak=trials.rate <= WEAK)
+    return replace(finding, evidence={**evidence, **finding.evidence}, clearance=weak)
 
 
 def judge(
@@ -203,8 +206,9 @@ def _plot(search: Search) -> dict[str, Any]:
 
 GATE = Gate(
     "contract",
-    "checkpoint",
+    "series",
     check,
-    revision=3,
+    question="whether its contract is the one that it was trained with",
+    revision=4,
     inputs=(inputs.teacher, inputs.expect, inputs.anchor),
 )

@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import partial
 
 from sweepgate.gates import inputs
+from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
 from sweepgate.gates.gate import Gate
-from sweepgate.rollout.batching import PolicyOpener
+from sweepgate.rollout.batching import NamedOpener
 from sweepgate.rollout.evaluator import Evaluator
 from sweepgate.rollout.record import Rollout
 from sweepgate.rollout.runner import Runner
@@ -28,7 +29,7 @@ def check(context: Context) -> Iterator[Finding]:
     run, name, batch = context.run, str(context.name), context.clearance.batch
     count = simulators_of(context.checkpoint, context.cores)
     opener = partial(_open, run, name, context.clearance.fast is True)
-    with open_job_workers(run, name, context.policy_log, context.cores, batch, opener) as workers:
+    with open_job_workers(run, context.policy_log, count, batch, opener) as workers:
         results = [result for _, result in workers.run(range(count))]  # an idle worker keeps all
     faults = []
     for result in results:
@@ -40,7 +41,12 @@ def check(context: Context) -> Iterator[Finding]:
             faults.append((result.error, result.killed))
     what = f"{count} simulators and {'one shared model' if batch else f'{count} models'}"
     if not faults:
-        yield Finding("pass", f"{what} ran at once, as in a job of the sweep", rollouts=count)
+        message = f"{what} ran at once, as in a job of the sweep"
+        yield Finding("pass", message, rollouts=count, clearance=Clearance(simulators=count))
+        return
+    if context.cores == run.spare_cores != run.campaign.sweep.cores:
+        message = f"each job has one simulator, since of {what} at once, one failed: {faults[0][0]}"
+        yield Finding("warn", message, "sensitivity", rollouts=count)
         return
     message = (
         f"one model and simulator work, but of {what} at once, as in a job of the sweep, "
@@ -53,17 +59,15 @@ def check(context: Context) -> Iterator[Finding]:
 
 @contextmanager
 def _open(
-    run: Run, name: str, fast: bool, policy: PolicyOpener
+    run: Run, name: str, fast: bool, policy: NamedOpener
 ) -> Iterator[Callable[[int], Rollout]]:
     benchmark, checkpoint = run.adapter, run.campaign.checkpoints[name]
     with (
         Runner(benchmark, fast=fast) as runner,
-        closing(Evaluator(runner, checkpoint, run.logs, policy)) as evaluator,
+        closing(Evaluator(runner, checkpoint, run.logs, partial(policy, name))) as evaluator,
     ):
         one_step = replace(evaluator.resolution, max_steps=1)
         yield lambda _: evaluator.play(benchmark.sequences()[0], 0, one_step)[0]
 
 
-GATE = Gate(
-    "copies", "checkpoint", check, inputs=(inputs.cores,), needs=(_several_copies,), alone=True
-)
+GATE = Gate("copies", "series", check, inputs=(inputs.cores,), needs=(_several_copies,), alone=True)

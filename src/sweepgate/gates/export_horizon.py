@@ -150,6 +150,7 @@ GATE = Gate(
     "export_horizon",
     "campaign",
     check,
+    question="whether the export keeps what solves each task",
     inputs=(inputs.teacher, inputs.export),
     needs=(needs.declared_teacher, _export, needs.teacher),
 )

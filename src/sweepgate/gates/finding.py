@@ -1,7 +1,7 @@
 """What a gate saw."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from sweepgate.gates.clearance import NOTHING, Clearance
@@ -36,7 +36,28 @@ class Finding:
     rollouts: int = 0
     seconds: float = 0.0
     waiver: str | None = None
+    tested_on: str | None = None  # the other checkpoint of its series that it was found for
 
     @property
     def blocks(self) -> bool:
         return self.verdict == "fail" and self.waiver is None
+
+    def shared_from(self, checkpoint: str) -> "Finding":
+        """As another checkpoint of that one's series has it, at no cost."""
+        source = self.tested_on or checkpoint
+        return replace(
+            self,
+            message=_prefix(source) + self.own_message,
+            evidence={key: value for key, value in self.evidence.items() if key != "plot"},
+            rollouts=0,
+            seconds=0.0,
+            tested_on=source,
+        )
+
+    @property
+    def own_message(self) -> str:
+        return self.message.removeprefix(_prefix(self.tested_on or ""))
+
+
+def _prefix(checkpoint: str) -> str:
+    return f"for {checkpoint}, of the same series, "

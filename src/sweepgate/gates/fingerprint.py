@@ -50,4 +50,4 @@ def judge(first: Fingerprint, again: Fingerprint, of_robot: bool = True) -> Find
     return Finding("pass", message, clearance=Clearance(fingerprint=first))
 
 
-GATE = Gate("fingerprint", "checkpoint", check)
+GATE = Gate("fingerprint", "series", check)

@@ -20,6 +20,7 @@ from sweepgate.gates import verdicts
 from sweepgate.gates.context import GATE_SEED
 from sweepgate.gates.contract import judge_resolution
 from sweepgate.gates.finding import Finding
+from sweepgate.gates.series import most_telling_first
 from sweepgate.gates.smoke import error_finding
 from sweepgate.policies.base import Policy
 from sweepgate.policies.hosting import open_policy
@@ -29,7 +30,6 @@ from sweepgate.rollout.pictures import compose, served_images
 from sweepgate.rollout.runner import Runner
 from sweepgate.rollout.workers import Lost, Workers
 from sweepgate.run.description import open_adapter
-from sweepgate.run.keys import settings_parts
 from sweepgate.run.run import Run
 
 
@@ -42,15 +42,6 @@ class FirstStep:
     executed: dict[str, str] = field(default_factory=dict)  # the first action, by part
     load_seconds: float = 0.0
     picture: Path | None = None
-
-
-def series_of(run: Run, names: Sequence[str]) -> list[list[str]]:
-    """Each with its last checkpoint first."""
-    series: dict[str, list[str]] = {}
-    for name in names:
-        checkpoint = run.campaign.checkpoints[name]
-        series.setdefault(f"{checkpoint.policy} {settings_parts(checkpoint)}", []).insert(0, name)
-    return list(series.values())
 
 
 def refused(run: Run, name: str) -> Finding | None:
@@ -69,8 +60,8 @@ def first_steps(
     """
     opener = partial(_open, run, folder, look)
     with closing(Workers[str, FirstStep](opener, 1, run.campaign.sweep.watchdog)) as worker:
-        for series in series_of(run, names):
-            for name in series:
+        for series in run.series:
+            for name in most_telling_first(run, set(series.checkpoints).intersection(names)):
                 if fault := refused(run, name):
                     yield FirstStep(name, fault)
                     continue

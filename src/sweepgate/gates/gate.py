@@ -17,6 +17,10 @@ Need = Callable[[Context], str | None]  # why the gate cannot run; None if it ca
 Input = Callable[[Run, str], object]  # of a run and a checkpoint's name, as JSON could hold it
 
 
+class NeedsAllGates(Exception):
+    """A further checkpoint is not like its series' lead."""
+
+
 @dataclass(frozen=True)
 class Swept:
     """A checkpoint's whole sweep."""
@@ -31,9 +35,13 @@ class Gate:
 
     Attributes:
         name: As in `gates.parquet` and in a waiver.
-        scope: What one verdict holds for. A series is the checkpoints that differ only in weights.
+        scope: What one verdict holds for. A series is the checkpoints that differ only in weights:
+            the gate runs on the one that tells most, and the others share its findings.
         check: Yields the findings. It gets a runner that draws what the checkpoint is served, or
             nothing, and whatever it does to that runner is undone before the next gate.
+        further: The check of a checkpoint's gate, once its series has passed. It must need no
+            second load, and never blocks: on a sign of a fault, it raises `NeedsAllGates`.
+        question: What is left open if the time budget ends it. Without one, it always finishes.
         revision: Raise it when the gate comes to judge differently. It alone then runs again.
         inputs: What else its verdict depends on than the benchmark, the starts and its scope.
         needs: The first that is missing skips the gate, with its reason.
@@ -47,6 +55,8 @@ class Gate:
     name: str
     scope: Literal["campaign", "series", "checkpoint"]
     check: Check
+    further: Check | None = None
+    question: str | None = None
     revision: int = 1
     inputs: tuple[Input, ...] = ()
     needs: tuple[Need, ...] = ()
@@ -64,9 +74,7 @@ class Gate:
     def key(self, run: Run, checkpoint: str = "") -> str:
         keys = run.keys
         own: object = run.campaign.benchmark.renderer if self.draws else None
-        if self.scope == "series":
-            own = keys.checkpoints[checkpoint].series
-        elif self.scope == "checkpoint":
+        if self.scope != "campaign":
             own = keys.checkpoints[checkpoint].episodes
         inputs = [read(run, checkpoint) for read in self.inputs]
         shared = keys.benchmark, keys.starts, run.campaign.sweep.fast

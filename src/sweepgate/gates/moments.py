@@ -16,7 +16,7 @@ from sweepgate.gates.context import GATE_SEED, Context
 from sweepgate.gates.spread import spread
 from sweepgate.policies.base import Policy
 from sweepgate.rollout.actors import observe
-from sweepgate.rollout.probe import NoAnswer
+from sweepgate.rollout.probe import NoAnswer, PolicyProbe
 from sweepgate.rollout.replay import play_back
 from sweepgate.run.answers import gap
 
@@ -61,6 +61,13 @@ def answers_at(
         return [probe.actions(native, seed) for native in asked]
     except (Exception, SystemExit) as error:
         context.evaluator.close()
+        raise NoAnswer(describe(error)) from error
+
+
+def probe_of(context: Context) -> PolicyProbe:
+    try:
+        return context.probe()
+    except (Exception, SystemExit) as error:
         raise NoAnswer(describe(error)) from error
 
 

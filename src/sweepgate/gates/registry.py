@@ -32,11 +32,12 @@ FIDELITY = (export_horizon.GATE, teacher_replay.GATE, reset_fidelity.GATE, tasks
 # For the whole campaign too, once those have passed, with the sweep's resources.
 VARIANTS = variants.GATE
 DRAWING = (reset_fidelity.DRAWING, dataset.DRAWING, VARIANTS)
-# For each checkpoint, with the sweep's resources, up to the first that blocks.
+# For a checkpoint, with the sweep's resources, up to the first that blocks.
+CONTRACT, WEIGHTS = contract.GATE, weights.GATE
 OF_A_CHECKPOINT = (
     step_limit.GATE,  # these two first, since no search for a convention would mend what they find
     training_data.GATE,
-    contract.GATE,
+    CONTRACT,
     smoke.GATE,
     anchor.GATE,
     repeatability.GATE,
@@ -47,7 +48,7 @@ OF_A_CHECKPOINT = (
     actions.GATE,
     fingerprint.GATE,
     batching.GATE,
-    weights.GATE,  # late, since it unloads the policy
+    WEIGHTS,  # late, since it unloads the policy
     copies.GATE,
 )
 BY_ID = {gate.id: gate for gate in (*FIDELITY, *DRAWING, *OF_A_CHECKPOINT)}

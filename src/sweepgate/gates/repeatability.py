@@ -134,4 +134,4 @@ def judge_seeds(seeds: int, findings: Iterable[Finding]) -> Iterator[Finding]:
             )
 
 
-GATE = Gate("repeatability", "checkpoint", check, revision=2)
+GATE = Gate("repeatability", "series", check, revision=2)

@@ -95,4 +95,4 @@ def judge(changes: dict[str, float | None], noise: float, needed: set[str]) -> F
     return Finding("pass", message, evidence=evidence)
 
 
-GATE = Gate("responses", "checkpoint", check, revision=2, explain=check)
+GATE = Gate("responses", "series", check, revision=2, explain=check)

@@ -23,15 +23,15 @@ from sweepgate.gates._smoke.sequential import (
 from sweepgate.gates.clearance import Clearance, Cost
 from sweepgate.gates.context import GATE_SEED, Context
 from sweepgate.gates.finding import Finding
-from sweepgate.gates.gate import Gate
+from sweepgate.gates.gate import Gate, NeedsAllGates
 from sweepgate.gates.spread import spread
 from sweepgate.rollout.record import Rollout
 from sweepgate.rollout.video import Take, publish
 
 MAX_EPISODES = 25  # enough for a run of zeros to reject a claim of 25%
 ANCHOR_RISK = 0.05  # an anchor is a sample too: it claims the lower bound of each task's rate
-FLOOR_RISK = 0.01  # of the bound that the checkpoint's own successes give the breaker
-FLOOR_SHARE = 0.5  # of a claim: the sweep's first shards may hold the harder tasks
+FLOOR_RISK = 0.01  # of the bound that the checkpoint's own successes give the sweep's first round
+FLOOR_SHARE = 0.5  # of a claim: the sweep's first starts may be the harder ones
 
 Played = list[tuple[Sequence, list[Rollout]]]
 
@@ -61,6 +61,20 @@ def check(context: Context) -> Iterator[Finding]:
     cost = Cost(context.evaluator.load_seconds, episode_seconds([own for _, own in played]))
     shown = Clearance(cost=cost, floors=floors(context, sequences, played, claim), videos=videos)
     yield replace(finding, clearance=shown, low_score=finding.verdict == "fail")
+
+
+def further(context: Context) -> Iterator[Finding]:
+    """In a training run a low score is no sign of a fault, so only a claim calls for episodes."""
+    assert context.name and context.lead
+    if not context.checkpoint.expect and context.run.series_of(context.name).is_one_run:
+        message = "it answers without an error; its first episodes are the sweep's"
+        yield Finding("pass", message, clearance=Clearance(cost=context.lead.clearance.cost))
+        return
+    [finding] = check(context)
+    unlike = finding.evidence.get("successes") == 0 and not context.lead.clearance.weak
+    if finding.verdict == "fail" or unlike:
+        raise NeedsAllGates(finding.message)
+    yield finding
 
 
 def error_finding(checkpoint: Checkpoint, sequence: Sequence, error: str, log: Path) -> Finding:
@@ -196,4 +210,4 @@ def _videos(context: Context, played: Played) -> list[dict[str, Any]]:
     return [entry] if entry else []
 
 
-GATE = Gate("smoke", "checkpoint", check, inputs=(inputs.expect, inputs.anchor))
+GATE = Gate("smoke", "checkpoint", check, further, inputs=(inputs.expect, inputs.anchor))

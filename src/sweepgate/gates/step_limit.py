@@ -80,4 +80,11 @@ def judge(seen: str, test: PairedSignTest | None, too_short: bool, section: str)
     return Finding("warn", message, "sensitivity", evidence=evidence)
 
 
-GATE = Gate("step_limit", "checkpoint", check, inputs=(inputs.teacher,), needs=(needs.contract,))
+GATE = Gate(
+    "step_limit",
+    "series",
+    check,
+    question="whether the step limit leaves it time",
+    inputs=(inputs.teacher,),
+    needs=(needs.contract,),
+)

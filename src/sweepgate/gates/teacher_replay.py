@@ -247,6 +247,7 @@ GATE = Gate(
     "teacher_replay",
     "campaign",
     check,
+    question="whether the teacher replays as on the bare simulator",
     revision=2,
     inputs=(inputs.teacher,),
     needs=(needs.teacher,),

@@ -131,8 +131,9 @@ def _instruction(context: Context, sample: Sample, subtask: base.Subtask) -> Ite
 
 GATE = Gate(
     "training_data",
-    "checkpoint",
+    "series",
     check,
+    question="whether it is evaluated on what it was trained on",
     inputs=(inputs.teacher, inputs.export),
     needs=(needs.contract, _data),
 )

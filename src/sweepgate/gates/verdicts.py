@@ -63,8 +63,7 @@ def fidelity_path(run: Run, name: str) -> Path:
 def gate_path(run: Run, gate: Gate, name: str, clearance: Clearance) -> Path:
     """Where a job keeps one gate's verdict, for the next job on such a machine."""
     key = digest_of(gate.key(run, name), run.site, processors(), clearance.fast, clearance.isolate)
-    folder = SERIES if gate.scope == "series" else run.keys.checkpoints[name].filed_as
-    return run.results / FOLDER / folder / f"{gate.id}-{key}.parquet"
+    return run.results / FOLDER / run.keys.checkpoints[name].filed_as / f"{gate.id}-{key}.parquet"
 
 
 def checkpoint_path(run: Run, name: str) -> Path:
@@ -106,7 +105,7 @@ def read_findings(path: Path) -> list[Finding]:
     return list(_parsed(path.absolute(), str(signature(str(path)))))
 
 
-@lru_cache(maxsize=256)  # planning asks about the campaign's verdicts for every checkpoint
+@lru_cache(maxsize=2048)  # planning asks about the campaign's verdicts for every checkpoint
 def _parsed(path: Path, version: str) -> list[Finding]:
     rows = tables.read_table(path).to_pylist()
     for row in rows:
@@ -128,10 +127,16 @@ def standing(run: Run, path: Path, checkpoint: str | None = None) -> list[Findin
     """The stored findings, if they let the work go on.
 
     A verdict that blocks is never reused: its cause may lie where no key can see it. Nor is one
-    that blocked until it was waived, if that kept later gates from running.
+    that blocked until it was waived, if that kept later gates from running; nor one that a smaller
+    time budget has cut short.
     """
     findings = stored(run, path, checkpoint)
-    return None if any(f.blocks or f.waits == "gate" for f in findings or ()) else findings
+    budget = run.campaign.gates.budget
+    for finding in findings or ():
+        cut_short = (finding.clearance.out_of_time or budget) < budget
+        if finding.blocks or finding.waits == "gate" or cut_short:
+            return None
+    return findings
 
 
 def _unpassed(run: Run, gates: Iterable[Gate]) -> list[str]:

@@ -9,15 +9,16 @@ import numpy as np
 
 from sweepgate.base.errors import Changed, describe
 from sweepgate.contracts.native import Array
+from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
-from sweepgate.gates.gate import Gate
+from sweepgate.gates.gate import Gate, NeedsAllGates
 from sweepgate.gates.moments import answers_at, gaps, moments_of, size_of
 from sweepgate.policies.base import Policy
 from sweepgate.policies.host import LOAD_SEED
 from sweepgate.policies.hosting import instance_limit, open_policy
 from sweepgate.rollout.workers import LOAD_GRACE, heartbeat
-from sweepgate.run.answers import KERNELS, NOISE_FACTOR
+from sweepgate.run.answers import KERNELS, NOISE_FACTOR, Answers
 from sweepgate.run.guard import ModelGuard
 
 SAME = 1e-4  # of the actions' size: two models differ by more, and float32's rounding by less
@@ -45,19 +46,7 @@ def check(context: Context) -> Iterator[Finding]:
     if judge_loads(own, other, calls).verdict == "fail":  # unless playing has changed the first
         own = load(context.guard.open(ask=False))
     yield judge_loads(own, other, calls)
-    if (name := _sibling(context)) is None:
-        return
-    try:
-        sibling = ModelGuard(context.run, name, context.policy_log)
-        gap = float(gaps(own, load(sibling.open(ask=False))).mean())
-    except Changed as change:
-        yield Finding("skipped", f"not compared with {name}: {change.cause}")
-        return
-    except (Exception, SystemExit) as error:
-        yield Finding("skipped", f"not compared with {name}, which fails with {describe(error)}")
-        return
-    if gap > SAME * size_of(own):
-        yield Finding("pass", f"its actions differ from {name}'s by {gap:.2g}")
+    if not context.may_have_series:
         return
     with tempfile.TemporaryDirectory() as folder:
         empty = Path(folder) / (Path(str(context.checkpoint.weights)).name or "weights")
@@ -65,18 +54,48 @@ def check(context: Context) -> Iterator[Finding]:
         try:
             emptied = context.checkpoint.model_copy(update={"weights": str(empty)})
             hollow = load(open_policy(emptied, context.benchmark, context.policy_log))
-            unread = gaps(own, hollow).mean() <= SAME * size_of(own)
         except (Exception, SystemExit):
-            unread = False
-    yield judge_same(name, len(own), unread)
+            hollow = None
+    if hollow is None or not _same(own, hollow):
+        message = "it does not act so with an empty file for weights"
+        yield Finding("pass", message, clearance=Clearance(reads_weights=True))
+    elif name := _sibling(context):
+        try:
+            sibling = load(ModelGuard(context.run, name, context.policy_log).open(ask=False))
+        except Changed as change:
+            yield Finding("skipped", f"not compared with {name}: {change.cause}")
+        except (Exception, SystemExit) as error:
+            yield Finding(
+                "skipped", f"not compared with {name}, which fails with {describe(error)}"
+            )
+        else:
+            yield judge_sibling(name, own, sibling, unread=True)
+
+
+def further(context: Context) -> Iterator[Finding]:
+    """From stored answers. Its files are laid out as its lead's, which were loaded twice."""
+    run, lead = context.run, context.lead
+    assert context.name and lead
+    ours, theirs = Answers.load(run.answers_path(context.name)), lead.answers(run.results)
+    if not (ours and theirs and len(ours.answers) == len(theirs.answers)):
+        raise NeedsAllGates("its stored answers are not to its lead's questions")
+    if run.keys.checkpoints[context.name].weights == lead.keys.weights:
+        yield Finding("pass", f"it has the weights of {lead.name}")
+    elif _same(ours.answers, theirs.answers) and not lead.clearance.reads_weights:
+        raise NeedsAllGates(f"it acts just as {lead.name} does")
+    else:
+        yield judge_sibling(lead.name, ours.answers, theirs.answers, unread=False)
+
+
+def _same(own: list[Array], other: list[Array]) -> bool:
+    return bool(gaps(own, other).mean() <= SAME * size_of(own))
 
 
 def _sibling(context: Context) -> str | None:
-    """The nearest checkpoint that has other weights and is served alike."""
-    assert context.name
-    names = list(context.campaign.checkpoints)
-    place = names.index(context.name)
-    return min(context.series, key=lambda name: abs(names.index(name) - place), default=None)
+    """The nearest checkpoint of its series that has other weights."""
+    place = context.run.series_of(str(context.name)).checkpoints.index
+    own = place(str(context.name))
+    return min(context.series, key=lambda name: abs(place(name) - own), default=None)
 
 
 def judge_loads(first: list[Array], second: list[Array], calls: float) -> Finding:
@@ -93,8 +112,12 @@ def judge_loads(first: list[Array], second: list[Array], calls: float) -> Findin
     return Finding("pass", seen, evidence=evidence)
 
 
-def judge_same(sibling: str, moments: int, unread: bool) -> Finding:
-    seen = f"it acts just as {sibling} does at {moments} moments, though their weights differ"
+def judge_sibling(sibling: str, own: list[Array], theirs: list[Array], unread: bool) -> Finding:
+    """`unread`: it acts the same with an empty file for weights."""
+    if not _same(own, theirs):
+        gap = gaps(own, theirs).mean()
+        return Finding("pass", f"its actions differ from {sibling}'s by {gap:.2g}")
+    seen = f"it acts just as {sibling} does at {len(own)} moments, though their weights differ"
     if unread:
         message = (
             f"{seen}, and just so with an empty file for weights: make `load` read the path that "
@@ -105,4 +128,4 @@ def judge_same(sibling: str, moments: int, unread: bool) -> Finding:
     return Finding("warn", message, "sensitivity", evidence={"same_as": sibling})
 
 
-GATE = Gate("weights", "checkpoint", check, needs=(_loaded,), explain=check)
+GATE = Gate("weights", "checkpoint", check, further, needs=(_loaded,), explain=check)

@@ -2,27 +2,30 @@
 
 import logging
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sweepgate.analysis.comparisons import compare
+from sweepgate.analysis.best import choose_best
+from sweepgate.analysis.candidates import Candidates
+from sweepgate.analysis.comparisons import Pairs, compare
 from sweepgate.analysis.diagnosis import diagnose
+from sweepgate.analysis.intervals import ALPHA
 from sweepgate.analysis.summary import summarize
 from sweepgate.base import tables
 from sweepgate.base.files import write_text
 from sweepgate.base.manifest import OUT_OF_DATE, Manifest, write_manifest
-from sweepgate.benchmarks.base import Benchmark
 from sweepgate.gates import verdicts
+from sweepgate.report.jobs import jobs_of
 from sweepgate.report.notes import Notes, notes_of, with_notes
 from sweepgate.report.outdated import PAGE, set_aside
 from sweepgate.report.paper import paper_tables
 from sweepgate.report.provenance import describe_campaign
 from sweepgate.report.real_trials import write_calibration
 from sweepgate.report.standings import Standings, gather
-from sweepgate.report.videos import failure_videos
+from sweepgate.report.videos import MAX_VIDEOS, failure_videos
 from sweepgate.run.roster import Roster
 from sweepgate.run.run import Run
 from sweepgate.sweep.attempts import error_files
@@ -34,30 +37,38 @@ logger = logging.getLogger(__name__)
 def aggregate(run: Run) -> None:
     """Write the tables, the report and, last, the manifest; for a blocked campaign too."""
     folder, benchmark = run.results, run.benchmark
-    standings = gather(run, benchmark)
+    with tables.table_writer(rollouts := run.folder / "rollouts.parquet", tables.ROLLOUTS) as write:
+        standings = gather(run, write)
     findings, swept, problems = standings.findings, standings.swept, list(standings.problems)
-    notes = notes_of(run, findings, swept)
+    notes = notes_of(run, findings, swept, standings.candidates)
+    results = _results(run, standings, notes) if swept else {}
+    texts = _texts(run, standings, results["summary"]) if swept else {}
 
     set_aside(folder)
     files = [verdicts.write_gates_table(run, findings)]
     files += [path for name in swept for path in (*swept[name].origins, *error_files(run, name))]
-    if swept:
-        rollouts = pa.concat_tables(collected.rollouts for collected in swept.values())
-        files += _write_results(run, benchmark, rollouts, standings, notes)
-    if run.campaign.calibration and standings.compared:
-        compared = rollouts_of(rollouts, standings.compared)
-        written, faults = write_calibration(run, run.campaign.calibration, compared, notes)
+    files += [rollouts.replace(folder / rollouts.name)] if swept else []
+    for name, table in results.items():
+        files.append(folder / f"{name}.parquet")
+        tables.write_table(files[-1], table)
+    for name, text in texts.items():
+        files.append(folder / name)
+        write_text(files[-1], text)
+    if run.campaign.calibration and standings.whole:
+        whole = standings.rollouts(standings.whole)
+        written, faults = write_calibration(run, run.campaign.calibration, whole, notes)
         files, problems = files + written, problems + faults
-    manifest = describe_campaign(run, benchmark, standings, notes)
+    manifest = describe_campaign(run, benchmark, standings, notes, results)
     manifest |= {"problems": problems, "ok": manifest["ok"] and not problems}
     smoke_videos = [
         video | {"checkpoint": finding.checkpoint}
         for finding in findings
         for video in finding.clearance.videos
     ]
-    filmed = {
-        name: swept[name] for name in swept if name not in run.gone or name in standings.compared
-    }
+    shown = [name for name in swept if name not in run.gone or name in standings.compared]
+    if len(shown) > MAX_VIDEOS:  # those of the weakest would say least
+        shown = [*dict.fromkeys([*manifest["best"], shown[-1]])]
+    filmed = {name: swept[name] for name in shown}
     videos = failure_videos(run, filmed) + smoke_videos
     manifest["videos"] = list(
         {v["path"]: v for v in videos if (folder / v["path"]).exists()}.values()
@@ -69,41 +80,55 @@ def aggregate(run: Run) -> None:
         logger.exception("%s could not be drawn", PAGE)
         problems.append(f"{PAGE} could not be drawn, though the tables are whole: {error!r}")
         manifest |= {"problems": problems, "ok": False}
-    Roster.load(folder).with_scores(standings.scored).save(folder)
+    Roster.load(folder).with_scores(standings.scored, standings.candidates.partial).save(folder)
     write_manifest(folder, manifest, files)
     shutil.rmtree(folder / OUT_OF_DATE, ignore_errors=True)
 
 
-def rollouts_of(rollouts: pa.Table, checkpoints: list[str]) -> pa.Table:
-    return rollouts.filter(pc.is_in(rollouts["checkpoint"], pa.array(checkpoints, pa.string())))
-
-
 def figures_of(
-    scored: pa.Table, compared: list[str], diagnostics: Sequence[str]
+    rollouts: Callable[[list[str]], pa.Table],
+    scored: list[str],
+    compared: list[str],
+    diagnostics: Sequence[str],
+    candidates: Candidates,
+    pairs: Pairs | None = None,
 ) -> dict[str, pa.Table]:
-    """The tables that follow from the rollouts of the scored checkpoints."""
-    summary = summarize(scored, "stages" in diagnostics)
-    figures = {"summary": summary, "comparisons": compare(rollouts_of(scored, compared))}
-    return figures | ({"diagnoses": diagnose(scored, summary)} if diagnostics else {})
+    """The tables that follow from the rollouts, which are asked for by checkpoints' names."""
+    whole = rollouts([name for name in scored if name not in candidates.partial])
+    summary = summarize(whole, "stages" in diagnostics)
+    figures = {"diagnoses": diagnose(whole, summary)} if diagnostics else {}
+    if stopped := [name for name in scored if name in candidates.partial]:
+        # Their intervals hold at every look at once, so at whichever they were stopped.
+        early = summarize(rollouts(stopped), alpha=ALPHA / candidates.looks)
+        summary = pa.concat_tables([summary, early])
+        summary = summary.take(
+            pc.sort_indices(pc.index_in(summary["checkpoint"], pa.array(scored)))
+        )
+    comparisons = compare(rollouts(compared), pairs, candidates)
+    return {"summary": summary, "comparisons": comparisons, **figures}
 
 
-def _write_results(
-    run: Run, benchmark: Benchmark, rollouts: pa.Table, standings: Standings, notes: Notes
-) -> Iterator[Path]:
-    scored, diagnostics = rollouts_of(rollouts, standings.scored), run.campaign.diagnostics
-    figures = figures_of(scored, standings.compared, diagnostics)
-    results = {"rollouts": rollouts} | {name: with_notes(t, notes) for name, t in figures.items()}
-    if len(errors := pa.concat_tables(standings.errors.values())):
-        results["errors"] = errors
-    texts = {f"tables/{name}": text for name, text in paper_tables(results["summary"]).items()}
-    nominal = rollouts_of(scored, standings.compared).filter(pc.field("variant") == NOMINAL)
-    texts |= benchmark.official_results(nominal)
-    for name, table in results.items():
-        tables.write_table(run.results / f"{name}.parquet", table)
-        yield run.results / f"{name}.parquet"
-    for name, text in texts.items():
-        write_text(run.results / name, text)
-        yield run.results / name
+def _results(run: Run, standings: Standings, notes: Notes) -> dict[str, pa.Table]:
+    candidates, compared = standings.candidates, standings.compared
+    figures = figures_of(
+        standings.rollouts, standings.scored, compared, run.campaign.diagnostics, candidates
+    )
+    figures["best"] = choose_best(standings.rollouts(compared), candidates, standings.used)
+    results = {name: with_notes(table, notes) for name, table in figures.items()}
+    others = {
+        "errors": pa.concat_tables(standings.errors.values()),
+        "jobs": jobs_of(standings.swept),
+    }
+    return results | {name: table for name, table in others.items() if len(table)}
+
+
+def _texts(run: Run, standings: Standings, summary: pa.Table) -> dict[str, str]:
+    texts = {f"tables/{name}": text for name, text in paper_tables(summary).items()}
+    own = (standings.swept[name].rollouts for name in standings.whole)
+    # They come first, and a slice is no copy.
+    nominal = (t.slice(0, pc.sum(pc.equal(t["variant"], NOMINAL)).as_py() or 0) for t in own)
+    rollouts = pa.concat_tables([tables.ROLLOUTS.empty_table(), *nominal])
+    return texts | dict(run.benchmark.official_results(rollouts))
 
 
 def _write_page(folder: Path, manifest: Manifest) -> Path:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from rich.console import Console
 
-from sweepgate.analysis.scores import TRACE_COLUMNS
 from sweepgate.base import tables
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.manifest import OUT_OF_DATE, Manifest, read_manifest
@@ -13,13 +12,14 @@ from sweepgate.base.words import listed
 from sweepgate.gates import verdicts
 from sweepgate.gates.finding import Finding
 from sweepgate.report import terminal
-from sweepgate.report.answer import PAIR_COLUMNS, answers
+from sweepgate.report.answer import answer
 from sweepgate.report.news import News
 from sweepgate.run.activity import activities
 from sweepgate.run.run import Run
 from sweepgate.sweep.progress import attempts
 
 FAILED_SHARDS_SHOWN = 5
+SCORES_SHOWN, LATEST_SHOWN = 24, 5  # checkpoints
 
 
 def conclude(
@@ -39,24 +39,26 @@ def conclude(
     else:
         findings = verdicts.findings_so_far(run)
         try:
-            verdicts.write_gates_table(run, findings)
+            if not manifest:  # under --watch, the last tables stand
+                verdicts.write_gates_table(run, findings)
         except OSError as error:
             out.print(f"gates.parquet cannot be written: {error}", style="bold red")
             jobs_failed = True
     out.print()
     if aggregated:
-        show_results(out, run.results, manifest)
+        show_results(out, run.results, manifest, swept)
     elif (run.results / OUT_OF_DATE).is_dir():
         out.print(f"There are no current tables; the last ones are in {run.results / OUT_OF_DATE}.")
     _show_new(out, run, findings, swept)
     if jobs_failed:
         _show_failures(run)
     blocking = [finding for finding in findings if finding.blocks]
-    told = [finding for finding in blocking if news.has_told(finding)]
+    own = {(finding.gate, finding.checkpoint) for finding in blocking if not finding.tested_on}
+    told = [f for f in blocking if news.has_told(f) or (f.gate, f.tested_on) in own]
+    news.tell(finding for finding in blocking if finding not in told)
     for gate in dict.fromkeys(finding.gate for finding in told):
         names = dict.fromkeys(f.checkpoint or "the campaign" for f in told if f.gate == gate)
         out.print(f"The gate {gate} blocks {listed(names)}; the cause is above.", style="bold red")
-    news.tell(blocking)
     stopped = {name: cause for name in run.on_disk if (cause := run.why_stopped(name))}
     for name, cause in () if aggregated else stopped.items():
         out.print(f"{name} was stopped: during the run, {cause}.", style="bold red")
@@ -70,6 +72,7 @@ def _show_new(out: Console, run: Run, findings: list[Finding], swept: Collection
     ran = {activity.checkpoint for activity in activities(run)}
     terminal.show_verdicts(out, [finding for finding in findings if finding.checkpoint in ran])
     ran |= set(swept)
+    findings = terminal.once_each(findings)
     new = [f for f in findings if f.checkpoint in ran or f.verdict == "fail"]
     # Every gate that got no answer quotes the error, for which one of them blocks.
     errors = {f.checkpoint for f in new if f.blocks and f.evidence.get("error")}
@@ -79,28 +82,36 @@ def _show_new(out: Console, run: Run, findings: list[Finding], swept: Collection
         out.print(f"Warnings from earlier runs: {old}; `sweepgate status` shows them.")
 
 
-def show_results(out: Console, folder: Path, manifest: Manifest) -> None:
+def show_results(
+    out: Console, folder: Path, manifest: Manifest, swept: Collection[str] | None = None
+) -> None:
+    """`swept`: have had episodes in the run that has just ended."""
     if "summary.parquet" in manifest["files"]:
-        summary, pairs = (
-            tables.read_table(folder / "summary.parquet"),
-            folder / "comparisons.parquet",
-        )
-        compared = [n for n, each in manifest["checkpoints"].items() if each.get("compared")]
-        for line in answers(
-            summary, tables.read_table(pairs, PAIR_COLUMNS) if pairs.exists() else None, compared
-        ):
-            out.print(line, style="bold")
-        terminal.show_scores(out, summary)
-        terminal.show_repeats(out, tables.read_table(folder / "rollouts.parquet", TRACE_COLUMNS))
+        if "best.parquet" in manifest["files"]:  # format 1 has none
+            for row in tables.read_table(folder / "best.parquet").to_pylist():
+                out.print(answer(row), style="bold")
+        summary = tables.read_table(folder / "summary.parquet")
+        terminal.show_scores(out, summary, only=_of_note(manifest, swept))
+        terminal.show_repeats(out, manifest.get("repeated_seeds", []))
     if "diagnoses.parquet" in manifest["files"]:
         terminal.show_diagnoses(out, tables.read_table(folder / "diagnoses.parquet"))
     terminal.show_cost(out, manifest["cost"])
+    terminal.show_time(out, manifest.get("time"))
     if (report := folder / "report.html").exists():
         out.print(f"The report is {report}")
     terminal.show_absent(out, manifest)
     terminal.show_errors(out, manifest["checkpoints"])
     for problem in manifest["problems"]:
         out.print(problem, style="bold red")
+
+
+def _of_note(manifest: Manifest, swept: Collection[str] | None) -> set[str] | None:
+    """Of many checkpoints, a run shows the best and the last of those that it has worked on."""
+    names = list(manifest["checkpoints"])
+    if swept is None or len(names) <= SCORES_SHOWN:
+        return None
+    new = [name for name in names if name in swept]
+    return {*manifest["best"][:SCORES_SHOWN], *(new or names)[-LATEST_SHOWN:]}
 
 
 def _show_failures(run: Run) -> None:

@@ -9,7 +9,6 @@ from sweepgate.base.words import listed
 from sweepgate.campaign.model import Campaign
 from sweepgate.contracts.edit import as_lines, flow
 from sweepgate.gates.finding import Finding
-from sweepgate.gates.first_step import series_of
 from sweepgate.report import terminal
 from sweepgate.run.activity import duration
 from sweepgate.run.run import Run
@@ -72,7 +71,7 @@ def _cause(finding: Finding) -> tuple[str, str]:
     """An error's further lines quote its log, which is another for each checkpoint."""
     if error := finding.evidence.get("error"):
         return finding.gate, str(error).partition("\n")[0]
-    return finding.gate, finding.message.rpartition("of the same series, ")[2]
+    return finding.gate, finding.own_message
 
 
 def derived_lines(run: Run, written: Campaign, names: Sequence[str]) -> Iterator[str]:
@@ -80,7 +79,8 @@ def derived_lines(run: Run, written: Campaign, names: Sequence[str]) -> Iterator
     options = run.campaign.benchmark.options
     if added := {key: options[key] for key in options if key not in written.benchmark.options}:
         yield f"As in the authors' harness, benchmark.options has {flow(added)}."
-    for series in series_of(run, [name for name in names if name in run.facts]):
-        contract = run.campaign.checkpoints[series[0]].contract
-        yield f"The contract of {listed(series[::-1])}:" + " all is native." * (not contract)
-        yield from (f"  {line}" for line in (as_lines(contract) if contract else ()))
+    for series in run.series:
+        if own := [name for name in series.checkpoints if name in names and name in run.facts]:
+            contract = run.campaign.checkpoints[own[0]].contract
+            yield f"The contract of {listed(own)}:" + " all is native." * (not contract)
+            yield from (f"  {line}" for line in (as_lines(contract) if contract else ()))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sweepgate.analysis.candidates import Candidates
 from sweepgate.base.tables import NOTES
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.benchmarks.renderers import FALLBACKS, backend_of
@@ -18,10 +19,13 @@ from sweepgate.sweep.store import Collected
 Notes = Mapping[str, Mapping[str, list[str]]]  # by checkpoint and suite
 
 GONE = "no longer on disk"
+STOPPED, LEADS = "stopped early, since others did better", "leads so far, and is not yet whole"
 SEPARATOR = "; "
 
 
-def notes_of(run: Run, findings: list[Finding], swept: Mapping[str, Collected]) -> Notes:
+def notes_of(
+    run: Run, findings: list[Finding], swept: Mapping[str, Collected], candidates: Candidates
+) -> Notes:
     benchmark, official = run.benchmark, run.benchmark.description.official_starts
     limits: dict[str, set[int]] = {}
     for sequence in benchmark.sequences():
@@ -38,6 +42,8 @@ def notes_of(run: Run, findings: list[Finding], swept: Mapping[str, Collected]) 
         blocking = dict.fromkeys(f.gate for f in findings if f.blocks and f.checkpoint == name)
         fallbacks = {backend_of(renderer) for renderer in drawn[name]}.intersection(FALLBACKS)
         first = [f"BLOCKED by {gate}" for gate in blocking] + [GONE] * bool(gone)
+        if name in candidates.partial:
+            first.append(LEADS if name in candidates.leading else STOPPED)
         if gone and gone.changes:
             first.append(f"not compared, since {gone.changes[0]} after it was scored")
         last = [
@@ -92,11 +98,13 @@ def with_notes(table: pa.Table, notes: Notes) -> pa.Table:
     """A table of figures, with its last column. A comparison has the notes of both checkpoints."""
     sides = [side for side in ("checkpoint", "a", "b") if side in table.column_names]
     keys = table.select([*sides, "suite"])
-    joined = pc.binary_join_element_wise(*keys.columns, "\n").combine_chunks().dictionary_encode()
+    columns = (column.fill_null("") for column in keys.columns)
+    joined = pc.binary_join_element_wise(*columns, "\n").combine_chunks().dictionary_encode()
 
     def text(key: str) -> str | None:
         *names, suite = key.split("\n")
-        own = {name: notes[name].get(suite, []) for name in names}
+        suites = [suite] if suite else notes[names[0]]
+        own = {name: [n for each in suites for n in notes[name].get(each, [])] for name in names}
         said = (
             note if all(note in each for each in own.values()) else f"{name}: {note}"
             for name in own

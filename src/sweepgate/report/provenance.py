@@ -1,6 +1,6 @@
 """The manifest's account of a campaign."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -8,12 +8,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sweepgate.analysis.best import BEST, choices
+from sweepgate.analysis.scores import repeated_seeds
 from sweepgate.base.manifest import Manifest
 from sweepgate.base.tables import ROLLOUTS
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.contracts.resolve import resolve
 from sweepgate.gates import FIDELITY_GATES
 from sweepgate.gates.finding import Finding
+from sweepgate.report.jobs import time_spent
 from sweepgate.report.notes import Notes
 from sweepgate.report.real_trials import own_digest
 from sweepgate.report.standings import Standings
@@ -28,13 +31,18 @@ ERROR_CAUSES = 5  # kept for each checkpoint
 
 
 def describe_campaign(
-    run: Run, benchmark: Benchmark, standings: Standings, notes: Notes
+    run: Run,
+    benchmark: Benchmark,
+    standings: Standings,
+    notes: Notes,
+    results: Mapping[str, pa.Table],
 ) -> Manifest:
     findings, swept = standings.findings, standings.swept
     nodes = _nodes(swept.values())
     blocking = [finding for finding in findings if finding.blocks]
     present = (swept[name] for name in swept if name not in run.gone)  # the others cannot be mended
-    errors = any(stored.error for each in present for stored in each.episodes.values())
+    errors = any(each.episodes.error.any() for each in present)
+    candidates, blocked = standings.candidates, {finding.checkpoint for finding in blocking}
     return {
         "sweepgate": version("sweepgate"),
         "versions": {package: version(package) for package in PACKAGES},
@@ -42,7 +50,7 @@ def describe_campaign(
         "run": run.id,
         "identity": run.identity,
         "ok": not blocking and not errors,
-        "campaign": run.campaign.model_dump(mode="json"),
+        "campaign": run.written.model_dump(mode="json"),
         "benchmark": {
             "identity": dict(benchmark.identity()),
             "renderer": ", ".join(sorted({n["renderer"] for n in nodes if n["renderer"]})) or None,
@@ -53,12 +61,21 @@ def describe_campaign(
                 "planned": standings.planned,
                 "scored": name in standings.scored,
                 "compared": name in standings.compared,
+                "stopped": name in candidates.partial,
                 "gone": name in run.gone,
                 "notes": notes.get(name, {}),
-                "blocked": any(finding.checkpoint in (None, name) for finding in blocking),
+                "blocked": not blocked.isdisjoint([None, name]),
             }
             for name in run.campaign.checkpoints
         },
+        "series": candidates.series,
+        "best": choices(results.get("best", BEST.empty_table()), candidates, standings.compared),
+        "finalists": standings.finalists,
+        "looks": candidates.looks,
+        "repeated_seeds": [
+            row for each in swept.values() for row in repeated_seeds(each.rollouts).to_pylist()
+        ],
+        "time": time_spent(results["jobs"], run.campaign.sweep) if "jobs" in results else None,
         "waiting": {name: waiting.reason for name, waiting in run.waiting.items()},
         "hardware": nodes,
         "verdicts": gate_verdicts(findings),
@@ -87,7 +104,8 @@ def _checkpoint(run: Run, benchmark: Benchmark, name: str, swept: Collected | No
     keys, contract = run.keys.checkpoints[name], run.campaign.checkpoints[name].contract
     resolution = resolve(contract, benchmark.conventions, benchmark.settings.cameras)
     errors = error_counts(swept.rollouts) if swept else {}
-    firsts = (swept.rollouts if swept else ROLLOUTS.empty_table()).filter(pc.field("subtask") == 0)
+    rollouts = swept.rollouts if swept else ROLLOUTS.empty_table()
+    firsts = rollouts.select(["subtask", "earlier_errors"]).filter(pc.field("subtask") == 0)
     return {
         "key": keys.episodes,
         "filed_as": keys.filed_as,

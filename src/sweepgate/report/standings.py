@@ -1,12 +1,17 @@
 """What a run has come to: which checkpoints have a score, and which of those may be compared."""
 
-from dataclasses import dataclass, field
+import tempfile
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 import pyarrow as pa
 
+from sweepgate.analysis.best import Starts
+from sweepgate.analysis.candidates import Candidates
 from sweepgate.base.errors import SweepgateError
-from sweepgate.benchmarks.base import Benchmark
+from sweepgate.base.tables import ROLLOUTS
 from sweepgate.gates import verdicts
 from sweepgate.gates.finding import Finding
 from sweepgate.gates.gate import Swept
@@ -14,7 +19,13 @@ from sweepgate.gates.running import review_sweep
 from sweepgate.run.run import Run
 from sweepgate.sweep import breaker, store
 from sweepgate.sweep.attempts import read_errors
-from sweepgate.sweep.episodes import planned_episodes
+from sweepgate.sweep.episodes import Episode
+from sweepgate.sweep.order import Planned
+from sweepgate.sweep.outcomes import Outcomes
+from sweepgate.sweep.rounds import judge_zeros, select
+from sweepgate.sweep.selection import looks
+
+MOST_HELD_BYTES = 200_000_000  # of rollouts in memory; the rest are mapped from a scratch file
 
 
 @dataclass
@@ -23,9 +34,21 @@ class Standings:
     planned: int  # episodes of each checkpoint
     swept: dict[str, store.Collected] = field(default_factory=dict)
     errors: dict[str, pa.Table] = field(default_factory=dict)  # of those: every attempt's
-    scored: list[str] = field(default_factory=list)  # a part of a sweep is no score
+    scored: list[str] = field(default_factory=list)  # a part of a sweep is no score, unless stopped
     compared: list[str] = field(default_factory=list)  # not blocked, and scored as the others were
     problems: list[str] = field(default_factory=list)
+    candidates: Candidates = field(default_factory=Candidates)
+    used: dict[str, Starts] = field(default_factory=dict)  # by series, to stop its checkpoints
+    finalists: list[str] = field(default_factory=list)  # of series whose best is not final yet
+
+    def rollouts(self, names: Iterable[str]) -> pa.Table:
+        own = (self.swept[name].rollouts for name in names)
+        return pa.concat_tables([ROLLOUTS.empty_table(), *own])
+
+    @property
+    def whole(self) -> list[str]:
+        """Those that are compared, and were not stopped."""
+        return [name for name in self.compared if name not in self.candidates.partial]
 
 
 def _drawn_otherwise(run: Run, name: str) -> bool:
@@ -35,12 +58,50 @@ def _drawn_otherwise(run: Run, name: str) -> bool:
     return ran and len(files) > len(store.shard_files(run, name))
 
 
-def gather(run: Run, benchmark: Benchmark) -> Standings:
-    """Raises `SweepgateError` if something is missing that nothing accounts for."""
-    planned = planned_episodes(run.campaign, benchmark)
+def gather(run: Run, keep: Callable[[pa.Table], None]) -> Standings:
+    """`keep` is given each checkpoint's rollouts.
+
+    Raises `SweepgateError` if something is missing that nothing accounts for.
+    """
+    planned = Planned(run)
     standings = Standings(verdicts.findings_so_far(run), len(planned))
+    outcomes = _collect(run, planned, standings, keep)
+    stopped_ones, leading = set[str](), set[str]()
+    for series in run.series:
+        selection = select(run, series, planned, outcomes)
+        standings.used[series.name] = planned.starts[: selection.used]
+        if selection.leader and not selection.whole:
+            leading.add(selection.leader)
+            standings.finalists += selection.finalists
+        for name in filter(standings.swept.__contains__, series.checkpoints):
+            gone, have = run.gone.get(name), standings.swept[name].episodes.file >= 0
+            stopped = selection.used and selection.starts.get(name) and name not in selection.whole
+            if have.all() or (have.any() and (stopped or (gone and gone.entry.scored))):
+                standings.scored.append(name)
+                if not have.all() and (stopped or (gone and gone.entry.stopped)):
+                    stopped_ones.add(name)
+            elif not gone and name in outcomes:
+                wanted = planned.first(selection.starts.get(name, 0)) | (name in selection.whole)
+                _account_for(run, name, planned.in_order(wanted & ~have), standings)
+    standings.scored.sort(key=list(run.campaign.checkpoints).index)
+    members = {series.name: series.checkpoints for series in run.series}
+    count = max(len(looks(len(planned.starts))), 1)
+    standings.candidates = Candidates(members, stopped_ones, leading & stopped_ones, count)
+    _review(run, standings)
+    standings.problems += [
+        f"{name} has no score, since {waiting.reason}. Run the same command again when it is"
+        for name, waiting in run.waiting.items()
+        if waiting.asked_for
+    ]
+    return standings
+
+
+def _collect(
+    run: Run, planned: Planned, standings: Standings, keep: Callable[[pa.Table], None]
+) -> dict[str, Outcomes]:
+    """The result has the checkpoints that take part in the rounds."""
     findings, cleared = standings.findings, set(verdicts.cleared_checkpoints(run))
-    sound = verdicts.campaign_passed(run)
+    sound, outcomes, held = verdicts.campaign_passed(run), {}, 0
     for name in run.campaign.checkpoints:
         gone = run.gone.get(name) if sound else None
         if cause := run.why_stopped(name):
@@ -56,35 +117,46 @@ def gather(run: Run, benchmark: Benchmark) -> Standings:
                 )
             continue
         collected = store.collect(store.shard_files(run, name), planned, name)
+        keep(collected.rollouts)
+        own = Outcomes.of(collected, run.id)
+        if (held := held + collected.rollouts.nbytes) > MOST_HELD_BYTES:
+            collected = replace(collected, rollouts=_mapped(collected.rollouts, run.folder))
         standings.swept[name] = collected
         standings.errors[name] = read_errors(run, name, collected.episodes)
-        if tripped := breaker.finding_of(run, name):
-            findings.append(tripped)
-        if len(collected.episodes) == len(planned) or (
-            gone and gone.entry.scored and collected.episodes
-        ):
-            standings.scored.append(name)
-            findings += review_sweep(
-                run, name, Swept(collected.rollouts, partial(store.sample, collected))
-            )
-            if not (gone and gone.changes) and not any(
-                f.blocks and f.checkpoint == name for f in findings
-            ):
-                standings.compared.append(name)
-        elif not gone and _drawn_otherwise(run, name):
-            standings.problems.append(
-                f"{name} has no score yet: some episodes are from another renderer than these "
-                "machines have. Run the same command again, which plays those here"
-            )
-        elif not (gone or (tripped and tripped.blocks)):
-            missing = [episode for episode in planned if episode not in collected.episodes]
-            raise SweepgateError(
-                f"{name} lacks {len(missing)} of its {len(planned)} episodes, first {missing[0]}: "
-                "a shard's file is missing or damaged. Run the same command again"
-            )
-    standings.problems += [
-        f"{name} has no score, since {waiting.reason}. Run the same command again when it is"
-        for name, waiting in run.waiting.items()
-        if waiting.asked_for
-    ]
-    return standings
+        zeros = None if gone else judge_zeros(run, name, planned, own)
+        findings += (tripped := [*filter(None, [breaker.finding_of(run, name), zeros])])
+        if not (any(each.blocks for each in tripped) or (gone and gone.changes)):
+            outcomes[name] = own
+    return outcomes
+
+
+def _mapped(table: pa.Table, folder: Path) -> pa.Table:
+    """A column then takes memory only if it is read."""
+    with tempfile.NamedTemporaryFile(dir=folder) as file:
+        with pa.ipc.new_file(file.name, table.schema) as writer:
+            writer.write_table(table)
+        return pa.ipc.open_file(pa.memory_map(file.name)).read_all()
+
+
+def _account_for(run: Run, name: str, missing: list[Episode], standings: Standings) -> None:
+    if missing and _drawn_otherwise(run, name):
+        standings.problems.append(
+            f"{name} has no score yet: some episodes are from another renderer than these "
+            "machines have. Run the same command again, which plays those here"
+        )
+    elif missing:
+        raise SweepgateError(
+            f"{name} lacks {len(missing)} of its {standings.planned} episodes, first {missing[0]}: "
+            "a shard's file is missing or damaged. Run the same command again"
+        )
+
+
+def _review(run: Run, standings: Standings) -> None:
+    for name in standings.scored:
+        collected = standings.swept[name]
+        if name not in standings.candidates.partial:
+            swept = Swept(collected.rollouts, partial(store.sample, collected))
+            standings.findings += review_sweep(run, name, swept)
+    blocked = {finding.checkpoint for finding in standings.findings if finding.blocks}
+    changed = {name for name, gone in run.gone.items() if gone.changes}
+    standings.compared = [name for name in standings.scored if name not in blocked | changed]

@@ -8,20 +8,53 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from sweepgate.analysis.candidates import Candidates
+from sweepgate.analysis.scores import repeated_seeds
 from sweepgate.analysis.summary import summarize
 from sweepgate.base import tables
-from sweepgate.base.manifest import Manifest
+from sweepgate.base.manifest import MANIFEST, Manifest, read_manifest
 from sweepgate.gates import verdicts
 from sweepgate.report import terminal
 from sweepgate.report.conclusion import show_results
 from sweepgate.report.notes import notes_of, with_notes
 from sweepgate.run.activity import is_running, running_gates
-from sweepgate.run.run import Run
+from sweepgate.run.run import RUNS, Run
 from sweepgate.sweep import breaker
 from sweepgate.sweep.progress import CheckpointProgress, progress, seconds_left
 from sweepgate.sweep.store import Collected
 
 CAUSES_SHOWN = 3
+
+
+class Unfinished:
+    """A run that has written no tables, as its files show it."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, names = run, run.campaign.checkpoints
+        findings = verdicts.findings_so_far(run)
+        findings += filter(None, (breaker.finding_of(run, name) for name in names))
+        self.findings = findings or [f for own in verdicts.announced(run).values() for f in own]
+        blocking = {finding.checkpoint for finding in self.findings if finding.blocks}
+        self.blocked = {name for name in names if not blocking.isdisjoint([None, name])}
+        self.checkpoints = progress(run)
+        going = {name: own for name, own in self.checkpoints.items() if name not in self.blocked}
+        self.partial = any(own.done < own.planned for own in going.values())
+        self.seconds_left = seconds_left(run, going)
+        swept = {name: own.collected for name, own in going.items()}
+        self.rollouts = pa.concat_tables(
+            [tables.ROLLOUTS.empty_table(), *(own.rollouts for own in swept.values())]
+        )
+        notes = notes_of(run, self.findings, swept, Candidates())
+        self.summary = with_notes(summarize(self.rollouts), notes)
+
+
+def standing_of(folder: Path) -> Manifest | Unfinished:
+    """That of the last run that was begun."""
+    runs = sorted(folder.glob(f"{RUNS}/*/run.json"))
+    manifest = read_manifest(folder) if (folder / MANIFEST).exists() or not runs else None
+    if manifest and all(path.parent.name <= manifest["run"] for path in runs):
+        return manifest
+    return Unfinished(Run.load(runs[-1].parent))
 
 
 def show_finished(folder: Path, manifest: Manifest) -> None:
@@ -42,47 +75,30 @@ def show_finished(folder: Path, manifest: Manifest) -> None:
     }
     _show_episodes(out, checkpoints, {name for name in entries if entries[name]["blocked"]})
     show_results(out, folder, manifest)
-    terminal.show_findings(out, [finding for finding in findings if finding.blocks])
+    terminal.show_findings(out, [f for f in terminal.once_each(findings) if f.blocks])
 
 
-def show_status(run: Run) -> None:
-    out = terminal.console()
+def show_unfinished(standing: Unfinished) -> None:
+    out, run, checkpoints = terminal.console(), standing.run, standing.checkpoints
     out.print(f"Campaign {run.campaign.campaign}; its logs are in {run.logs}", style="bold")
-    findings = verdicts.findings_so_far(run)
-    findings += filter(None, (breaker.finding_of(run, name) for name in run.campaign.checkpoints))
-    findings = findings or [each for own in verdicts.announced(run).values() for each in own]
-    if not findings:
+    if not standing.findings:
         out.print("No gate has finished yet.")
-    terminal.show_gates(out, findings)
-    for line in running_gates(run) if is_running(run) else ():
+    terminal.show_gates(out, standing.findings)
+    for line in running_gates(run) if is_running(run.results) else ():
         out.print(line)
-    blocking = [finding for finding in findings if finding.blocks]
-    blocked = {
-        name
-        for name in run.campaign.checkpoints
-        if any(finding.checkpoint in (None, name) for finding in blocking)
-    }
-    checkpoints = progress(run)
-    _show_episodes(out, checkpoints, blocked)
-    going = {name: c for name, c in checkpoints.items() if name not in blocked}
-    partial = any(c.done < c.planned for c in going.values())
-    rollouts = pa.concat_tables(
-        [tables.ROLLOUTS.empty_table(), *(c.collected.rollouts for c in going.values())]
-    )
-    title = "PARTIAL scores, of the episodes done so far" if partial else None
-    swept = {name: checkpoint.collected for name, checkpoint in going.items()}
-    notes = notes_of(run, findings, swept)
-    terminal.show_scores(out, with_notes(summarize(rollouts), notes), title)
-    terminal.show_repeats(out, rollouts)
+    _show_episodes(out, checkpoints, standing.blocked)
+    title = "PARTIAL scores, of the first starts that are done" if standing.partial else None
+    terminal.show_scores(out, standing.summary, title)
+    terminal.show_repeats(out, repeated_seeds(standing.rollouts).to_pylist())
     for name, checkpoint in checkpoints.items():
         for cause, count in list(checkpoint.errors.items())[:CAUSES_SHOWN]:
             out.print(f"{name}: {count} errors (see {run.logs}/shard-{name}-*.log): {cause}")
         for attempt in checkpoint.attempts:
             if attempt.failure:
                 out.print(f"{name}: a shard failed: {attempt.failure} (see {attempt.log})")
-    if (left := seconds_left(going)) is not None:
+    if (left := standing.seconds_left) is not None:
         out.print(f"About {timedelta(seconds=round(left))} left, at the running shards' pace.")
-    terminal.show_findings(out, blocking)
+    terminal.show_findings(out, [f for f in terminal.once_each(standing.findings) if f.blocks])
 
 
 def _show_episodes(

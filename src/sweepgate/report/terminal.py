@@ -1,17 +1,20 @@
 """Findings and scores on the terminal. Users' text is printed as text, never as markup."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sweepgate.analysis.scores import repeated_seeds
+from sweepgate.base.stopwatch import DRAWING, LOADING, MODEL, SIMULATING
 from sweepgate.base.tables import NOTES
+from sweepgate.base.words import listed
 from sweepgate.gates.finding import Finding
+from sweepgate.gates.registry import CONTRACT
 from sweepgate.report.notes import lettered, letters_of
 from sweepgate.report.provenance import gate_verdicts
 
@@ -37,7 +40,19 @@ def console(stderr: bool = False) -> Console:
 
 def show_gates(out: Console, findings: list[Finding]) -> None:
     show_verdicts(out, findings)
-    show_findings(out, filter(is_warning, findings))
+    show_findings(out, filter(is_warning, once_each(findings)))
+
+
+def once_each(findings: list[Finding]) -> list[Finding]:
+    """A finding that a series shares stands once."""
+    seen = {(f.gate, f.checkpoint, f.message) for f in findings if not f.tested_on}
+    kept = []
+    for finding in findings:
+        key = finding.gate, finding.tested_on, finding.own_message
+        if not (finding.tested_on and key in seen):
+            kept.append(finding)
+            seen.add(key)
+    return kept
 
 
 def is_warning(finding: Finding) -> bool:
@@ -46,14 +61,25 @@ def is_warning(finding: Finding) -> bool:
 
 
 def show_verdicts(out: Console, findings: list[Finding]) -> None:
-    """A line for the campaign and one for each checkpoint."""
+    """A line for the campaign, one for each checkpoint that had all gates, and one for the rest."""
+    own = {
+        finding.checkpoint
+        for finding in findings
+        if finding.gate == CONTRACT.name and not finding.tested_on
+    }
+    shared = {
+        f.checkpoint: f.tested_on for f in findings if f.tested_on and f.checkpoint not in own
+    }
     lines: dict[str, Text] = {}
-    for entry in gate_verdicts(findings):
+    for entry in gate_verdicts(f for f in findings if f.checkpoint not in shared):
         scope = entry["checkpoint"] or "gates"
         line = lines.setdefault(scope, Text(f"{scope}:"))
         line.append(f"  {entry['gate']} ").append(entry["verdict"], COLOURS[entry["verdict"]])
     for line in lines.values():
         out.print(line)
+    for lead in dict.fromkeys(shared.values()):
+        names = listed(name for name in shared if shared[name] == lead)
+        out.print(f"{names}: as {lead}, on which the gates of their series ran")
 
 
 def show_findings(out: Console, findings: Iterable[Finding]) -> None:
@@ -72,8 +98,13 @@ def show_findings(out: Console, findings: Iterable[Finding]) -> None:
             out.print(Text.assemble((head, f"bold {COLOURS[finding.verdict]}"), finding.message))
 
 
-def show_scores(out: Console, summary: pa.Table, title: str | None = None) -> None:
-    rows = [r for r in summary.to_pylist() if r["task"] is None and r["metric"] in HEADLINES]
+def show_scores(
+    out: Console, summary: pa.Table, title: str | None = None, only: Collection[str] | None = None
+) -> None:
+    every = summary.filter(
+        pc.field("task").is_null() & pc.field("metric").isin(HEADLINES)
+    ).to_pylist()
+    rows = [row for row in every if only is None or row["checkpoint"] in only]
     if not rows:
         return
     varied = len({row["variant"] for row in rows}) > 1
@@ -99,12 +130,14 @@ def show_scores(out: Console, summary: pa.Table, title: str | None = None) -> No
     out.print(table)
     for note, letter in letters.items():
         out.print(f"  {letter}: {note}")
+    if more := len({row["checkpoint"] for row in every} - {row["checkpoint"] for row in rows}):
+        out.print(f"`sweepgate status` shows the scores of {more} more checkpoints.")
 
 
-def show_repeats(out: Console, rollouts: pa.Table) -> None:
+def show_repeats(out: Console, repeats: Iterable[Mapping[str, Any]]) -> None:
     """Why more seeds have not narrowed an interval."""
-    if names := dict.fromkeys(repeated_seeds(rollouts)["checkpoint"].to_pylist()):
-        out.print(f"Some seeds gave the same traces, and narrow no interval: {', '.join(names)}.")
+    if names := dict.fromkeys(each["checkpoint"] for each in repeats):
+        out.print(f"Some seeds gave the same traces, and narrow no interval: {listed(names)}.")
 
 
 def show_diagnoses(out: Console, diagnoses: pa.Table) -> None:
@@ -128,6 +161,16 @@ def show_cost(out: Console, cost: Mapping[str, Mapping[str, float]]) -> None:
             f"{label} took {rollouts:,} rollouts and {seconds:.0f} s: "
             f"{rollouts / whole['rollouts']:.1%} of the campaign's rollouts and "
             f"{seconds / whole['seconds']:.1%} of its time."
+        )
+
+
+def show_time(out: Console, time: Mapping[str, Any] | None) -> None:
+    if time:
+        shares = time["shares"]
+        out.print(
+            f"The sweep's jobs spent {shares[LOADING]:.0%} loading, {shares[SIMULATING]:.0%} "
+            f"simulating, {shares[DRAWING]:.0%} drawing and {shares[MODEL]:.0%} in the model."
+            + (f" To save most, {time['advice']}." if time["advice"] else "")
         )
 
 

@@ -2,24 +2,27 @@
 
 import random
 from collections.abc import Iterator
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sweepgate.analysis.candidates import Candidates
 from sweepgate.analysis.scores import repeated_seeds, without_seeds
 from sweepgate.analysis.summary import ERRORS
 from sweepgate.base import tables
 from sweepgate.base.manifest import Manifest
 from sweepgate.campaign.model import BenchmarkSettings
 from sweepgate.remote.benchmark import open_benchmark
-from sweepgate.report.aggregate import figures_of, rollouts_of
+from sweepgate.report.aggregate import figures_of
 from sweepgate.rollout.actors import Playback
 from sweepgate.rollout.record import unpack_chunks
 from sweepgate.rollout.runner import Runner
 from sweepgate.sweep import store
 from sweepgate.sweep.episodes import Episode, Sequences
+from sweepgate.sweep.order import Episodes
 
 RECOMPUTED_TOLERANCE = 1e-9  # another build of scipy may round an interval otherwise
 
@@ -36,16 +39,23 @@ def check_tables(folder: Path, manifest: Manifest) -> Iterator[str]:
         yield f"{path} does not hold the rollouts of the shards"
     for name, checkpoint in manifest["checkpoints"].items():
         found = len(swept[name].episodes) if name in swept else 0
-        if checkpoint["scored"] and not checkpoint.get("gone") and found != checkpoint["planned"]:
+        whole = checkpoint["scored"] and not (checkpoint.get("gone") or checkpoint.get("stopped"))
+        if whole and found != checkpoint["planned"]:
             yield f"{path} has {found} of the {checkpoint['planned']} episodes planned for {name}"
     scored = [name for name, checkpoint in manifest["checkpoints"].items() if checkpoint["scored"]]
     compared = [name for name in scored if manifest["checkpoints"][name].get("compared", True)]
-    rollouts, diagnostics = rollouts_of(rollouts, scored), manifest["campaign"]["diagnostics"]
+    diagnostics = manifest["campaign"]["diagnostics"]
     first_format = (
         manifest["format_version"] == 1
     )  # which left repeated seeds out of all but errors
     counted = without_seeds(rollouts, repeated_seeds(rollouts)) if first_format else rollouts
-    for name, table in figures_of(counted, compared, diagnostics).items():
+
+    def of(names: list[str]) -> pa.Table:
+        return counted.filter(pc.is_in(counted["checkpoint"], pa.array(names, pa.string())))
+
+    pairs = None if "series" in manifest else list(combinations(compared, 2))
+    figures = figures_of(of, scored, compared, diagnostics, Candidates.of(manifest), pairs)
+    for name, table in figures.items():
         path = folder / f"{name}.parquet"
         # The evidence is text, whose last digits another build may round otherwise.
         columns = [column for column in table.column_names if column != "evidence"]
@@ -103,7 +113,7 @@ def _collect(folder: Path, manifest: Manifest, rollouts: pa.Table) -> dict[str, 
         entry = manifest["checkpoints"][name]
         shards = Path("shards", entry.get("filed_as", name), entry["key"])
         files = [folder / file for file in manifest["files"] if Path(file).parent == shards]
-        collected[name] = store.collect(files, episodes, name)
+        collected[name] = store.collect(files, Episodes(episodes), name)
     return collected
 
 

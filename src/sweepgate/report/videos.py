@@ -66,7 +66,7 @@ def choose_failures(swept: Mapping[str, Collected]) -> list[tuple[str, Episode]]
     groups: dict[tuple[str, str, str], list[Episode]] = {}
     for name, collected in swept.items():
         failed = (pc.field("outcome") == "failure") & (pc.field("variant") == NOMINAL)
-        rows = collected.rollouts.filter(failed)
+        rows = collected.rollouts.select([*Episode._fields, "task", "outcome"]).filter(failed)
         starts = rows.group_by(["suite", "task", "sequence"], use_threads=False)
         for row in starts.aggregate([("seed", "min")]).to_pylist():
             episode = Episode(row["seed_min"], row["suite"], row["sequence"])

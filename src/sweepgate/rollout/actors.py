@@ -6,6 +6,7 @@ from typing import Protocol
 
 from sweepgate.base.digests import digest_of
 from sweepgate.base.lazy import LazyDict, as_lazy, pending
+from sweepgate.base.stopwatch import MODEL, spending
 from sweepgate.benchmarks.base import Benchmark, Sequence, Simulator, Subtask
 from sweepgate.contracts.native import Chunk
 from sweepgate.contracts.resolve import Resolution
@@ -59,12 +60,14 @@ class PolicyActor:
     def begin(self, index: int, subtask: Subtask) -> None:
         self._instruction = subtask.instruction
         self._adapter = self._resolution.adapter()
-        self._policy.reset(rollout_seed(self._seed, self._sequence, index))
+        with spending(MODEL):
+            self._policy.reset(rollout_seed(self._seed, self._sequence, index))
 
     def chunk(self, simulator: Simulator) -> Chunk:
         shown = self.observe(simulator)
         frames = [weakref.ref(frame) for frame in pending(shown)]
-        output = self._policy.act(shown)
+        with spending(MODEL):
+            output = self._policy.act(shown)
         del shown
         # A frame that the policy kept without reading must be drawn before the scene moves on.
         for frame in frames:

@@ -3,7 +3,8 @@
     simulators ──"my slot is ready"──▶ dispatcher ──batch──▶ model
 
 The dispatcher hands the model whatever is waiting, so nobody waits for a batch to fill and the
-other simulators step meanwhile. The model is a worker under the dispatcher's watchdog.
+other simulators step meanwhile. The model is a worker under the dispatcher's watchdog. Each
+checkpoint gets a new one, so the simulators go on to the next while no model outlives its own.
 """
 
 import logging
@@ -11,12 +12,13 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from functools import cached_property, partial
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from functools import cache, cached_property, partial
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from sweepgate.base.errors import Killed, SweepgateError, describe
+from sweepgate.base.stopwatch import LOADING, spending
 from sweepgate.contracts.native import Observation
 from sweepgate.policies.base import Policy
 from sweepgate.rollout.queries import Answer, Key, Raised, Slot, Wanted, answer
@@ -33,12 +35,15 @@ from sweepgate.rollout.workers import (
 logger = logging.getLogger(__name__)
 
 PolicyOpener = Callable[[], AbstractContextManager[Policy]]
+NamedOpener = Callable[[str], AbstractContextManager[Policy]]  # of a checkpoint
 Reply = Answer | Wanted | Lost
+Batch = tuple[str, list[int]]  # a checkpoint, and the slots that hold queries for it
+NAME_BYTES = 1024
 
 
 @contextmanager
-def share(load: PolicyOpener, simulators: int, patience: float) -> Iterator[PolicyOpener]:
-    """Start loading the model. Processes forked in the block open it with what is yielded."""
+def share(load: NamedOpener, simulators: int, patience: float) -> Iterator[NamedOpener]:
+    """Processes forked in the block open a model with what is yielded, all the same at a time."""
     slots = [Slot() for _ in range(simulators)]
     # A simulator connects by passing a pipe through this pair, so there is no address to guard.
     door, inside = socket.socketpair(type=socket.SOCK_SEQPACKET)
@@ -54,7 +59,7 @@ def share(load: PolicyOpener, simulators: int, patience: float) -> Iterator[Poli
         with inside:
             dispatcher.start()
         try:
-            yield lambda: closing(_Client(door, slots))
+            yield lambda name: closing(_Client(door, slots, name))
         finally:
             dispatcher.terminate()
             dispatcher.join(2 * EXIT_SECONDS)
@@ -63,22 +68,28 @@ def share(load: PolicyOpener, simulators: int, patience: float) -> Iterator[Poli
 
 
 @contextmanager
-def _open_model(load: PolicyOpener, slots: list[Slot]) -> Iterator[Callable[[list[int]], Any]]:
+def _open_model(load: NamedOpener, slots: list[Slot]) -> Iterator[Callable[[Batch], Any]]:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    heartbeat(LOAD_GRACE)
-    with load() as policy:
-        heartbeat()
-        yield lambda batch: answer(policy, [slots[number] for number in batch])
+    with ExitStack() as stack:
+
+        @cache
+        def policy(name: str) -> Policy:
+            heartbeat(LOAD_GRACE)
+            loaded = stack.enter_context(load(name))
+            heartbeat()
+            return loaded
+
+        yield lambda batch: answer(policy(batch[0]), [slots[number] for number in batch[1]])
 
 
 class _Dispatcher:
-    def __init__(self, model: Workers[list[int], Any]) -> None:
+    def __init__(self, model: Workers[Batch, Any]) -> None:
         self._model = model
+        self._name: str | None = None  # of the checkpoint that is loaded
         self._slots: dict[Any, int] = {}  # of each simulator's pipe
         self._queries = self._batches = 0
 
     def serve(self, door: socket.socket, simulators: int) -> None:
-        self._run([])  # the model loads while the simulators start
         try:
             while True:
                 free = set(range(simulators)) - set(self._slots.values())
@@ -95,8 +106,12 @@ class _Dispatcher:
             )
 
     def _admit(self, door: socket.socket, slot: int) -> bool:
-        _, descriptors, _, _ = socket.recv_fds(door, 1, 1)
+        name, descriptors, _, _ = socket.recv_fds(door, NAME_BYTES, 1)
         for descriptor in descriptors:
+            if name.decode() != self._name:
+                self._model.close()
+                self._name = name.decode()
+                self._run([])
             pipe: Connection = Connection(descriptor)
             self._slots[pipe] = slot
             with suppress(OSError):
@@ -130,7 +145,7 @@ class _Dispatcher:
     def _run(self, pipes: list[Any]) -> Sequence[Reply] | Raised | Lost:
         self._queries += len(pipes)
         self._batches += bool(pipes)
-        [(_, result)] = self._model.run([[self._slots[pipe] for pipe in pipes]])
+        [(_, result)] = self._model.run([(str(self._name), [self._slots[pipe] for pipe in pipes])])
         if isinstance(result, Lost):
             logger.warning("The shared model is lost, and will be loaded again: %s", result.cause)
         return result
@@ -139,10 +154,10 @@ class _Dispatcher:
 class _Client:
     """The shared model, as the policy of one simulator."""
 
-    def __init__(self, door: socket.socket, slots: list[Slot]) -> None:
+    def __init__(self, door: socket.socket, slots: list[Slot], name: str) -> None:
         self._pipe, theirs = FORK.Pipe()
         with theirs, _connected():
-            socket.send_fds(door, [b"."], [theirs.fileno()])
+            socket.send_fds(door, [name.encode()], [theirs.fileno()])
         self._slots = slots
         self._wanted: set[Key] = set()  # the frames that the model has been seen to read
         self._seed: int | None = None
@@ -150,7 +165,8 @@ class _Client:
     @cached_property
     def _slot(self) -> Slot:
         """Not awaited before the first query, so that the scene is built while the model loads."""
-        number: int = self._receive()
+        with spending(LOADING):
+            number: int = self._receive()
         return self._slots[number]
 
     def reset(self, seed: int) -> None:

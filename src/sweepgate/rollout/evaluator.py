@@ -1,10 +1,12 @@
 """A checkpoint, ready to play episodes."""
 
+import time
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 from sweepgate.base.errors import Killed, describe
+from sweepgate.base.stopwatch import LOADING, spending
 from sweepgate.benchmarks.base import Sequence
 from sweepgate.campaign.model import Checkpoint
 from sweepgate.contracts.resolve import Resolution, resolve
@@ -27,17 +29,21 @@ class Evaluator:
         self.resolution = resolve(
             checkpoint.contract, benchmark.conventions, benchmark.settings.cameras
         )
-        self._runner = runner
+        self.runner = runner
         self._open = opener or partial(open_policy, checkpoint, benchmark, log)
         self._stack = ExitStack()
         self._policy: Policy | None = None
         self.killed = False  # a process of the policy has been
+        self.load_seconds = 0.0  # of the longest load
 
     @property
     def policy(self) -> Policy:
         if self._policy is None:
             heartbeat(LOAD_GRACE)
-            self._policy = self._stack.enter_context(self._open())
+            began = time.perf_counter()
+            with spending(LOADING):
+                self._policy = self._stack.enter_context(self._open())
+            self.load_seconds = max(self.load_seconds, time.perf_counter() - began)
             heartbeat()
         return self._policy
 
@@ -60,7 +66,7 @@ class Evaluator:
             ]
         else:
             resolution = resolution or self.resolution
-            rollouts = self._runner.evaluate(policy, resolution, sequence, seed, watch)
+            rollouts = self.runner.evaluate(policy, resolution, sequence, seed, watch)
         self.killed |= rollouts[-1].killed
         if rollouts[-1].outcome == "error":
             self.close()

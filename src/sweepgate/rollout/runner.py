@@ -45,6 +45,7 @@ class Runner:
             isolate,
         )
         self.rollouts = 0
+        self.before_rollout: Callable[[], None] = lambda: None
         self.on_rollout: Callable[[Rollout], None] = lambda rollout: None
         self.frames_froze = False  # in a policy's last episode, one stayed while the hand moved
         self._simulator: Simulator | None = None
@@ -139,6 +140,7 @@ class Runner:
         past_success: bool = False,
     ) -> Rollout:
         """One rollout from the present state. Whatever goes wrong in it makes it an `error`."""
+        self.before_rollout()
         began = time.perf_counter()
         self.rollouts += 1
         playing()

@@ -63,9 +63,9 @@ def running_gates(run: Run) -> list[str]:
     return [each.line(sum(took) / len(took) if took else None) for each in found if each.gate]
 
 
-def is_running(run: Run) -> bool:
+def is_running(results: Path) -> bool:
     """Whether a head process holds the folder. A job that was killed has left its last note."""
-    with suppress(OSError), (run.results / LOCK).open("r+") as file:
+    with suppress(OSError), (results / LOCK).open("r+") as file:
         try:
             os.lockf(file.fileno(), os.F_TEST, 0)
         except (BlockingIOError, PermissionError):

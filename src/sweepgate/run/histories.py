@@ -53,6 +53,14 @@ class History:
             yield "the record of what it used is missing or damaged"
         yield from dict.fromkeys(map(str, [*present.changes(records), *present.edits(records)]))
 
+    def changes_but_for_loss(self, present: Present) -> list[str]:
+        """For a model whose weights are gone, and the files beside them too."""
+        beside = f"{Path(present.places.weights or '').parent}/"
+        changes = present.changes(self.records())
+        return list(
+            dict.fromkeys(str(c) for c in changes if c.now or not c.name.startswith(beside))
+        )
+
 
 def in_brief(objections: list[str]) -> str:
     more = len(objections) - CHANGES_SHOWN

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -21,6 +21,7 @@ from sweepgate.base.recording import sweepgate_recorder as recorder
 from sweepgate.base.secrets import CREDENTIAL, OURS
 from sweepgate.campaign.model import Software
 from sweepgate.policies.interpreter import PROBE_SECONDS, their_environment
+from sweepgate.run.held import Held
 
 # `code` is a module's file and `file` any other. `exists` is a path that was looked for, `link` one
 # that was resolved, `listing` a glob, `newest` a glob whose files were told apart by their dates,
@@ -103,7 +104,13 @@ class Present:
     run: str
     software: Software  # where that is set, the head process cannot import what the jobs do
 
+    @cached_property
+    def held(self) -> Held:
+        return Held(Path(self.results))
+
     def value(self, kind: Kind, name: str) -> str | None:
+        if kind in ("code", "file", "exists") and not os.path.lexists(name):
+            name = str(self.held.mirror(name))  # it may have been rotated away with its checkpoint
         match kind:
             case "code" | "file":
                 try:

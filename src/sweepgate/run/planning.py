@@ -7,35 +7,38 @@ from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
+from sweepgate.base import hub
 from sweepgate.base.digest_cache import cached_digest
 from sweepgate.base.digests import digest_of, digest_path
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import locate, path_of
 from sweepgate.base.recording.sweepgate_recorder import SWEEPGATE
 from sweepgate.benchmarks.base import Benchmark
-from sweepgate.campaign.model import Campaign
+from sweepgate.campaign.model import Campaign, Checkpoint
 from sweepgate.campaign.readiness import unfinished_weights
 from sweepgate.campaign.secrets import hide_secrets
-from sweepgate.campaign.weights import resolve_weights
+from sweepgate.campaign.weights import resolve_weights, with_weights
 from sweepgate.policies.hosting import policy_digest, running_server
 from sweepgate.rollout.variants import check_diagnostics
 from sweepgate.run import keys as key
 from sweepgate.run.answers import answers_path
 from sweepgate.run.derived import Derived
 from sweepgate.run.description import Described
+from sweepgate.run.held import Held
 from sweepgate.run.histories import INPUTS, PLUGIN, History, in_brief
 from sweepgate.run.inputs import environment_digests
 from sweepgate.run.keys import CheckpointKeys, Keys, Parts
 from sweepgate.run.reuse import Choice, choose, choose_all, model_objections
 from sweepgate.run.roster import Entry, Roster
 from sweepgate.run.run import RESULTS, Gone, Run, Waiting
+from sweepgate.run.series import group_series
 from sweepgate.run.surroundings import Surroundings
 from sweepgate.run.weights import DIGEST_CACHE, weights_digest
 
 POLICY, PLUGIN_INPUTS = "its policy's source", "what the benchmark's plug-in uses"
 
 
-def new_run(campaign: Campaign, root: Path = RESULTS) -> Run:
+def new_run(campaign: Campaign, root: Path = RESULTS, watching: bool = False) -> Run:
     """Also checks that every file and module that the campaign names is there.
 
     It writes nothing but remembered digests.
@@ -48,9 +51,18 @@ def new_run(campaign: Campaign, root: Path = RESULTS) -> Run:
         Surroundings(run, results, variables, campaign.software),
     )
     kept = {n: entry for n, entry in roster.checkpoints.items() if _has_episodes(entry, results)}
-    given, resolved = campaign.checkpoints, _resolve(campaign, kept)
+    usable = Held(results).usable()
+
+    def resolve() -> Campaign:
+        former = [entry.weights for entry in kept.values() if entry.weights]
+        return resolve_weights(campaign, [*former, *usable], watching)
+
+    given, resolved = campaign.checkpoints, resolve()
     if moved := _moved_with_their_folder(kept, resolved, results):
-        resolved = _resolve(campaign, kept := kept | moved)
+        kept |= moved
+        resolved = resolve()
+    held = {n: w for n, one in resolved.checkpoints.items() if (w := one.weights or "") in usable}
+    resolved = with_weights(resolved, {name: str(usable[w]) for name, w in held.items()})
     derived = Derived(resolved, {e.weights: e.facts for e in kept.values() if e.facts is not None})
     benchmark = Described(derived.with_scene)
     campaign = derived.whole(benchmark)
@@ -59,7 +71,11 @@ def new_run(campaign: Campaign, root: Path = RESULTS) -> Run:
 
     gone = planner.gone(kept)
     present = {name: one for name, one in campaign.checkpoints.items() if name not in gone}
-    reasons = unfinished_weights(present, set(given))
+    unheld = {name: one for name, one in present.items() if name not in held}
+    reasons = _untaken(unheld, results) if watching else {}
+    reasons |= unfinished_weights(
+        {n: one for n, one in unheld.items() if n not in reasons}, set(given)
+    )
     derived.require(whole := [name for name in present if name not in reasons])
     checkpoints, reruns = planner.keys(whole, roster)
     checkpoints |= {name: each.entry.keys for name, each in gone.items()}
@@ -83,17 +99,26 @@ def new_run(campaign: Campaign, root: Path = RESULTS) -> Run:
             checkpoints={name: checkpoints[name] for name in kept_names},
         ),
         results=results,
+        series=group_series(campaign),
         gone=gone,
         facts={name: facts for name, facts in derived.facts.items() if name in kept_names},
         waiting={n: Waiting(reason=reason, asked_for=n in given) for n, reason in reasons.items()},
+        held=held,
+        watching=watching,
         reruns=reruns,
         variables=variables,
         analysis=installed_digest(),
     ).described_by(benchmark.description)
 
 
-def _resolve(campaign: Campaign, kept: Mapping[str, Entry]) -> Campaign:
-    return resolve_weights(campaign, [entry.weights for entry in kept.values() if entry.weights])
+def _untaken(checkpoints: Mapping[str, Checkpoint], results: Path) -> dict[str, str]:
+    """Under `--watch`, no job may begin on weights that the trainer could delete under it."""
+    taken = Held(results).taken()
+    return {
+        name: f"{one.weights} is not whole yet"
+        for name, one in checkpoints.items()
+        if one.glob and not one.glob[1].startswith(hub.SCHEME) and one.weights not in taken
+    }
 
 
 def _moved_with_their_folder(
@@ -191,10 +216,8 @@ class _Planner:
         if not then.history:  # stored in format 1, which tells less
             return key.changed_parts(then.parts, {part: now.get(part, "") for part in then.parts})
         present = self._surroundings.of_checkpoint(self._campaign.checkpoints[name])
-        beside = f"{Path(present.places.weights or '').parent}/"
-        records = History(self._results / INPUTS / then.filed_as / then.history).records()
-        changes = [c for c in present.changes(records) if c.now or not c.name.startswith(beside)]
-        return key.changed_parts(then.series, now) or list(dict.fromkeys(map(str, changes)))
+        history = History(self._results / INPUTS / then.filed_as / then.history)
+        return key.changed_parts(then.series, now) or history.changes_but_for_loss(present)
 
     def _why(self, then: CheckpointKeys, now: Parts, choice: Choice) -> str:
         if not then.history:

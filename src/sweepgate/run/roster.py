@@ -1,5 +1,6 @@
 """`checkpoints.json`: every checkpoint that there has been, so that scores outlast weights."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -25,6 +26,7 @@ class Entry(Strict):
     max_steps: Limits  # what it was given in place of the official limit
     waived: list[str]
     scored: bool = False  # it has had a place in the tables
+    stopped: bool = False  # there, by `goal: best`
     facts: Facts | None = None  # from which a built-in loader derives its contract
 
 
@@ -52,9 +54,9 @@ class Roster(Strict):
         except SweepgateError:
             return cls()
 
-    def with_scores(self, names: list[str]) -> "Roster":
+    def with_scores(self, names: list[str], stopped: Collection[str]) -> "Roster":
         scored = {
-            n: e.model_copy(update={"scored": True})
+            n: e.model_copy(update={"scored": True, "stopped": n in stopped})
             for n, e in self.checkpoints.items()
             if n in names
         }

@@ -12,6 +12,7 @@ from sweepgate.base.files import write_text
 from sweepgate.base.model import Strict
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.campaign.model import Campaign
+from sweepgate.campaign.weights import with_weights
 from sweepgate.policies.loaders.base import Facts
 from sweepgate.rollout.fingerprint import node_name
 from sweepgate.run.answers import answers_path
@@ -19,6 +20,7 @@ from sweepgate.run.description import Described, Description, open_adapter
 from sweepgate.run.histories import INPUTS, PLUGIN, History
 from sweepgate.run.keys import Keys
 from sweepgate.run.roster import Entry, Roster, entry_of
+from sweepgate.run.series import Series
 from sweepgate.run.surroundings import Surroundings
 
 RESULTS = Path("results")
@@ -51,13 +53,17 @@ class Run(Strict):
     campaign: Campaign  # with those that are gone, and without those that wait
     keys: Keys
     results: Path
+    series: list[Series]
     gone: dict[str, Gone]
     facts: dict[str, Facts]  # what each checkpoint of a built-in loader says of itself
     waiting: dict[str, Waiting]
     reruns: dict[str, str]  # for a checkpoint that has stored work, why that no longer holds
     variables: dict[str, str]  # digests of the head process's environment
     analysis: str  # the digest of the installed sweepgate
+    held: dict[str, str] = {}  # as the campaign names the weights of those that `--watch` holds
+    watching: bool = False  # more checkpoints are expected, so no winner is final
     site: str | None = None  # a digest of where its GPU jobs go
+    spare_cores: int = 1  # that a job may have, where the campaign does not say how many
     _description: Description | None = PrivateAttr(None)
     _adapters: dict[int, Benchmark] = PrivateAttr(default_factory=dict)  # by process
 
@@ -76,11 +82,13 @@ class Run(Strict):
         """`owner` is the campaign's file."""
         roster = Roster.load(self.results)
         entries = dict(roster.checkpoints)
-        scored = {entry.keys.episodes for entry in entries.values() if entry.scored}
+        scored = {entry.keys.episodes: entry.stopped for entry in entries.values() if entry.scored}
         for name in self.on_disk:
             keys = self.keys.checkpoints[name]
-            entry = entry_of(self.campaign, name, keys, keys.episodes in scored)
-            entries[name] = entry.model_copy(update={"facts": self.facts.get(name)})
+            entry = entry_of(self.written, name, keys, keys.episodes in scored)
+            entries[name] = entry.model_copy(
+                update={"facts": self.facts.get(name), "stopped": scored.get(keys.episodes, False)}
+            )
         entries |= {name: gone.entry for name, gone in self.gone.items()}
         roster.model_copy(update={"checkpoints": entries, "owner": owner}).save(self.results)
         write_text(self.folder / DESCRIPTION, self.benchmark.description.model_dump_json())
@@ -117,9 +125,21 @@ class Run(Strict):
     @property
     def identity(self) -> str:
         """Equal for two runs that would write the same tables."""
-        return digest_of(
-            self.model_dump(mode="json", exclude={"id", "results", "reruns", "variables", "site"})
-        )
+        unread = {"id", "results", "reruns", "variables", "site", "spare_cores", "held", "campaign"}
+        parts = self.model_dump(mode="json", exclude=unread), self.written.model_dump(mode="json")
+        return digest_of(*parts)
+
+    @cached_property
+    def written(self) -> Campaign:
+        """With the trainer's own paths in the place of those that are held."""
+        return with_weights(self.campaign, self.held)
+
+    def series_of(self, checkpoint: str) -> Series:
+        return self._series[checkpoint]
+
+    @cached_property
+    def _series(self) -> dict[str, Series]:
+        return {name: series for series in self.series for name in series.checkpoints}
 
     @property
     def on_disk(self) -> list[str]:
@@ -148,6 +168,14 @@ class Run(Strict):
         if change.unexplained:
             self.history(checkpoint).retire(change.cause)
         write_text(self.folder / "stopped" / checkpoint, change.cause)
+
+    def mark(self, what: str, checkpoint: str, on: bool = True) -> None:
+        """A note between this run's processes."""
+        path = self.folder / what / checkpoint
+        write_text(path, "") if on else path.unlink(missing_ok=True)
+
+    def is_marked(self, what: str, checkpoint: str) -> bool:
+        return (self.folder / what / checkpoint).exists()
 
     def why_stopped(self, checkpoint: str) -> str | None:
         path = self.folder / "stopped" / checkpoint

@@ -11,6 +11,7 @@ from sweepgate.benchmarks.base import Plugin
 from sweepgate.campaign.model import BenchmarkSettings, Checkpoint, Software
 from sweepgate.policies.hosting import policy_source
 from sweepgate.policies.process import find_program
+from sweepgate.run.held import Held
 from sweepgate.run.inputs import Places, Present
 from sweepgate.run.weights import DIGEST_CACHE
 
@@ -39,7 +40,8 @@ class Surroundings:
 
     def _present(self, source: Path | None, weights: Path | None, python: str | None) -> Present:
         source_text, weights_text = (
-            os.path.normpath(path) if path else None for path in (source, weights)
+            Held(self.results).original(os.path.normpath(path)) if path else None
+            for path in (source, weights)
         )
         places = Places(work=str(Path.cwd()), source=source_text, weights=weights_text)
         results = str(self.results.absolute())

@@ -106,6 +106,7 @@ class Witness:
         values: dict[Input, str | None] = {}
         for kind, name, detail in wanted:
             if name not in self._outputs and self._as_seen(kind, name, detail):
+                name = present.held.original(name)
                 value = values[kind, name] = present.value(kind, name)
                 if value != (then := self._expected.get((kind, name), value)):
                     raise _changed(Change(kind, name, then, value))
@@ -127,7 +128,7 @@ class Witness:
         return True
 
     def _counts(self, kind: str, name: str) -> bool:
-        deployed = self._present.software
+        deployed, name = self._present.software, self._present.held.original(name)
         if kind in ("variable", "importable"):
             return kind == "variable" or bool(self._present.python) or deployed == Software()
         if deployed.container and _in_image(name):  # which has its own digest
@@ -138,6 +139,7 @@ class Witness:
             return "/." in name.removeprefix(weights) and not MACHINE.search(name)
         ours = kind == "file" and name.startswith((SWEEPGATE, STANDARD_LIBRARY))
         ours = ours and not INSTALLED.match(name) and name.endswith(".py")
+        ours = ours or Path(name).is_relative_to(self._present.held.folder.parent)
         return not (
             ours or MACHINE.search(name) or Path(name).is_relative_to(self._present.results)
         )

@@ -21,7 +21,11 @@ class NodeRefused(NodeFailed):
     """The node does not match the fingerprint."""
 
 
-class OtherMachine(Exception):
+class OwnGates(Exception):
+    """All gates have to run on the checkpoint, in the job that was to sweep it."""
+
+
+class OtherMachine(OwnGates):
     """The verdict is from an earlier run and from another kind of machine than this one."""
 
 

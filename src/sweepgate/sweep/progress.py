@@ -4,15 +4,17 @@ import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from sweepgate.base import tables
 from sweepgate.gates import verdicts
 from sweepgate.run.run import Run
 from sweepgate.sweep import store
-from sweepgate.sweep.episodes import episode_of, errored, planned_episodes
+from sweepgate.sweep.episodes import episode_of, errored
 from sweepgate.sweep.jobs import job_state
 from sweepgate.sweep.journal import Journal, journals
+from sweepgate.sweep.order import Planned
 
 
 @dataclass(frozen=True)
@@ -30,42 +32,45 @@ class Attempt:
 @dataclass(frozen=True)
 class CheckpointProgress:
     planned: int
-    collected: store.Collected  # its rollouts are those of journals too
+    collected: store.Collected  # its rollouts are a fair sample of those so far, journals' too
     done: int
     errors: dict[str, int] = field(default_factory=dict)  # episodes, by cause
     attempts: list[Attempt] = field(default_factory=list)
 
 
 def progress(run: Run) -> dict[str, CheckpointProgress]:
-    planned = planned_episodes(run.campaign, run.benchmark)
-    wanted = set(planned)
-    result = {}
-    for name in run.on_disk:
-        label = store.label_of(verdicts.clearance(run, name))
-        open_journals = [j for j in journals(run, name) if j.attempt().get("label") == label]
-        filed = store.collect(store.shard_files(run, name), planned, name)
-        journaled = {
-            episode: rows
-            for journal in open_journals
-            for rows in journal.episodes()
-            if (episode := episode_of(rows)) in wanted
-            and (episode not in filed.episodes or filed.episodes[episode].error)
-        }
-        kept = store.collect(filed.origins, (e for e in planned if e not in journaled), name)
-        rows = [row for rows in journaled.values() for row in rows]
-        rollouts = pa.concat_tables(
-            [kept.rollouts, store.renamed(pa.Table.from_pylist(rows, tables.ROLLOUTS), name)]
-        )
-        done = sum(not stored.error for stored in kept.episodes.values())
-        done += sum(not errored(rows) for rows in journaled.values())
-        result[name] = CheckpointProgress(
-            len(planned),
-            replace(kept, rollouts=rollouts),
-            done,
-            error_counts(rollouts),
-            attempts(run, name),
-        )
-    return result
+    planned = Planned(run)
+    return {name: _progress(run, name, planned) for name in run.on_disk}
+
+
+def _progress(run: Run, name: str, planned: Planned) -> CheckpointProgress:
+    label = store.label_of(verdicts.clearance(run, name))
+    filed = store.collect(store.shard_files(run, name), planned, name)
+    journaled = {
+        episode: rows
+        for journal in journals(run, name)
+        if journal.attempt().get("label") == label
+        for rows in journal.episodes()
+        if (episode := episode_of(rows)) in planned.place_of
+        and (episode not in filed.episodes or filed.episodes[episode].error)
+    }
+    have, error = filed.episodes.file >= 0, filed.episodes.error.copy()
+    places = [planned.place_of[episode] for episode in journaled]
+    have[places], error[places] = True, [errored(rows) for rows in journaled.values()]
+    rows = pa.Table.from_pylist(
+        [row for rows in journaled.values() for row in rows], tables.ROLLOUTS
+    )
+    kept = filed.rollouts.filter(~np.isin(planned.places(filed.rollouts), places))
+    rollouts = pa.concat_tables([kept, store.renamed(rows, name)])
+    # Later starts may be mostly of some tasks, and those that end first are the successes.
+    fair = have.all() | planned.first(planned.prefix(have))
+    return CheckpointProgress(
+        len(planned),
+        replace(filed, rollouts=rollouts.filter(fair[planned.places(rollouts)])),
+        int((have & ~error).sum()),
+        error_counts(rollouts),
+        attempts(run, name),
+    )
 
 
 def error_counts(rollouts: pa.Table) -> dict[str, int]:
@@ -80,10 +85,12 @@ def attempts(run: Run, checkpoint: str) -> list[Attempt]:
     return [_attempt(run, checkpoint, journal, note) for journal, note in latest.values() if note]
 
 
-def seconds_left(checkpoints: dict[str, CheckpointProgress]) -> float | None:
-    """At the pace of the shards that are running now."""
+def seconds_left(run: Run, checkpoints: dict[str, CheckpointProgress]) -> float | None:
+    """At the pace of the shards that are running now. How long `best` takes is not known."""
     pace = sum(a.pace for c in checkpoints.values() for a in c.attempts if a.failure is None)
-    return sum(c.planned - c.done for c in checkpoints.values()) / pace if pace else None
+    if not pace or run.campaign.sweep.goal == "best":
+        return None
+    return sum(c.planned - c.done for c in checkpoints.values()) / pace
 
 
 def _attempt(run: Run, checkpoint: str, journal: Journal, note: dict) -> Attempt:

@@ -3,19 +3,23 @@
 import logging
 import os
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
-from itertools import takewhile
+from itertools import groupby, takewhile
 from pathlib import Path
 from typing import Any
 
 from sweepgate.base.errors import Changed, Killed, SweepgateError, describe
 from sweepgate.base.files import locked
+from sweepgate.base.stopwatch import LOADING
 from sweepgate.benchmarks.base import Sequence
 from sweepgate.benchmarks.renderers import in_software
-from sweepgate.gates import verdicts
-from sweepgate.gates.running import raise_if_killed, run_checkpoint_gates
+from sweepgate.gates import series, verdicts
+from sweepgate.gates.clearance import Clearance
+from sweepgate.gates.lead import Lead
+from sweepgate.gates.running import GATED, raise_if_killed, run_checkpoint_gates, store_verdict
 from sweepgate.rollout.fingerprint import node_name
 from sweepgate.rollout.record import Rollout
 from sweepgate.rollout.workers import Lost, Workers
@@ -23,32 +27,64 @@ from sweepgate.run.run import Run
 from sweepgate.sweep import breaker, store
 from sweepgate.sweep.attempts import Attempts
 from sweepgate.sweep.episodes import Episode, Row, Sequences, episode_of, errored, to_rows
-from sweepgate.sweep.jobs import NodeFailed, NodeRefused, OtherMachine
+from sweepgate.sweep.jobs import NodeFailed, NodeRefused, OtherMachine, OwnGates
 from sweepgate.sweep.journal import Journal, journals
+from sweepgate.sweep.order import Episodes
 from sweepgate.sweep.plan import CheckpointPlan
-from sweepgate.sweep.worker import CHECK_NODE, Job, open_workers
+from sweepgate.sweep.worker import Done, JobWorkers, Task
 
 logger = logging.getLogger(__name__)
 
 LOG_TAIL_BYTES = 1000
+SHARD_COLUMNS = [name for name in store.SHARD.names if name not in store.KEYS]
 
 
 def run_shard(
-    run: Run, checkpoint: str, shard: str, cores: int = 1, last_try: bool = True
+    run: Run,
+    checkpoint: str,
+    shard: str,
+    cores: int = 1,
+    last_try: bool = True,
+    started: float | None = None,
 ) -> list[str]:
-    """Run what the shard still lacks, write its file, and return the errors that are kills.
+    """Run what the job's shards lack, write their files, and return the errors that are kills.
 
     Unless this is the last try, a second killed process ends it, to be tried with more memory.
+    `started` is the time at which the job's process did.
     """
-    try:
-        return _run_shard(run, checkpoint, shard, cores, last_try)
-    except OtherMachine as other:
-        logger.warning("The gates run again here: %s", other)
+    others = CheckpointPlan.load(run, checkpoint).jobs.get(shard, [])
+    log = run.logs / f"shard-{checkpoint}-{shard}.log"
+    kills = []
+    with closing(JobWorkers(run, cores, log.with_suffix(".policy.log"), bool(others))) as workers:
+        for name, own in (checkpoint, shard), *others:
+            if (name, own) in others:
+                with suppress(OSError):
+                    log.with_name(f"shard-{name}-{own}.log").symlink_to(log.name)
+            play = partial(_run_shard, run, name, own, workers, last_try, started)
+            try:
+                kills += play()
+            except OwnGates as reason:
+                logger.warning("All gates run on %s here: %s", name, reason)
+                workers.close()
+                _run_gates(run, name, cores, again=isinstance(reason, OtherMachine))
+                kills += play()
+            started = None
+    return kills
+
+
+def _run_gates(run: Run, checkpoint: str, cores: int, again: bool) -> None:
+    """Unless another job has. `again`: they have a verdict, from another kind of machine."""
     with locked(_decision(run, checkpoint).with_suffix(".lock")):
-        if not _decision(run, checkpoint).exists():
-            raise_if_killed(run_checkpoint_gates(run, checkpoint, cores, reuse=False))
+        done = _decision(run, checkpoint).exists() if again else run.is_marked(GATED, checkpoint)
+        if not done:
+            findings = run_checkpoint_gates(run, checkpoint, cores, reuse=not again)
             _decision(run, checkpoint).touch()
-    return _run_shard(run, checkpoint, shard, cores, last_try)
+            try:
+                raise_if_killed(findings)
+            except Killed:  # the next try has more memory
+                _decision(run, checkpoint).unlink()
+                run.mark(GATED, checkpoint, False)
+                raise
 
 
 def _decision(run: Run, checkpoint: str) -> Path:
@@ -56,31 +92,46 @@ def _decision(run: Run, checkpoint: str) -> Path:
     return run.folder / f"machine-{checkpoint}.decided"
 
 
-def _run_shard(run: Run, checkpoint: str, shard: str, cores: int, last_try: bool) -> list[str]:
-    if not verdicts.is_cleared(run, checkpoint):
-        if _decision(run, checkpoint).exists():
-            return []  # the gates block on these machines
-        raise SweepgateError(f"the gates have not cleared {checkpoint}")
-    if (finding := breaker.tripped(run, checkpoint)) and finding.blocks:
-        logger.warning("Not run: %s", finding.message)
-        return []
+def _run_shard(
+    run: Run,
+    checkpoint: str,
+    shard: str,
+    workers: JobWorkers,
+    last_try: bool,
+    started: float | None,
+) -> list[str]:
     if cause := run.why_stopped(checkpoint):
         logger.warning("Not run: %s", cause)
         return []
-    attempt = {
+    if not verdicts.campaign_passed(run):
+        raise SweepgateError(f"the gates have not cleared {checkpoint}")
+    lead = None
+    if not verdicts.checkpoint_passed(run, checkpoint):
+        if run.is_marked(GATED, checkpoint):
+            return []  # its gates block
+        if (lead := series.lead_of(run, checkpoint)) is None:
+            raise OwnGates("no checkpoint of its series has passed them")
+    if (finding := breaker.tripped(run, checkpoint)) and finding.blocks:
+        logger.warning("Not run: %s", finding.message)
+        return []
+    clearance = lead.clearance if lead else verdicts.clearance(run, checkpoint)
+    attempt: dict[str, Any] = {
         "run": run.id,
         "node": node_name(),
         "job": os.environ.get("SLURM_JOB_ID"),
         "gpus": os.environ.get("CUDA_VISIBLE_DEVICES"),
         "pid": os.getpid(),
-        "label": store.label_of(verdicts.clearance(run, checkpoint)),
+        "label": store.label_of(clearance),
         "started": time.time(),
     }
     journal = Journal.start(run, checkpoint, shard, attempt)
     try:
         try:
-            return _Shard(run, checkpoint, journal).complete(attempt, cores, last_try)
+            own = _Shard(run, checkpoint, journal, clearance, workers)
+            own.seconds[LOADING] += attempt["started"] - (started or attempt["started"])
+            return own.complete(attempt, lead, last_try)
         except Changed as change:
+            workers.close()
             if change.of_node and not last_try:
                 raise NodeRefused(
                     f"the node {node_name()} is refused, since the model is not the gates' there: "
@@ -89,7 +140,7 @@ def _run_shard(run: Run, checkpoint: str, shard: str, cores: int, last_try: bool
             run.stop(checkpoint, change)
             journal.append({"failure": change.cause})
             return []
-    except OtherMachine:
+    except OwnGates:
         journal.path.unlink(missing_ok=True)
         raise
     except Exception as error:
@@ -99,29 +150,37 @@ def _run_shard(run: Run, checkpoint: str, shard: str, cores: int, last_try: bool
 
 
 class _Shard:
-    def __init__(self, run: Run, checkpoint: str, journal: Journal) -> None:
+    def __init__(
+        self, run: Run, checkpoint: str, journal: Journal, clearance: Clearance, workers: JobWorkers
+    ) -> None:
         self.run, self.name, self.journal = run, checkpoint, journal
+        self.clearance, self.workers = clearance, workers
         self.episodes = CheckpointPlan.load(run, checkpoint).shards[journal.shard]
-        self.clearance = verdicts.clearance(run, checkpoint)
         self.label = store.label_of(self.clearance)
         self.path = store.shard_path(run, checkpoint, journal.shard, self.label)
-        self.log = run.logs / f"shard-{checkpoint}-{journal.shard}.policy.log"
+        self.log = workers.log
+        self.seconds: defaultdict[str, float] = defaultdict(float)  # of all its simulators
         self.sequences = Sequences(run.benchmark)
         self.done = self._recover()
         self.attempts = Attempts(run, checkpoint)
         self.kills: list[str] = []  # that stand as errors
 
-    def complete(self, origin: dict[str, Any], cores: int, last_try: bool) -> list[str]:
+    def complete(self, origin: dict[str, Any], lead: Lead | None, last_try: bool) -> list[str]:
         origin = origin | {
             "renderer": self.clearance.machine.renderer,
             "isolate": self.clearance.isolate,
         }
         missing = [episode for episode in self.episodes if episode not in self.done]
         logger.info("%d of %d episodes to run on %s", len(missing), len(self.episodes), node_name())
-        if missing and not self._taken_over():
-            with open_workers(self.run, self.name, self.clearance, self.log, cores) as workers:
-                origin = {**origin, **self._check_node(workers, last_try)}
-                self._play(workers, missing, last_try)
+        if (missing or lead) and not self._taken_over():
+            workers = self.workers.of(self.name, self.clearance)
+            origin |= self._check_node(workers, last_try)
+            if lead:
+                self._gate(workers, lead)
+            self._play(workers, missing, last_try)
+            count = self.workers.count(self.name)
+            batched = count > 1 and self.clearance.batch
+            origin |= {"simulators": count, "batched": batched, "seconds": self.seconds}
         if self._taken_over():
             logger.info("Another copy of this shard has finished it, or a later run has begun")
             return []
@@ -160,9 +219,10 @@ class _Shard:
     def _filed(self, shards: Iterable[str]) -> Iterator[list[Row]]:
         named = partial(store.shard_path, self.run, self.name, label=self.label)
         paths = filter(Path.exists, map(named, shards))
-        for path, shard in store.read_shards(paths, actions=True):
-            for _, stored in store.episodes_in(path, shard):
-                yield shard.take(list(stored.rows)).to_pylist()
+        for path in paths:
+            collected = store.collect([path], Episodes(self.episodes), self.name, SHARD_COLUMNS)
+            rows = collected.rollouts.to_pylist()
+            yield from (list(own) for _, own in groupby(rows, lambda row: episode_of([row])))
 
     def _results(self, found: Iterable[list[Row]]) -> dict[Episode, list[Row]]:
         wanted = set(self.episodes)
@@ -178,8 +238,32 @@ class _Shard:
         superseded = any(run > self.run.id for run in self._runs_with_a_plan())
         return superseded or not self.journal.path.exists()
 
-    def _check_node(self, workers: Workers[Job, Any], last_try: bool) -> dict[str, Any]:
-        [(_, node)] = workers.run([CHECK_NODE])
+    def _ask(self, workers: Workers[Task, Done], what: Clearance | Lead) -> Any:
+        [(_, done)] = workers.run([Task(self.name, what)])
+        return self._taken(done)
+
+    def _taken(self, done: Done | Lost) -> Any:
+        if isinstance(done, Lost):
+            return done
+        for part, seconds in done.seconds.items():
+            self.seconds[part] += seconds
+        return done.result
+
+    def _gate(self, workers: Workers[Task, Done], lead: Lead) -> None:
+        """Its own gates, on the load that then plays its episodes."""
+        findings = self._ask(workers, lead)
+        if isinstance(findings, Lost) and findings.changed:
+            raise findings.changed
+        if isinstance(findings, Lost) or not findings:
+            raise OwnGates(f"it is not like {lead.name}")
+        with locked(_decision(self.run, self.name).with_suffix(".lock")):
+            if not self.run.is_marked(GATED, self.name):
+                store_verdict(self.run, self.name, findings)
+            elif self._gates_ran_again() or not verdicts.checkpoint_passed(self.run, self.name):
+                raise OwnGates("another job has just run them")
+
+    def _check_node(self, workers: Workers[Task, Done], last_try: bool) -> dict[str, Any]:
+        node = self._ask(workers, self.clearance)
         if isinstance(node, Lost):
             if node.changed:
                 raise node.changed
@@ -215,18 +299,15 @@ class _Shard:
         return not (in_software(node["renderer"]) and "NVIDIA" in (gates.renderer or ""))
 
     def _gates_ran_again(self) -> bool:
-        return verdicts.clearance(self.run, self.name).machine != self.clearance.machine
+        now = verdicts.clearance(self.run, self.name).machine
+        return self.run.is_marked(GATED, self.name) and now != self.clearance.machine
 
-    def _play(self, workers: Workers[Job, Any], missing: list[Episode], last_try: bool) -> None:
-        # By task, since a change of task may rebuild the scene.
-        missing = sorted(
-            missing, key=lambda e: self.sequences[e.suite, e.sequence].subtasks[0].task
-        )
+    def _play(self, workers: Workers[Task, Done], missing: list[Episode], last_try: bool) -> None:
         killed: list[Episode] = []
         for episodes in missing, killed:
-            for episode, result in workers.run(
-                takewhile(lambda _: not self._taken_over(), episodes)
-            ):
+            wanted = takewhile(lambda _: not self._taken_over(), episodes)
+            for task, done in workers.run(Task(self.name, episode) for episode in wanted):
+                episode, result = task.what, self._taken(done)
                 assert isinstance(episode, Episode)
                 sequence = self.sequences.of(episode)
                 rollouts = self._lost(sequence, result) if isinstance(result, Lost) else result

@@ -3,28 +3,33 @@
 import json
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 from random import Random
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sweepgate.base import tables
 from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks.base import Subtask
+from sweepgate.contracts.native import Array
 from sweepgate.gates import verdicts
 from sweepgate.gates.clearance import Clearance
 from sweepgate.rollout.record import Rollout, unpack_chunks
 from sweepgate.run.run import Run
 from sweepgate.sweep.episodes import NOMINAL, Episode, Row
+from sweepgate.sweep.order import Episodes
 
 logger = logging.getLogger(__name__)
 
 SHARD = tables.ROLLOUTS.append(pa.field("actions", pa.binary()))
 ORIGIN_KEY = "sweepgate.origin"
+KEYS = ["checkpoint", *Episode._fields, "subtask", "subtasks", "outcome"]
+SAMPLED = ["task", "instruction", "outcome", "steps", "actions"]
 SAMPLE = 500  # rollouts whose actions are looked at: enough to show what strikes one in thirty
 
 
@@ -37,17 +42,45 @@ class Stored:
     error: bool
 
 
+class Found(Mapping[Episode, Stored]):
+    """Where each wanted episode is, as arrays by its place: a sweep has millions.
+
+    Attributes:
+        file: Its number in `paths`; -1 if it is missing.
+        first, length: Its rows in that file.
+        error: It ended in one.
+    """
+
+    def __init__(self, wanted: Episodes, paths: Sequence[Path] = ()) -> None:
+        self.wanted, self.paths = wanted, paths
+        self.file = np.full(len(wanted), -1, np.int32)
+        self.first, self.length = np.zeros((2, len(wanted)), np.int32)
+        self.error = np.zeros(len(wanted), bool)
+
+    def __len__(self) -> int:
+        return int((self.file >= 0).sum())
+
+    def __iter__(self) -> Iterator[Episode]:
+        return (self.wanted.all[place] for place in np.flatnonzero(self.file >= 0))
+
+    def __getitem__(self, episode: Episode) -> Stored:
+        if self.file[place := self.wanted.place_of[episode]] < 0:
+            raise KeyError(episode)
+        rows = range(self.first[place], self.first[place] + self.length[place])
+        return Stored(self.paths[self.file[place]], rows, bool(self.error[place]))
+
+
 @dataclass(frozen=True)
 class Collected:
     """Each wanted episode that the shards hold, exactly once."""
 
     rollouts: pa.Table
-    episodes: dict[Episode, Stored]
+    episodes: Found
     origins: dict[Path, dict[str, Any]]  # of the files that were used
 
     @classmethod
     def empty(cls) -> "Collected":
-        return cls(tables.ROLLOUTS.empty_table(), {}, {})
+        return cls(tables.ROLLOUTS.empty_table(), Found(Episodes([])), {})
 
 
 def shard_folder(run: Run, checkpoint: str) -> Path:
@@ -68,7 +101,7 @@ def shard_path(run: Run, checkpoint: str, shard: str, label: str) -> Path:
 def shard_files(run: Run, checkpoint: str) -> list[Path]:
     """Those of one label: the gates', or else for a checkpoint that is gone, the one with most."""
     by_label: dict[str, list[Path]] = {}
-    for path in sorted(shard_folder(run, checkpoint).glob("*.parquet")):
+    for path in sorted(shard_folder(run, checkpoint).glob("*.parquet"), key=str):
         by_label.setdefault("".join(path.suffixes[:-1]), []).append(path)
     clearance = verdicts.clearance(run, checkpoint)
     own = by_label.get(label_of(clearance), [])
@@ -89,10 +122,10 @@ def origin_of(shard: pa.Table) -> dict[str, Any]:
 
 def read_shards(paths: Iterable[Path], actions: bool) -> Iterator[tuple[Path, pa.Table]]:
     """A damaged file is passed over, so that its episodes count as missing."""
-    schema = SHARD if actions else tables.ROLLOUTS
+    names = (SHARD if actions else tables.ROLLOUTS).names
     for path in paths:
         try:
-            shard = tables.read_table(path, schema.names)
+            shard = tables.read_table(path, names)
             origin_of(shard)
         except (SweepgateError, KeyError, ValueError) as error:
             logger.warning("Ignoring the damaged shard %s: %s", path, error)
@@ -100,38 +133,17 @@ def read_shards(paths: Iterable[Path], actions: bool) -> Iterator[tuple[Path, pa
             yield path, shard
 
 
-def episodes_in(path: Path, shard: pa.Table) -> Iterator[tuple[Episode, Stored]]:
-    """The whole episodes: each subtask once, up to the last or one that did not succeed."""
-    keys = zip(*(shard[field].to_pylist() for field in Episode._fields), strict=True)
-    subtask, length, outcome = (shard[c].to_pylist() for c in ("subtask", "subtasks", "outcome"))
-    end = 0
-    for key, group in groupby(keys):
-        start, end = end, end + len(list(group))
-        ended = outcome[end - 1] != "success" or end - start == length[start]
-        if ended and subtask[start:end] == list(range(end - start)):
-            yield Episode(*key), Stored(path, range(start, end), outcome[end - 1] == "error")
-
-
-def finished_episodes(paths: Iterable[Path]) -> set[Episode]:
-    """Those with a result, from files that are sound to the last page. An error is no result."""
-    return {
-        episode
-        for path, shard in read_shards(paths, actions=True)
-        for episode, stored in episodes_in(path, shard)
-        if not stored.error
-    }
-
-
 def sample(collected: Collected) -> list[Rollout]:
     """Nominal rollouts with their actions, from files spread over the sweep."""
-    by_file: dict[Path, list[int]] = {}
-    for episode, stored in collected.episodes.items():
-        if episode.variant == NOMINAL and not stored.error:
-            by_file.setdefault(stored.path, []).extend(stored.rows)
-    rows: list[Row] = []
-    for path in Random(0).sample(list(by_file), len(by_file)):
-        if len(rows) < SAMPLE:
-            rows += tables.read_table(path).take(by_file[path][:SAMPLE]).to_pylist()
+    found, rows = collected.episodes, list[Row]()
+    used = np.unique(found.file[found.file >= 0]).tolist()
+    for file in Random(0).sample(used, len(used)):
+        if len(rows) >= SAMPLE:
+            break
+        places = np.flatnonzero((found.file == file) & ~found.error)
+        nominal = [place for place in places if found.wanted.all[place].variant == NOMINAL]
+        own = _ranges(found.first[nominal], found.length[nominal])[:SAMPLE]
+        rows += tables.read_table(found.paths[file], SAMPLED).take(own).to_pylist()
     return [
         Rollout(
             Subtask(row["task"], row["instruction"]),
@@ -147,27 +159,55 @@ def renamed(table: pa.Table, checkpoint: str) -> pa.Table:
     return table.set_column(0, "checkpoint", pa.repeat(pa.scalar(checkpoint), len(table)))
 
 
-def collect(paths: Iterable[Path], wanted: Iterable[Episode], checkpoint: str) -> Collected:
+def collect(
+    paths: Iterable[Path], wanted: Episodes, checkpoint: str, columns: list[str] | None = None
+) -> Collected:
     """The wanted episodes, in their order, under the name that their checkpoint has now.
 
     Two files hold one episode when an error was tried again, or when a job outlived the run that
     started it. The first result stands, whatever its outcome; failing that, the latest error.
+
+    With `columns`, each file is checked to its last page, and they are kept beside those of `KEYS`.
     """
-    shards = sorted(read_shards(paths, actions=False), key=lambda item: origin_of(item[1])["run"])
-    found: dict[Episode, Stored] = {}
-    offsets, offset = {}, 0
-    for path, shard in shards:
-        offsets[path], offset = offset, offset + len(shard)
-        for episode, stored in episodes_in(path, shard):
-            if episode not in found or found[episode].error:
-                found[episode] = stored
-    episodes = {episode: found[episode] for episode in wanted if episode in found}
-    rows = [offsets[stored.path] + row for stored in episodes.values() for row in stored.rows]
-    everything = pa.concat_tables([tables.ROLLOUTS.empty_table(), *(shard for _, shard in shards)])
-    used = {stored.path for stored in episodes.values()}
-    taken = everything.take(pa.array(rows, pa.int64()))
-    return Collected(
-        renamed(taken, checkpoint),
-        episodes,
-        {path: origin_of(shard) for path, shard in shards if path in used},
+    kept = tables.ROLLOUTS.names if columns is None else KEYS + columns
+    read = read_shards(paths, actions=columns is not None)
+    shards = sorted(
+        ((path, origin_of(shard), shard.select(kept)) for path, shard in read),
+        key=lambda each: each[1]["run"],
     )
+    found = Found(wanted, [path for path, _, _ in shards])
+    everything = pa.concat_tables([SHARD.empty_table().select(kept), *(s for _, _, s in shards)])
+    if not len(everything):
+        return Collected(everything, found, {})
+    everything, sizes = everything.combine_chunks(), [len(shard) for _, _, shard in shards]
+    files, places = np.repeat(np.arange(len(sizes)), sizes), wanted.places(everything)
+    first, length = _whole_episodes(everything, files, places)
+    error = pc.equal(everything["outcome"], "error").to_numpy()[first + length - 1]
+    preferred = np.lexsort((np.where(error, -first, first), error))
+    own, chosen = np.unique(places[first][preferred], return_index=True)
+    first, length, error = (each[preferred[chosen]] for each in (first, length, error))
+    found.file[own], found.length[own], found.error[own] = files[first], length, error
+    found.first[own] = first - np.cumsum([0, *sizes])[files[first]]
+    return Collected(
+        renamed(everything.take(_ranges(first, length)), checkpoint),
+        found,
+        dict(shards[file][:2] for file in np.unique(files[first])),
+    )
+
+
+def _whole_episodes(rows: pa.Table, files: Array, places: Array) -> tuple[Array, Array]:
+    """The first row and the length of each that is wanted, and has each subtask once, up to the
+    last or to one that did not succeed."""
+    subtask, subtasks = (rows[column].to_numpy() for column in ("subtask", "subtasks"))
+    first = np.flatnonzero(np.append(True, (np.diff(places) != 0) | (np.diff(files) != 0)))
+    length = np.diff(first, append=len(rows))
+    counted = np.logical_and.reduceat(subtask == _ranges(0 * first, length), first)
+    goes_on = pc.equal(rows["outcome"], "success").to_numpy()[first + length - 1]
+    whole = counted & (~goes_on | (length == subtasks[first])) & (places[first] >= 0)
+    return first[whole], length[whole]
+
+
+def _ranges(first: Array, length: Array) -> Array:
+    """All the numbers of these ranges, end to end."""
+    ends = np.cumsum(length)
+    return np.asarray(np.repeat(first - ends + length, length) + np.arange(length.sum()))

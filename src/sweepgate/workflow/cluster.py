@@ -13,7 +13,7 @@ from typing import Any
 from sweepgate.base import slurm
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import write_text
-from sweepgate.gates import DRAWING_JOB
+from sweepgate.gates import DRAWING_JOB, FIDELITY_JOB
 from sweepgate.run.run import Run
 from sweepgate.sweep import jobs
 from sweepgate.workflow import upstream
@@ -33,7 +33,7 @@ def choose_executor() -> None:
     upstream.use_subclass("slurm", OfficialExecutor)
 
 
-def prepare(workflow: Any, run: Run, ledger: Ledger) -> None:
+def prepare(workflow: Any, run: Run, ledger: Ledger, alone: bool) -> None:
     """Before the first job. Refuse what cannot be submitted."""
     if workflow.local_exec:
         return
@@ -44,7 +44,7 @@ def prepare(workflow: Any, run: Run, ledger: Ledger) -> None:
                 "there is no `sbatch` on PATH: run this on a SLURM cluster's login node, "
                 "or use `--cores N` in place of the profile to run it on this machine"
             )
-        executor.supervisor = supervisor = Supervisor(run, ledger, executor.excluded_nodes)
+        executor.supervisor = supervisor = Supervisor(run, ledger, executor.excluded_nodes, alone)
         check_jobs(executor, _kinds_of_job(workflow, run, supervisor))
         write_text(run.folder / RETRIES, str(workflow.execution_settings.retries))
 
@@ -56,15 +56,23 @@ def _kinds_of_job(workflow: Any, run: Run, supervisor: "Supervisor") -> Iterator
         wildcards = {"campaign": run.campaign.campaign, "run": run.id}
         for name in run.campaign.checkpoints or [DRAWING_JOB] * bool(run.campaign.diagnostics):
             yield from upstream.later_jobs(workflow, wildcards | {"name": name})
-        yield from upstream.later_jobs(workflow, wildcards)
+        later = upstream.later_jobs(workflow, wildcards)
+        yield from (job for job in later if not job.name.endswith(FIDELITY_JOB))
 
 
 class Supervisor:
-    def __init__(self, run: Run, ledger: Ledger, excluded_nodes: set[str]) -> None:
+    def __init__(self, run: Run, ledger: Ledger, excluded_nodes: set[str], alone: bool) -> None:
         self._run, self._ledger, self._excluded_nodes = run, ledger, excluded_nodes
+        # Only Snakemake can enter an environment, or heed the settings of a workflow around ours.
+        self._direct = alone and not any(dict(run.campaign.software).values())
 
     def owns(self, job: Any) -> bool:
         return isinstance(job, upstream.ExampleJob) or kind_of(self._run, job) is not None
+
+    def command_of(self, executor: Any, job: Any, command: str) -> str:
+        """Starting Snakemake in a job takes several times as long as starting the job."""
+        direct = self._direct and self.owns(job)
+        return upstream.without_snakemake(executor, job, command) if direct else command
 
     def succeeded(self, info: Any) -> None:
         kind = kind_of(self._run, info.job)

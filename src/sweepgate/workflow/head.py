@@ -4,42 +4,48 @@ The jobs' outputs are receipts in the run's own folder, and `Schedule` says whic
 time stamps rerun nothing, a killed run is in nobody's way, and a failed job deletes no result.
 """
 
+import os
 import shutil
 import signal
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import write_text
+from sweepgate.base.manifest import MANIFEST, read_manifest
 from sweepgate.base.words import listed
-from sweepgate.gates import verdicts
+from sweepgate.gates import series, verdicts
 from sweepgate.gates.finding import Finding
 from sweepgate.gates.first_step import first_steps, refused
 from sweepgate.gates.running import validate_run
 from sweepgate.policies.hosting import instance_limit
-from sweepgate.report import terminal
+from sweepgate.report import terminal, trackers
 from sweepgate.report.conclusion import conclude
 from sweepgate.report.news import News, derived_lines
 from sweepgate.report.outdated import set_aside
+from sweepgate.run.held import Held
 from sweepgate.run.planning import new_run
 from sweepgate.run.roster import Roster
 from sweepgate.run.run import Run
 from sweepgate.sweep.journal import journals
-from sweepgate.sweep.plan import describe_plan
+from sweepgate.sweep.plan import CheckpointPlan, describe_plan
 from sweepgate.workflow import cluster, machines, upstream
 from sweepgate.workflow.config import campaign_of
 from sweepgate.workflow.job import RECEIPTS, kind_of
 from sweepgate.workflow.ownership import campaign_file, check_owner, claim
 from sweepgate.workflow.paths import check_python
 from sweepgate.workflow.preview import Preview, describe_reruns
+from sweepgate.workflow.resources import Needs
 from sweepgate.workflow.retries import Ledger
-from sweepgate.workflow.schedule import Schedule
+from sweepgate.workflow.schedule import Round, Schedule
 from sweepgate.workflow.software import with_software
 from sweepgate.workflow.ticker import Ticker
+from sweepgate.workflow.watch import WATCHING
 
 INTERRUPTED = "Interrupted. The same command goes on from here."
 _HEADS: dict[str, "Head"] = {}  # Snakemake reads a module again for each `use rule` statement
@@ -52,8 +58,10 @@ def open_head(workflow: Any, config: dict[str, Any]) -> "Head":
     try:
         check_python()
         campaign = campaign_of(config, workflow.config_settings)
-        run = new_run(with_software(campaign, upstream.deployment_methods(workflow)))
+        deployed = with_software(campaign, upstream.deployment_methods(workflow))
+        run = new_run(deployed, watching=bool(os.environ.get(WATCHING)))
         validate_run(run)
+        trackers.check(run.campaign.trackers)
         file = campaign_file(run.campaign.campaign, workflow.configfiles)
         check_owner(run, file)
         head = _HEADS[key] = Head(run, file, alone=not upstream.is_module(workflow))
@@ -94,6 +102,9 @@ class Head:
             if instance_limit(checkpoint) == 1
         }
         self._started = self._interrupted = False
+        self._rounds: list[Round] = []
+        self._announced = 0  # of those
+        self._last_gates: Round | None = None
         self._news = News(terminal.console(stderr=True))
         self._ticker = Ticker(run, self._news)
 
@@ -111,17 +122,20 @@ class Head:
             print(*self.preview.lines(), sep="\n", file=sys.stderr)
 
     def _place(self, workflow: Any) -> None:
-        resources = None
+        resources, spare, sweep = None, 1, self.run.campaign.sweep
         if workflow.local_exec:
             limit = workflow.global_resources.get("gpu").value
             self.gpu_slots = machines.gpu_slots(limit)
             if self.gpu_slots and limit is None:
                 workflow.register_resource("gpu", len(self.gpu_slots))
+            self.schedule.slots, spare = machines.share_out(sweep, workflow.cores, self.gpu_slots)
         elif names := self.run.on_disk:
             *_, shard = upstream.later_jobs(workflow, self.wildcards | {"name": names[0]})
             resources = shard.resources
         site = machines.site_of(resources)
-        self.run = self.schedule.run = self.run.model_copy(update={"site": site})
+        self.run = self.schedule.run = self.run.model_copy(
+            update={"site": site, "spare_cores": spare}
+        )
 
     @cached_property
     def passed_marker(self) -> Path:
@@ -131,12 +145,34 @@ class Head:
             shutil.rmtree(marker.parent, ignore_errors=True)
         return marker
 
-    def shards(self) -> list[tuple[str, str]]:
-        """Each missing shard, with its checkpoint. Ask once all gates are through."""
-        if not self.schedule.planned and self._started:
+    def round(self, stage: str, number: int) -> Round:
+        """Of the `gates` or of the `sweep`. Ask once those before it are through."""
+        jobs = (self.schedule.gate_round if stage == "gates" else self.schedule.sweep_round)(number)
+        if jobs and not any(jobs is each for each in self._rounds):
+            self._rounds.append(jobs)
             self._announce()
-        plans = (self.preview or self.schedule).plans
-        return [(plan.checkpoint, shard) for plan in plans for shard in plan.shards]
+        return jobs
+
+    def last_gates(self) -> Round:
+        """For a run of the gates alone: those that would otherwise run in the sweep's jobs."""
+        if not self.runs_jobs:
+            return replace(self.preview.jobs, plans=[]) if self.preview else Round()
+        if self._last_gates is None:
+            self._last_gates = Round(gates=self.schedule.ungated, following=self.schedule.ungated)
+            self._rounds.append(self._last_gates)
+            self._announce()
+        return self._last_gates
+
+    def needs(self, job: str, name: str | None) -> Needs:
+        needs, run = self.ledger.needs(job, name), self.run
+        if self.gpu_slots:  # as Snakemake does for threads
+            needs = replace(needs, gpu=min(needs.gpu, len(self.gpu_slots)))
+        if run.spare_cores == 1 or name not in run.campaign.checkpoints:
+            return needs
+        fit = series.expected_clearance(run, str(name)).simulators or 1
+        return replace(
+            needs, threads=min(run.spare_cores, fit if job == "shard" else run.spare_cores)
+        )
 
     @property
     def has_scores(self) -> bool:
@@ -171,7 +207,7 @@ class Head:
             # the file may be edited or moved while they wait.
             upstream.keep_config_from_jobs(workflow)
         try:
-            self.begin(partial(cluster.prepare, workflow, self.run, self.ledger))
+            self.begin(partial(cluster.prepare, workflow, self.run, self.ledger, self.alone))
         except SweepgateError as error:
             sys.exit(f"sweepgate: {error}")
         self._notice_interrupts()
@@ -184,8 +220,7 @@ class Head:
             except KeyboardInterrupt:
                 sys.exit(INTERRUPTED)
             self._ticker.start()
-        if self.schedule.planned:
-            self._announce()
+        self._announce()
 
     def try_first_steps(self, here: bool) -> None:
         """Before the campaign's gates, which take long. With no checkpoint left, the run ends.
@@ -208,6 +243,7 @@ class Head:
                 blocking.append(fault)
         if self.alone and len(blocking) == len(run.campaign.checkpoints):
             verdicts.announce(run, "first-step", blocking)
+            set_aside(run.results)
             verdicts.write_gates_table(run, blocking)
             self._held.close()
             sys.exit("No checkpoint can take a step, so nothing else was run.")
@@ -226,7 +262,8 @@ class Head:
             prepare()
             self.run.save(self._file)
             machines.save_slots(self.run, self.gpu_slots)
-            set_aside(results)
+            if not self.run.watching or self.run.reruns:  # more checkpoints outdate no score
+                set_aside(results)
         except OSError as error:
             raise SweepgateError(f"{results} cannot be written to: {error}") from error
 
@@ -240,15 +277,19 @@ class Head:
             print(INTERRUPTED, file=sys.stderr)
             status = 1
         else:
-            plans = self.schedule.plans if self.schedule.planned else []
-            swept = [plan.checkpoint for plan in plans if plan.shards]
+            swept = {plan.checkpoint for each in self._rounds for plan in each.plans}
             status = conclude(self.run, jobs_failed and not aggregated, self._news, swept)
         status = status or int(jobs_failed and self.alone)
         shutil.rmtree(receipt.parent, ignore_errors=True)
         if aggregated:
             write_text(receipt, "")
-        if status == 0 and self.schedule.planned:
+        if status == 0 and aggregated:
             self._tidy()
+        if aggregated:
+            self._release()
+        if aggregated or self.schedule.up_to_date:
+            for warning in trackers.send(self.run.campaign.trackers, self.run.results):
+                print(warning, file=sys.stderr)
         self._held.close()
         if status or self.alone:
             sys.exit(status)
@@ -276,16 +317,34 @@ class Head:
             print(f"sweepgate: {advice}", file=sys.stderr)  # the flag is for the other rules too
 
     def _announce(self) -> None:
-        plans = self.schedule.plans
-        for plan in plans:
-            plan.save(self.run)
-        if any(plan.shards for plan in plans):
-            print(describe_plan(plans, self.run.campaign.sweep), file=sys.stderr)
-            names = [plan.checkpoint for plan in plans if plan.shards]
-            if wasted := [f for name in names for f in verdicts.wasted_seeds(self.run, name)]:
-                whose = listed([str(finding.checkpoint) for finding in wasted])
-                print(f"Warning for {whose}: {wasted[0].message}.", file=sys.stderr)
-            self._ticker.follow(plans)
+        """Save the new rounds for their jobs, once the run has the folder."""
+        for jobs in self._rounds[self._announced :] if self._started else ():
+            self._announced += 1
+            jobs.save(self.run)
+            if not (self.run.results / MANIFEST).exists():
+                verdicts.write_gates_table(self.run, verdicts.findings_so_far(self.run))
+            if jobs.plans:
+                self._describe(jobs.plans)
+                self._ticker.follow(jobs.plans)
+
+    def _describe(self, plans: list[CheckpointPlan]) -> None:
+        sweep, number = self.run.campaign.sweep, len(self.schedule.sweep_rounds)
+        names, subject = [plan.checkpoint for plan in plans], "The sweep"
+        if sweep.goal == "best" or self.schedule.planner.holds_back:
+            subject = f"Round {number}, for {listed(names)},"
+        self._news.say(describe_plan(plans, sweep, subject))
+        wasted = [f for name in names for f in verdicts.wasted_seeds(self.run, name)]
+        if wasted and number == 1:
+            whose = listed([str(finding.checkpoint) for finding in wasted])
+            self._news.say(f"Warning for {whose}: {wasted[0].message}.")
+
+    def _release(self) -> None:
+        """Let go of the weights that `--watch` has taken, once no episode of theirs is wanted."""
+        manifest = read_manifest(self.run.results)
+        for name, weights in self.run.held.items():
+            own = manifest["checkpoints"][name]
+            if own["scored"] and not (own["errors"] or name in manifest["finalists"]):
+                Held(self.run.results).release(weights, even_if_free=not self.run.watching)
 
     def _tidy(self) -> None:
         """Every episode is in a shard's file, so earlier runs have left nothing of value."""

@@ -1,19 +1,26 @@
-"""What every job's script does round its one call."""
+"""A job's own process: `python -m sweepgate.workflow.job RECEIPT LOG THREADS GPUS ATTEMPT`.
+
+Its receipt's path says which it is. It imports nothing of Snakemake, and only what its rule needs.
+"""
 
 import logging
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from sweepgate.base.errors import Killed, SweepgateError, describe
 from sweepgate.base.files import write_text
 from sweepgate.base.secrets import open_log
+from sweepgate.gates import DRAWING_JOB, FIDELITY_JOB, registry, verdicts
+from sweepgate.gates.running import gate_checkpoint, raise_if_killed, run_campaign_gates
 from sweepgate.rollout.fingerprint import node_name
-from sweepgate.run.run import RESULTS, RUNS, Run
+from sweepgate.run.run import RUNS, Run
 from sweepgate.sweep.jobs import NodeFailed, NodeRefused
+from sweepgate.sweep.shard import run_shard
 from sweepgate.workflow.machines import own_gpus
 from sweepgate.workflow.retries import Cause, Note
 
@@ -21,31 +28,50 @@ RECEIPTS = "receipts"  # in the run's folder: a file or a folder for each rule
 RETRIES = "retries"  # in the run's folder, on a cluster: how often the head tries a job again
 
 
-@contextmanager
-def job(snakemake: Any) -> Iterator[Run]:
-    """Send all output, native libraries' too, to the job's log, and leave a failure's cause."""
-    log = snakemake.log[0]
+def main(receipt: str, log: str, threads: str, gpus: str, attempt: str) -> None:
+    """Send all output, native libraries' too, to the log, and leave a failure's cause."""
     with open_log(Path(log), wait=False) as file:
         for stream in sys.stdout, sys.stderr:
             os.dup2(file.fileno(), stream.fileno())
     logging.basicConfig(format="%(asctime)s %(message)s", force=True)
     logging.getLogger("sweepgate").setLevel(logging.INFO)
-    run = Run.load(RESULTS / snakemake.wildcards.campaign / RUNS / snakemake.wildcards.run)
+    results, _, inside = receipt.partition(f"/{RUNS}/")
+    number, _, *job = inside.split("/")
+    run = Run.load(Path(results, RUNS, number))
+    retries = run.folder / RETRIES
+    last = not retries.exists() or int(attempt) > int(retries.read_text())
     Note(node_name()).write(run, log)
     try:
-        with own_gpus(run, snakemake.resources.get("gpu", 0)):
-            yield run
+        with own_gpus(run, int(gpus)):
+            _work(run, int(threads), last, *job)
     except Exception as error:
-        cause, last = _cause(error), is_last_try(run, snakemake)
-        Note(node_name(), cause).write(run, log)
-        if cause == Cause.MEMORY and last:
-            return  # its results hold the kill as an error, and the next run asks for more
-        if cause == Cause.FAULT or last:
-            leave_failure(run, rule_of(snakemake.output[0]), f"{describe(error)} (see {log})")
-        if isinstance(error, SweepgateError):
-            sys.exit(str(error))
-        raise
-    Note.take(run, log)
+        Note(node_name(), cause := _cause(error)).write(run, log)
+        # After a last kill, its results hold that as an error, and the next run asks for more.
+        if not (cause == Cause.MEMORY and last):
+            if cause == Cause.FAULT or last:
+                leave_failure(run, rule_of(receipt), f"{describe(error)} (see {log})")
+            if isinstance(error, SweepgateError):
+                sys.exit(str(error))
+            raise
+    else:
+        Note.take(run, log)
+    write_text(Path(receipt), "")
+
+
+def _work(run: Run, threads: int, last: bool, rule: str, name: str = "", shard: str = "") -> None:
+    if rule == "aggregate":
+        from sweepgate.report.aggregate import aggregate
+
+        aggregate(run)
+    elif rule == "shard":
+        if kills := run_shard(run, name, shard, threads, last, psutil.Process().create_time()):
+            raise Killed(f"the job seems to lack memory: {kills[0]}")
+    elif rule == FIDELITY_JOB:
+        raise_if_killed(run_campaign_gates(run, registry.FIDELITY))
+    elif name == DRAWING_JOB:
+        raise_if_killed(run_campaign_gates(run, verdicts.drawing_gates(run)))
+    else:
+        raise_if_killed(gate_checkpoint(run, name, threads))
 
 
 def rule_of(receipt: str) -> str:
@@ -54,18 +80,10 @@ def rule_of(receipt: str) -> str:
 
 
 def kind_of(run: Run, job: Any) -> tuple[str, str | None] | None:
-    """The job's rule or group, and its checkpoint if it has one. None if it is not of this run."""
-    first = next(iter(job)) if job.is_group() else job
-    if first.wildcards.get("run") != run.id:
+    """The job's rule, and its checkpoint if it has one. None if it is not of this run."""
+    if job.is_group() or job.wildcards.get("run") != run.id:
         return None
-    if job.is_group():
-        return job.groupid, None
     return rule_of(str(job.output[0])), job.wildcards.get("name")
-
-
-def is_last_try(run: Run, snakemake: Any) -> bool:
-    path = run.folder / RETRIES
-    return not path.exists() or snakemake.resources.get("attempt", 1) > int(path.read_text())
 
 
 def leave_failure(run: Run, rule: str, text: str) -> None:
@@ -87,3 +105,7 @@ def _cause(error: Exception) -> Cause:
         case SweepgateError() if not isinstance(error, NodeFailed):
             return Cause.FAULT
     return Cause.OTHER
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

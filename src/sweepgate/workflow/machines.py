@@ -8,6 +8,7 @@ from typing import Any
 from sweepgate.base.digests import digest_of
 from sweepgate.base.files import write_text
 from sweepgate.base.gpus import holding, visible_gpus
+from sweepgate.campaign.model import SweepSettings
 from sweepgate.rollout.fingerprint import processors
 from sweepgate.run.run import Run
 
@@ -20,6 +21,7 @@ PLACING_RESOURCES = (
     "slurm_extra",
     "clusters",
 )
+MOST_SPARE_CORES = 4  # each may hold a copy of the model
 SLOTS = "gpus"  # in the run's folder, on one machine: a line for each job that may hold a GPU
 
 
@@ -37,6 +39,15 @@ def gpu_slots(limit: int | None) -> list[str]:
     """One for each GPU here. `--resources gpu=N` gives fewer, or lets jobs share them evenly."""
     gpus = visible_gpus()
     return [gpus[n % len(gpus)] for n in range(limit or len(gpus))] if gpus else []
+
+
+def share_out(sweep: SweepSettings, cores: int, slots: list[str]) -> tuple[int, int]:
+    """On one machine: how many jobs run at once, and the cores that each may have unasked."""
+    jobs = max(cores // sweep.cores, 1)
+    if not (slots and sweep.gpus):
+        return jobs, 1
+    jobs = min(jobs, max(len(slots) // sweep.gpus, 1))
+    return jobs, 1 if "cores" in sweep.model_fields_set else min(cores // jobs, MOST_SPARE_CORES)
 
 
 def save_slots(run: Run, slots: list[str]) -> None:

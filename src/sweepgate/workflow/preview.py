@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from sweepgate.base.words import listed
-from sweepgate.gates import DRAWING_JOB, verdicts
-from sweepgate.sweep.plan import CheckpointPlan, describe_plan, plan_sweep
-from sweepgate.workflow.schedule import Schedule
+from sweepgate.gates import DRAWING_JOB, series, verdicts
+from sweepgate.sweep.plan import describe_plan
+from sweepgate.workflow.schedule import Round, Schedule
 
 
 def describe_reruns(reruns: Mapping[str, str]) -> list[str]:
@@ -18,22 +18,30 @@ class Preview:
     def __init__(self, schedule: Schedule) -> None:
         self._schedule, run = schedule, schedule.run
         self._reasons = {name: why for name in run.on_disk if (why := schedule.why_gates(name))}
-        drawing = [] if verdicts.drawing_passed(run) else [DRAWING_JOB]
-        self.unchecked = drawing + list(self._reasons)
-        self.plans: list[CheckpointPlan] = plan_sweep(run, run.on_disk)
+        gates = [] if verdicts.drawing_passed(run) else [DRAWING_JOB]
+        for names in schedule.groups(list(self._reasons)).values():
+            own = [name for name in names if series.needs_own_gates(run, name)]
+            if not (own or series.leads_of(run, names[0])):
+                own = series.most_telling_first(run, names)[:1]
+            gates += own
+        plans = schedule.planner.next_round(run.on_disk, schedule.slots, trials=False)
+        self.jobs = Round(bool(schedule.unpassed), gates, plans=plans)
 
     def lines(self) -> Iterator[str]:
         schedule, run = self._schedule, self._schedule.run
         if schedule.unpassed:
             yield "The fidelity gates would run: no stored verdict holds."
-        if DRAWING_JOB in self.unchecked:
+        if DRAWING_JOB in self.jobs.gates:
             yield "The campaign's gates that draw would run, with the sweep's resources."
         for names, reason in _alike(self._reasons):
             yield f"The gates of {names} would run: {reason}."
         for name, waiting in run.waiting.items():
             yield f"{name} would wait: {waiting.reason}."
-        if any(plan.shards for plan in self.plans):
-            yield describe_plan(self.plans, run.campaign.sweep)
+        if self.jobs.plans:
+            sweep = run.campaign.sweep
+            yield describe_plan(
+                self.jobs.plans, sweep, "The next round" if sweep.goal == "best" else "The sweep"
+            )
         yield f"The tables and the report would be written to {run.results}."
 
 

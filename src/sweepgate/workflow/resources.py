@@ -1,6 +1,6 @@
 """What each kind of job asks of the cluster at first.
 
-Snakemake starts twice in every cluster job and loads this, so it imports nothing heavy.
+Under `--sdm`, Snakemake starts in every cluster job and loads this, so it imports nothing heavy.
 """
 
 import json
@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sweepgate.gates import FIDELITY_GATES
+from sweepgate.gates import FIDELITY_GATES, FIDELITY_JOB
 
 BASE_MEM_MB = 4000
 SIMULATOR_MEM_MB = 4000  # twice what a LIBERO worker takes
 CPU_JOB_MEM_MB = BASE_MEM_MB + SIMULATOR_MEM_MB
-CPU_RULE_MINUTES = 30
-FIDELITY_JOB = "fidelity_gates"
+CPU_MINUTES = 30  # of the aggregation, and of each fidelity gate
 
 
 @dataclass(frozen=True)
@@ -29,8 +28,8 @@ class Needs:
 
 
 def cpu_needs(job: str) -> Needs:
-    rules = len(FIDELITY_GATES) if job == FIDELITY_JOB else 1
-    return Needs(CPU_JOB_MEM_MB, CPU_RULE_MINUTES * rules)
+    parts = len(FIDELITY_GATES) if job == FIDELITY_JOB else 1
+    return Needs(CPU_JOB_MEM_MB, CPU_MINUTES * parts)
 
 
 def sweep_needs(sweep: Mapping[str, Any]) -> Needs:

@@ -13,6 +13,7 @@ from sweepgate.run.run import Run
 from sweepgate.sweep.episodes import episode_of
 from sweepgate.sweep.journal import journals
 from sweepgate.sweep.plan import CheckpointPlan
+from sweepgate.sweep.store import shard_folder
 
 POLL_SECONDS = 1.0
 GATES_SHOWN = 3
@@ -68,8 +69,8 @@ class Ticker:
 
 
 def episodes_run(run: Run, plan: CheckpointPlan) -> tuple[int, list[str]]:
-    """In the shards that have a receipt, and in the journals of the others, with their errors."""
-    ended = {path.name for path in (run.folder / "receipts" / "shard" / plan.checkpoint).glob("*")}
+    """In the shards that have a file, and in the journals of the others, with their errors."""
+    ended = {p.name.partition(".")[0] for p in shard_folder(run, plan.checkpoint).glob("*.parquet")}
     journaled = {
         episode_of(rows): rows[-1]["error"]
         for journal in journals(run, plan.checkpoint)

@@ -6,6 +6,7 @@ code that this file relies on changes.
 
 import logging
 import re
+import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +22,12 @@ from snakemake_executor_plugin_slurm.validation import (
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
 from sweepgate.base.slurm import Accepted
+
+# As Snakemake sets them for a job's command.
+THREAD_VARIABLES = (
+    *(f"{library}_NUM_THREADS" for library in ("OMP", "GOTO", "OPENBLAS", "MKL", "NUMEXPR")),
+    "VECLIB_MAXIMUM_THREADS",
+)
 
 
 def is_module(workflow: Any) -> bool:
@@ -146,11 +153,10 @@ class ExampleJob:
 
 
 def planned_jobs(workflow: Any, wanted: Callable[[Any], bool]) -> Iterator[ExampleJob]:
-    """One of each rule or group in the DAG, among the `wanted` jobs that go to the cluster."""
+    """One of each rule in the DAG, among the `wanted` jobs that go to the cluster."""
     jobs = (job for job in workflow.dag.needrun_jobs() if not job.is_local and wanted(job))
     for job in {job.rule.name: job for job in jobs}.values():
-        group = workflow.dag.get_job_group(job)
-        yield ExampleJob(group.groupid if group else job.name, (group or job).resources)
+        yield ExampleJob(job.name, job.resources)
 
 
 def later_jobs(workflow: Any, wildcards: Mapping[str, str]) -> Iterator[ExampleJob]:
@@ -160,6 +166,16 @@ def later_jobs(workflow: Any, wildcards: Mapping[str, str]) -> Iterator[ExampleJ
         if fits and "attempt" in rule.resources and not (rule.group or workflow.is_local(rule)):
             values, no_input = {"shard": "0", **wildcards}, type(rule.input)()
             yield ExampleJob(rule.name, rule.expand_resources(values, no_input, attempt=1))
+
+
+def without_snakemake(executor: Any, job: Any, command: str) -> str:
+    """The job's own command, after all that the executor puts before its call of Snakemake."""
+    before, _, _ = command.partition(f"{executor.get_python_executable()} -m snakemake ")
+    variables = dict.fromkeys(THREAD_VARIABLES, job.threads)
+    if folder := job.resources.get("tmpdir"):  # unless it is left to the node
+        variables["TMPDIR"] = folder
+    settings = shlex.join(f"{name}={value}" for name, value in variables.items())
+    return f"{before} env {settings} {job.shellcmd}"
 
 
 def sbatch_command(executor: Any, job: Any, log: Path, comment: str) -> str:

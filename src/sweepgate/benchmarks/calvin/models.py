@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from sweepgate.contracts.native import Array, Observation
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+COUNTED = ["seed", "sequence", "task", "outcome"]
 
 
 class CalvinModel:
@@ -66,33 +69,33 @@ def _row(position: Any, orientation: Any, gripper: Any) -> Array:
 
 def results_files(rollouts: pa.Table) -> dict[str, str]:
     """`results.json`, with a checkpoint for an epoch. Several suites get a file each."""
-    episodes: dict[tuple[Any, ...], list[dict[str, Any]]] = defaultdict(list)
-    key = ["suite", "checkpoint", "seed", "sequence"]
-    for row in rollouts.to_pylist():
-        if row["variant"] == "nominal":
-            episodes[tuple(row[name] for name in key)].append(row)
-    suites: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
-    for (suite, checkpoint, *_), rows in episodes.items():
-        checkpoints = suites[suite]
-        if all(row["outcome"] != "error" for row in rows):
-            checkpoints[checkpoint].append(rows)
+    import pyarrow.compute as pc
+
+    suites: dict[str, dict[str, Any]] = defaultdict(dict)
+    rollouts = rollouts.select(["suite", "checkpoint", "variant", *COUNTED])
+    nominal = pc.field("variant") == "nominal"
+    pairs = rollouts.group_by(["suite", "checkpoint"], use_threads=False).aggregate([])
+    for suite, name in zip(pairs["suite"].to_pylist(), pairs["checkpoint"].to_pylist()):
+        own = nominal & (pc.field("suite") == suite) & (pc.field("checkpoint") == name)
+        suites[suite].update((name, epoch) for epoch in _epoch(rollouts.filter(own)))
     return {
         "results.json" if len(suites) == 1 else f"results_{suite}.json": json.dumps(
-            {name: _epoch(played) for name, played in checkpoints.items()}, indent=1
+            epochs, indent=1
         )
-        for suite, checkpoints in suites.items()
+        for suite, epochs in suites.items()
     }
 
 
-def _epoch(episodes: list[list[dict[str, Any]]]) -> dict[str, Any]:
-    scores = np.array([sum(row["outcome"] == "success" for row in rows) for rows in episodes])
-    tasks: dict[str, dict[str, int]] = defaultdict(lambda: {"success": 0, "total": 0})
-    for rows in episodes:
-        for row in rows:
-            tasks[row["task"]]["success"] += row["outcome"] == "success"
-            tasks[row["task"]]["total"] += 1
-    return {
-        "avg_seq_len": scores.mean(),
-        "chain_sr": {k: (scores >= k).mean() for k in range(1, LENGTH + 1)},
-        "task_info": dict(sorted(tasks.items())),
-    }
+def _epoch(rollouts: pa.Table) -> Iterator[dict[str, Any]]:
+    """Of the episodes without an error, if there are any."""
+    rows = rollouts.select(COUNTED).to_pandas(strings_to_categorical=True)
+    rows = rows.assign(won=rows["outcome"] == "success", error=rows["outcome"] == "error")
+    rows = rows[~rows.groupby(["seed", "sequence"])["error"].transform("any")]
+    scores = rows.groupby(["seed", "sequence"])["won"].sum().to_numpy()
+    tasks = rows.groupby("task", observed=True)["won"].agg(success="sum", total="size")
+    if len(scores):
+        yield {
+            "avg_seq_len": scores.mean(),
+            "chain_sr": {k: (scores >= k).mean() for k in range(1, LENGTH + 1)},
+            "task_info": dict(sorted(tasks.to_dict("index").items())),
+        }

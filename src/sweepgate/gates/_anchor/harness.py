@@ -83,9 +83,8 @@ def once_a_series(
             write_text(folder / "outcome.json", redact(outcome.model_dump_json()))
     own = outcome.weights == run.keys.checkpoints[context.name].weights
     for number, fields in enumerate(outcome.findings):
-        finding = Finding(**fields, rollouts=rollouts * (number == 0))
-        whose = f"for {outcome.checkpoint}, of the same series, {finding.message}"
-        yield finding if own else replace(finding, message=whose)
+        finding = Finding(**fields) if own else Finding(**fields).shared_from(outcome.checkpoint)
+        yield replace(finding, rollouts=rollouts * (number == 0))
 
 
 @contextmanager
@@ -106,9 +105,9 @@ def _of_the_last(context: Context) -> Iterator[Context]:
     assert context.name
     checkpoints = context.campaign.checkpoints
     series = [n for n in context.series if checkpoints[n].anchor == context.checkpoint.anchor]
-    places = {name: (one.step or 0, n) for n, (name, one) in enumerate(checkpoints.items())}
+    places = context.run.series_of(context.name).checkpoints.index
     context.close()
-    if (name := max([context.name, *series], key=places.__getitem__)) == context.name:
+    if (name := max([context.name, *series], key=places)) == context.name:
         yield context
         return
     with closing(Context(context.run, name, context.cores)) as last:

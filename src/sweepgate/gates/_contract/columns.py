@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import log
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from sweepgate.contracts.linear import Linear, rounded
 from sweepgate.contracts.native import Array
@@ -100,7 +100,9 @@ def _assign(
         misfits.append(problem.misfits(values + offsets[-1]))
     negated = _handicapped(misfits[1]) < misfits[0]
     costs = np.where(negated, _handicapped(misfits[1]), misfits[0])
-    chosen = linear_sum_assignment(np.where(np.eye(size), costs, _handicapped(costs)))
+    chosen = scipy.optimize.linear_sum_assignment(
+        np.where(np.eye(size), costs, _handicapped(costs))
+    )
     edit = Linear(
         chosen[1],
         np.where(negated, scales[1], scales[0])[chosen],

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.optimize import least_squares
+import scipy
 
 from sweepgate.contracts import neighbours
 from sweepgate.contracts.edit import Repair, key_of
@@ -243,7 +243,7 @@ class InputSearch:
             return np.transpose([left(point + step) - here for step in STRIDE * unit]) / STRIDE
 
         unit = np.eye(ends[-1] * (1 + scaled))
-        found = least_squares(
+        found = scipy.optimize.least_squares(
             left,
             np.zeros(len(unit)),
             slopes,

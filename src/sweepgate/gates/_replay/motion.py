@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from sweepgate.base.errors import SweepgateError
 from sweepgate.contracts.linear import Linear, rounded
@@ -73,7 +73,7 @@ def solve(ours: Array, bare: Array, space: Actions) -> tuple[Linear, int]:
     own, theirs = (r.reshape(len(r), -1) for r in (ours[:, delay:], bare[:, : STEPS - delay]))
     sizes = [np.maximum(np.linalg.norm(each, axis=1), 1e-12) for each in (theirs, own)]
     cosines = theirs @ own.T / np.outer(*sizes)
-    rows, sources = linear_sum_assignment(-np.abs(cosines) - 1e-6 * np.eye(len(own)))
+    rows, sources = scipy.optimize.linear_sum_assignment(-np.abs(cosines) - 1e-6 * np.eye(len(own)))
     scales = cosines[rows, sources] * sizes[1][sources] / sizes[0]
     scales *= space.stride / space.stride[sources]
     plain = np.abs(np.abs(scales) - 1) < SAME_SCALE

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy
 
 from sweepgate.contracts.native import RobotState
 from sweepgate.gates.context import Context
@@ -28,7 +28,10 @@ def check_reports(context: Context) -> Iterator[Finding]:
 
 
 def _gap(ours: RobotState, bare: RobotState) -> str | None:
-    turn = Rotation.from_quat(ours.eef_quaternion) * Rotation.from_quat(bare.eef_quaternion).inv()
+    turn = (
+        scipy.spatial.transform.Rotation.from_quat(ours.eef_quaternion)
+        * scipy.spatial.transform.Rotation.from_quat(bare.eef_quaternion).inv()
+    )
     if turn.magnitude() > TOLERANCE:
         return f"the hand's orientation is turned by {np.degrees(turn.magnitude()):.0f}°"
     for part in ("eef_position", "gripper_joints", "joints"):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from sweepgate.contracts import images
 from sweepgate.contracts.native import Array, Camera, Orientation
@@ -54,7 +54,7 @@ def _fit(own: Array, theirs: Array, orientation: Orientation) -> tuple[float, Re
     common = np.flatnonzero((counts >= LEAST_AREA * len(own)) | (counts == counts.max()))
     shifts = np.array([np.median((theirs - own)[members == n], axis=0) for n in common])
     every = np.indices((256 // BIN,) * 3).reshape(3, -1).T
-    distances, nearest = KDTree(bins[common]).query(every)
+    distances, nearest = scipy.spatial.KDTree(bins[common]).query(every)
     table = (shifts[nearest] * (distances <= NEAR)[:, None]).reshape(*(256 // BIN,) * 3, 3)
     areas = counts[common] * (np.abs(shifts).max(axis=1) > OTHER)
     pixels = members == common[areas.argmax()]

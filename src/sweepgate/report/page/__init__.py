@@ -6,6 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sweepgate.base.files import write_text
 from sweepgate.base.manifest import Manifest
+from sweepgate.report.answer import answer
 from sweepgate.report.page import curves, findings, ranking, tasks, verdict, videos, words
 from sweepgate.report.page.sources import Sources
 
@@ -27,6 +28,8 @@ def write_page(path: Path, manifest: Manifest) -> None:
         verdict=verdict.judge(sources),
         findings=findings.arrange(sources.findings),
         rankings=rankings,
+        choices=[answer(row) for row in sources.best if row["series"]],
+        jobs=sources.rows("jobs"),
         training=curves.training(sources, rankings),
         heat_map=tasks.heat_map(sources),
         chains=curves.chains(sources, rankings),

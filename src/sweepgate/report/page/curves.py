@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, repeat
 
+from sweepgate.campaign.steps import training_step
 from sweepgate.report.page.plots import COLOURS, Curve, Plot, curve_plot
 from sweepgate.report.page.ranking import Ranking
 from sweepgate.report.page.sources import Row, Sources, grouped
-from sweepgate.report.page.steps import training_step
 from sweepgate.rollout.variants import NOMINAL, PERTURBED, curve_of
 
 MAX_PLOTS = 8  # of one section

@@ -43,8 +43,8 @@ def state_of(finding: Finding) -> str:
 
 def arrange(findings: Sequence[Finding]) -> Findings:
     alike: dict[tuple[str, str], dict[tuple[str | None, ...], list[Finding]]] = {}
-    for finding in sorted(findings, key=lambda finding: STATES.index(state_of(finding))):
-        said = finding.task, finding.message, finding.waiver
+    for finding in sorted(findings, key=lambda f: (STATES.index(state_of(f)), bool(f.tested_on))):
+        said = finding.task, finding.own_message, finding.waiver
         alike.setdefault((finding.gate, state_of(finding)), {}).setdefault(said, []).append(finding)
 
     drawable = {

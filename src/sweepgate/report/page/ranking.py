@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations, pairwise
 
 import pyarrow.compute as pc
 
+from sweepgate.analysis.candidates import ALL_PAIRS_UP_TO, Candidates
 from sweepgate.analysis.comparisons import HEADLINE
 from sweepgate.analysis.intervals import ALPHA
 from sweepgate.analysis.scores import RETURN
@@ -15,7 +15,6 @@ from sweepgate.report.page.plots import COLOURS
 from sweepgate.report.page.sources import Row, Sources, grouped
 from sweepgate.rollout.variants import NOMINAL
 
-ALL_PAIRS_UP_TO = 8  # checkpoints; of more, each meets the leader and the next in rank
 WEAKEST_TASKS = 3
 
 
@@ -41,6 +40,7 @@ class Ranking:
     places: list[Place]
     pairs: list[Row]  # comparisons, with `a` the higher in rank, and `decided`
     all_pairs: bool
+    best: Row | None  # of `best.parquet`
     weakest: list[Row]  # the leader's tasks with the most failures
     colours: dict[str, str]  # of the leading checkpoints, which the plots name
 
@@ -55,7 +55,7 @@ class Ranking:
 
     @property
     def leader(self) -> Place | None:
-        return self.places[0] if self.places[0].rank else None
+        return self.places[0] if self.best else None
 
     @property
     def rivals(self) -> list[Place]:
@@ -87,8 +87,18 @@ def _ranking(sources: Sources, rows: list[Row], comparisons: list[Row]) -> Ranki
         note for note in next(iter(notes.values())) if all(note in own for own in notes.values())
     ]
     values = {name: row["value"] for name, row in figures.items() if row["value"] is not None}
-    ranked = {name: value for name, value in values.items() if entries[name]["compared"]}
-    order = sorted(figures, key=lambda name: (name not in ranked, -values.get(name, -math.inf)))
+    may_win = Candidates.of(sources.manifest).may_win
+    ranked = {n: (may_win(n), round(v, 9)) for n, v in values.items() if entries[n]["compared"]}
+    best = next((r for r in sources.best if (r["series"], r["suite"]) == (None, suite)), None)
+    order = sorted(
+        figures,
+        key=lambda name: (
+            bool(best and name == best["checkpoint"]),
+            name in ranked,
+            ranked.get(name, (False, values.get(name, -math.inf))),
+        ),
+        reverse=True,
+    )
     pairs = {(row["a"], row["b"]): row for row in _both_ways(comparisons)}
 
     def place(name: str) -> Place:
@@ -108,8 +118,10 @@ def _ranking(sources: Sources, rows: list[Row], comparisons: list[Row]) -> Ranki
             sources.figure(name, suite, RETURN) if top else None,
         )
 
-    all_pairs, near = len(order) <= ALL_PAIRS_UP_TO, set(pairwise(order))
-    listed = [p for p in combinations(order, 2) if all_pairs or p[0] == order[0] or p in near]
+    all_pairs, places = len(order) <= ALL_PAIRS_UP_TO, {name: n for n, name in enumerate(order)}
+    listed = sorted(
+        (p for p in pairs if places[p[0]] < places[p[1]]), key=lambda p: [*map(places.get, p)]
+    )
     failing = [
         row
         for row in sources.task_rates
@@ -123,8 +135,9 @@ def _ranking(sources: Sources, rows: list[Row], comparisons: list[Row]) -> Ranki
         top,
         shared,
         [place(name) for name in order],
-        [pairs[pair] for pair in listed if pair in pairs],
+        [pairs[pair] for pair in listed],
         all_pairs,
+        best,
         sorted(failing, key=lambda row: row["value"])[:WEAKEST_TASKS],
         dict(zip(leading, COLOURS, strict=False)),
     )

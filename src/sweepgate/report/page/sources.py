@@ -42,6 +42,10 @@ class Sources:
         """The summary's rows for whole suites, in every variant."""
         return self.rows("summary", pc.field("task").is_null())
 
+    @cached_property
+    def best(self) -> list[Row]:
+        return self.rows("best")
+
     def by_task(self, metric: pc.Expression) -> list[Row]:
         nominal = pc.field("variant") == NOMINAL
         return self.rows("summary", pc.field("task").is_valid() & nominal & metric)

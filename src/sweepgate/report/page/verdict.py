@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from sweepgate.analysis.scores import repeated_seeds
 from sweepgate.gates import FIDELITY_GATES
 from sweepgate.gates.finding import Finding
 from sweepgate.report.page.findings import STATES, state_of
 from sweepgate.report.page.sources import Row, Sources, grouped
 from sweepgate.report.page.words import counted, listed
+from sweepgate.report.terminal import once_each
 
 TEACHER_GATE = "teacher_replay"  # skipped whole only if no teacher gave an episode
 
@@ -76,7 +76,7 @@ def _words(sources: Sources, gates: dict[str, str], untaught: bool) -> tuple[str
     if untaught:
         return "warn", "No gate blocks, but the setup was not checked against a teacher", tally
     if warning:
-        warned = [finding for finding in sources.findings if finding.verdict == "warn"]
+        warned = [finding for finding in once_each(sources.findings) if finding.verdict == "warn"]
         names = dict.fromkeys(finding.checkpoint for finding in warned)
         about = "" if None in names else f" about {listed(names)}"
         return "warn", f"No gate blocks, with {counted(len(warned), 'warning')}{about}", tally
@@ -101,9 +101,7 @@ def _among(rows: list[Row]) -> Row:
 
 
 def _repeated(sources: Sources) -> list[Row]:
-    if not (rollouts := sources.table("rollouts")):
-        return []
-    repeats = grouped(repeated_seeds(rollouts).to_pylist(), "checkpoint", "same_as", "suite")
+    repeats = grouped(sources.manifest["repeated_seeds"], "checkpoint", "same_as", "suite")
     by_suite = [
         {"checkpoint": name, "same_as": first, "suite": suite}
         | {"seeds": tuple(sorted({row["seed"] for row in rows}))}

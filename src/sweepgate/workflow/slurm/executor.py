@@ -33,6 +33,9 @@ class Supervision(Protocol):
 
     def owns(self, job: Any) -> bool: ...
 
+    def command_of(self, executor: Any, job: Any, command: str) -> str:
+        """In the place of Snakemake's own."""
+
     def succeeded(self, info: Any) -> None: ...
 
     def failed(self, info: Any, message: str | None) -> None: ...
@@ -96,6 +99,8 @@ class QueueingExecutor(RemoteExecutor):
 
     def run_job(self, job: Any) -> None:
         request, command = self.request_of(job), self.format_job_exec(job)
+        if self.supervisor:
+            command = self.supervisor.command_of(self, job, command)
         with self._guard:
             self._waiting[request].append((job, command))
 

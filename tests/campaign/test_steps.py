@@ -2,7 +2,7 @@
 
 import pytest
 
-from sweepgate.report.page.steps import training_step
+from sweepgate.campaign.steps import training_step
 
 
 @pytest.mark.parametrize(
