@@ -8,6 +8,7 @@ benchmark:
   cameras: [agentview]
 teacher:                        # actions known to solve the task; the gates replay them
   source: package://robosuite/models/assets/demonstrations/lift/demo.hdf5   # teleoperated
+  episodes: 1                   # of 480 steps; by default, the gates replay up to 4
   export: {horizon: full}       # how much of each episode training keeps
 seeds: [0]                      # this policy is deterministic, so more would only repeat it
 checkpoints:
@@ -26,4 +27,4 @@ checkpoints:
     expect: 0.8                 # the smoke gate blocks if its episodes reject this rate
   # mine:                       # `sweepgate init` writes a policy.py to start from
   #   policy: policy.py:load
-sweep: {shard_size: 10, gpus: 1}
+sweep: {gpus: 1}                # `goal: best` would stop the weaker checkpoints early

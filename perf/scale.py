@@ -4,8 +4,9 @@
     python perf/scale.py --seeds 50   # ten times that
 
 No episode is simulated: verdicts and shards are written directly, five rollouts an episode.
-Planning is `snakemake --dry-run` with every shard missing, and again with none. Aggregation is the
-job's own call, less the failure videos, whose number does not grow with the campaign.
+Planning is `snakemake --dry-run` with every shard missing, with none, and again. The
+second reads every shard, as the head does after a round. Aggregation is the job's own call,
+ less the failure videos, whose number does not grow with the campaign.
 """
 
 import argparse
@@ -21,9 +22,10 @@ import pyarrow as pa
 from sweepgate.base.tables import write_table
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.campaign.model import Campaign
+from sweepgate.contracts.native import Chunk
 from sweepgate.gates import FIDELITY_GATES, verdicts
 from sweepgate.gates.finding import Finding
-from sweepgate.rollout.record import Rollout
+from sweepgate.rollout.record import Rollout, pack_chunks
 from sweepgate.run.inputs import Record
 from sweepgate.run.planning import new_run
 from sweepgate.run.run import Run
@@ -34,7 +36,6 @@ SHARD_SIZE = 25
 AGGREGATE = """
 import pathlib, sys
 from sweepgate.report import aggregate
-from sweepgate.run.planning import new_run
 from sweepgate.run.run import Run
 aggregate.failure_videos = lambda *_: []
 aggregate.aggregate(Run.load(pathlib.Path(sys.argv[1])))
@@ -64,12 +65,15 @@ def write_shards(run: Run, action_bytes: int) -> None:
     last = template["subtask"].to_numpy() == 4
     for name in run.campaign.checkpoints:
         for seed in run.campaign.seeds:
+            actions = random.uniform(-1, 1, (len(rows), max(action_bytes // 28, 1), 7)).astype(
+                np.float32
+            )
             columns = {
                 "checkpoint": [name] * len(rows),
                 "seed": [seed] * len(rows),
                 "outcome": np.where(last & (random.random(len(rows)) < 0.3), "failure", "success"),
                 "trace_digest": [f"{n:016x}" for n in random.integers(2**63, size=len(rows))],
-                "actions": [random.bytes(action_bytes) for _ in rows],
+                "actions": [pack_chunks([Chunk(each)]) for each in actions],
             }
             table = pa.table(
                 {c: columns.get(c, template[c]) for c in store.SHARD.names}, schema=store.SHARD
@@ -125,6 +129,7 @@ def main() -> None:
         measure("planning, all missing", plan, folder)
         write_shards(run, arguments.action_bytes)
         measure("planning, none missing", plan, folder)
+        measure("planning again", plan, folder)
         measure("aggregating", [sys.executable, "-c", AGGREGATE, str(run.folder)], folder)
 
 

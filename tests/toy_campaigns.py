@@ -16,11 +16,13 @@ from support import ROOT
 
 import sweepgate
 from sweepgate.base.errors import SweepgateError
+from sweepgate.base.files import write_text
 from sweepgate.campaign.model import Campaign
 from sweepgate.gates.running import validate_run
 from sweepgate.report import aggregate as aggregating
 from sweepgate.run.planning import new_run
 from sweepgate.workflow.head import Head
+from sweepgate.workflow.job import RECEIPTS
 from sweepgate.workflow.preview import describe_reruns
 
 TOY = ROOT / "tests" / "toy.py"
@@ -150,4 +152,5 @@ def _workflow(campaign, job, site):
                 run_round(run, jobs, job)
         job("aggregate")
         aggregating.aggregate(run)
+        write_text(run.folder / RECEIPTS / "aggregate", "")
     head.finish(jobs_failed=False)

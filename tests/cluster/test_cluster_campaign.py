@@ -6,6 +6,7 @@ import campaigns
 import pytest
 from cluster_support import EXECUTORS, cued_campaign, jobs, on_cluster, shard_files
 from ruamel.yaml import YAML
+from watch_support import follow
 
 from sweepgate.base.digests import digest_of
 from sweepgate.campaign.model import Campaign
@@ -137,3 +138,12 @@ def test_no_sbatch_is_one_line(tmp_path, executor):
     assert done.returncode == 1
     assert "sweepgate: there is no `sbatch` on PATH" in done.stdout
     assert "Traceback" not in done.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.slurm("--nodes", "1", "--no-accounting")
+def test_the_best_is_found_on_a_cluster_as_the_checkpoints_come(project):
+    facts = follow(5, 3, "--profile", "slurm", sweep={"goal": "best"})
+    [best] = facts["best"]
+    scores = {row["checkpoint"]: (row["value"], row["n"]) for row in facts["scores"]}
+    assert len(scores) == 5 and scores[best] == (1, 30) and scores["step-0010"] == (0, 8)

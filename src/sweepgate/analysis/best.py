@@ -120,15 +120,17 @@ def _best(scores: Scores, candidates: Candidates, used: set[int]) -> Iterator[di
     if leader in candidates.partial or held["score"].isna().all():
         method, plain = PROVISIONAL, figure(own, ALPHA / candidates.looks)
         value, low = None, figure(own, ALPHA / candidates.looks / len(order))["low"]
+        high = plain["high"]
     else:
         # Luck only raises the highest score, so only the lower end allows for the rivals.
         method, plain = HELD_OUT if used else ALONE, figure(held, ALPHA)
         rivals = len(set(finalists).intersection(may_be_best))
         value, low = plain["value"], figure(held, ALPHA / rivals)["low"]
+        high = np.fmax(plain["high"], figure(own, ALPHA)["high"])
         if len(finalists) > 1 and (free := ~means.columns.isin(used)).sum() > 1:
             method, value = CROSS_VALIDATED, _cross_validated(means.loc[finalists].to_numpy(), free)
-            value = np.fmin(np.fmax(value, low), plain["high"])
-    figures = {"value": value, "low": low, "high": plain["high"], "observed": own["score"].mean()}
+            value = np.fmin(np.fmax(value, low), high)
+    figures = {"value": value, "low": low, "high": high, "observed": own["score"].mean()}
     yield {
         **{key: None if pd.isna(each) else float(each) for key, each in figures.items()},
         "checkpoint": leader,

@@ -106,6 +106,13 @@ class Context:
         """A glob of one checkpoint will match more."""
         return bool(self.series or self.run.series_of(str(self.name)).pattern)
 
+    @property
+    def is_early(self) -> bool:
+        """Its training went on, or is going on, so it may only have been too slow or too timid."""
+        series = self.run.series_of(name := str(self.name))
+        later = series.ordered and any(series.steps[n] > series.steps[name] for n in self.series)
+        return later or (self.run.watching and series.pattern is not None)
+
     @cached_property
     def evaluator(self) -> Evaluator:
         return Evaluator(self.runner, self.checkpoint, self.policy_log, self.guard.open)

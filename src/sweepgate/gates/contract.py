@@ -68,7 +68,8 @@ def _searched(context: Context, trials: Trials) -> Finding:
         evidence |= {"misfit": search.fits.declared.misfit, "plot": _plot(search)}
     if found.repair:
         declared = search.fits.declared.misfit if search.fits else None
-        finding = judge(search.moments.editor, found, declared, short, trials.has_verdict)
+        early = context.is_early and not (short or series.known_repairs(context))
+        finding = judge(search.moments.editor, found, declared, short, trials.has_verdict, early)
     blocks = bool(finding and finding.verdict == "fail")
     series.record(context, finding is None, found.repair if blocks else None)
     finding = finding or _nothing_found(context, trials, found)
@@ -77,9 +78,17 @@ def _searched(context: Context, trials: Trials) -> Finding:
 
 
 def judge(
-    editor: Editor, found: Found, misfit: float | None, falls_short: bool, has_verdict: bool
+    editor: Editor,
+    found: Found,
+    misfit: float | None,
+    falls_short: bool,
+    has_verdict: bool,
+    early: bool = False,
 ) -> Finding | None:
-    """None if the rollouts give no reason to name it. `misfit` is the declared contract's."""
+    """None if the rollouts give no reason to name it. `misfit` is the declared contract's.
+
+    `early`: a checkpoint that is little trained gains from a larger scale too.
+    """
     test, edits = found.test, edits_of(editor, found.repair)
     ours, theirs = test.both + test.losses, test.both + test.wins
     # A weak policy too may gain from another speed, crop or length of chunk.
@@ -131,6 +140,12 @@ def judge(
             "mending that would: hold it against the training code. If the contract is true, waive "
             "this gate."
         )
+    if early and expects != "expects":
+        message = (
+            f"the policy does better with {words}. {result}. Early in training that is common, so "
+            "it blocks only if the last checkpoint shows it too"
+        )
+        return Finding("warn", message, "sensitivity", task, evidence)
     if test.confirmed and has_verdict:
         message = (
             f"the policy {expects} {words}. {result} (p = {test.p:.2g}).{estimated} Write {fix}"

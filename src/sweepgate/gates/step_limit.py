@@ -57,7 +57,10 @@ def check(context: Context) -> Iterator[Finding]:
     too_short = bool(taught and failing) and not any(
         trials.won(trials.declared(s)) for s in trials.tally if s.subtasks[0].task in failing
     )
-    yield judge(seen, test, too_short, "contract" if resolution.max_steps else "benchmark")
+    finding = judge(seen, test, too_short, "contract" if resolution.max_steps else "benchmark")
+    if finding.verdict == "fail" and context.is_early and not too_short:  # it may only be slow
+        finding = replace(finding, verdict="warn", kind="sensitivity")
+    yield finding
 
 
 def judge(seen: str, test: PairedSignTest | None, too_short: bool, section: str) -> Finding:

@@ -19,6 +19,7 @@ from sweepgate.gates.running import review_sweep
 from sweepgate.run.run import Run
 from sweepgate.sweep import breaker, store
 from sweepgate.sweep.attempts import read_errors
+from sweepgate.sweep.cache import collect_planned
 from sweepgate.sweep.episodes import Episode
 from sweepgate.sweep.order import Planned
 from sweepgate.sweep.outcomes import Outcomes
@@ -116,7 +117,7 @@ def _collect(
                     "Run the same command again"
                 )
             continue
-        collected = store.collect(store.shard_files(run, name), planned, name)
+        collected = collect_planned(run, name, planned)
         keep(collected.rollouts)
         own = Outcomes.of(collected, run.id)
         if (held := held + collected.rollouts.nbytes) > MOST_HELD_BYTES:

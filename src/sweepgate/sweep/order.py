@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sweepgate.base.digests import digest_of
 from sweepgate.contracts.native import Array
 from sweepgate.gates.spread import spread
 from sweepgate.run.run import Run
@@ -70,6 +71,10 @@ class Planned(Episodes):
         rank = {start: number for number, start in enumerate(self.starts)}
         self.start = np.array([rank[each.suite, each.sequence] for each in self.all])
         self.nominal = np.array([each.variant == NOMINAL for each in self.all])
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of(self.all)
 
     def first(self, starts: int) -> Array:
         """Whether each episode is a nominal one of the first starts."""

@@ -10,8 +10,6 @@ from sweepgate.contracts.native import Array
 from sweepgate.sweep.order import Planned
 from sweepgate.sweep.store import Collected
 
-COLUMNS = ["return"]  # that are read beside the store's keys
-
 
 @dataclass(frozen=True)
 class Outcomes:

@@ -9,9 +9,10 @@ from sweepgate.contracts.native import Array
 from sweepgate.gates import series, verdicts
 from sweepgate.gates.running import GATED
 from sweepgate.run.run import Run
-from sweepgate.sweep import breaker, store
+from sweepgate.sweep import breaker
+from sweepgate.sweep.cache import collect_planned
 from sweepgate.sweep.order import Planned
-from sweepgate.sweep.outcomes import COLUMNS, Outcomes
+from sweepgate.sweep.outcomes import Outcomes
 from sweepgate.sweep.plan import CheckpointPlan, pack
 from sweepgate.sweep.rounds import judge_zeros, select, trial_round
 
@@ -31,8 +32,7 @@ class Planner:
 
     def outcomes(self, name: str) -> Outcomes:
         if name not in self._outcomes:
-            files = store.shard_files(self._run, name)
-            collected = store.collect(files, self.planned, name, COLUMNS)
+            collected = collect_planned(self._run, name, self.planned)
             self._outcomes[name] = Outcomes.of(collected, self._run.id)
         return self._outcomes[name]
 

@@ -11,6 +11,7 @@ from sweepgate.base import tables
 from sweepgate.gates import verdicts
 from sweepgate.run.run import Run
 from sweepgate.sweep import store
+from sweepgate.sweep.cache import collect_planned
 from sweepgate.sweep.episodes import episode_of, errored
 from sweepgate.sweep.jobs import job_state
 from sweepgate.sweep.journal import Journal, journals
@@ -45,7 +46,7 @@ def progress(run: Run) -> dict[str, CheckpointProgress]:
 
 def _progress(run: Run, name: str, planned: Planned) -> CheckpointProgress:
     label = store.label_of(verdicts.clearance(run, name))
-    filed = store.collect(store.shard_files(run, name), planned, name)
+    filed = collect_planned(run, name, planned)
     journaled = {
         episode: rows
         for journal in journals(run, name)

@@ -36,7 +36,6 @@ from sweepgate.sweep.worker import Done, JobWorkers, Task
 logger = logging.getLogger(__name__)
 
 LOG_TAIL_BYTES = 1000
-SHARD_COLUMNS = [name for name in store.SHARD.names if name not in store.KEYS]
 
 
 def run_shard(
@@ -220,7 +219,7 @@ class _Shard:
         named = partial(store.shard_path, self.run, self.name, label=self.label)
         paths = filter(Path.exists, map(named, shards))
         for path in paths:
-            collected = store.collect([path], Episodes(self.episodes), self.name, SHARD_COLUMNS)
+            collected = store.collect([path], Episodes(self.episodes), self.name, actions=True)
             rows = collected.rollouts.to_pylist()
             yield from (list(own) for _, own in groupby(rows, lambda row: episode_of([row])))
 

@@ -28,7 +28,6 @@ logger = logging.getLogger(__name__)
 
 SHARD = tables.ROLLOUTS.append(pa.field("actions", pa.binary()))
 ORIGIN_KEY = "sweepgate.origin"
-KEYS = ["checkpoint", *Episode._fields, "subtask", "subtasks", "outcome"]
 SAMPLED = ["task", "instruction", "outcome", "steps", "actions"]
 SAMPLE = 500  # rollouts whose actions are looked at: enough to show what strikes one in thirty
 
@@ -160,23 +159,22 @@ def renamed(table: pa.Table, checkpoint: str) -> pa.Table:
 
 
 def collect(
-    paths: Iterable[Path], wanted: Episodes, checkpoint: str, columns: list[str] | None = None
+    paths: Iterable[Path], wanted: Episodes, checkpoint: str, actions: bool = False
 ) -> Collected:
     """The wanted episodes, in their order, under the name that their checkpoint has now.
 
     Two files hold one episode when an error was tried again, or when a job outlived the run that
     started it. The first result stands, whatever its outcome; failing that, the latest error.
-
-    With `columns`, each file is checked to its last page, and they are kept beside those of `KEYS`.
     """
-    kept = tables.ROLLOUTS.names if columns is None else KEYS + columns
-    read = read_shards(paths, actions=columns is not None)
+    schema = SHARD if actions else tables.ROLLOUTS
+    names = schema.names
+    # The actions are read in any case, since a file counts only if it is sound to its last page.
     shards = sorted(
-        ((path, origin_of(shard), shard.select(kept)) for path, shard in read),
+        ((path, origin_of(shard), shard.select(names)) for path, shard in read_shards(paths, True)),
         key=lambda each: each[1]["run"],
     )
     found = Found(wanted, [path for path, _, _ in shards])
-    everything = pa.concat_tables([SHARD.empty_table().select(kept), *(s for _, _, s in shards)])
+    everything = pa.concat_tables([schema.empty_table(), *(s for _, _, s in shards)])
     if not len(everything):
         return Collected(everything, found, {})
     everything, sizes = everything.combine_chunks(), [len(shard) for _, _, shard in shards]

@@ -1,11 +1,14 @@
 """What a run would do and why, before it does."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
 from sweepgate.base.words import listed
 from sweepgate.gates import DRAWING_JOB, series, verdicts
 from sweepgate.sweep.plan import describe_plan
 from sweepgate.workflow.schedule import Round, Schedule
+
+JOBS_LISTED = 500  # of the sweep: Snakemake takes a dozen lines and 3 ms for each
 
 
 def describe_reruns(reruns: Mapping[str, str]) -> list[str]:
@@ -25,7 +28,11 @@ class Preview:
                 own = series.most_telling_first(run, names)[:1]
             gates += own
         plans = schedule.planner.next_round(run.on_disk, schedule.slots, trials=False)
-        self.jobs = Round(bool(schedule.unpassed), gates, plans=plans)
+        self._plans, shown, room = plans, [], JOBS_LISTED
+        for plan in plans:
+            shown.append(plan.model_copy(update={"jobs": dict(islice(plan.jobs.items(), room))}))
+            room -= len(shown[-1].jobs)
+        self.jobs = Round(bool(schedule.unpassed), gates, plans=shown)
 
     def lines(self) -> Iterator[str]:
         schedule, run = self._schedule, self._schedule.run
@@ -37,11 +44,13 @@ class Preview:
             yield f"The gates of {names} would run: {reason}."
         for name, waiting in run.waiting.items():
             yield f"{name} would wait: {waiting.reason}."
-        if self.jobs.plans:
+        if self._plans:
             sweep = run.campaign.sweep
             yield describe_plan(
-                self.jobs.plans, sweep, "The next round" if sweep.goal == "best" else "The sweep"
+                self._plans, sweep, "The next round" if sweep.goal == "best" else "The sweep"
             )
+        if len(self.jobs.shards) < sum(len(plan.jobs) for plan in self._plans):
+            yield f"Snakemake lists and counts only the first {JOBS_LISTED} of those jobs."
         yield f"The tables and the report would be written to {run.results}."
 
 

@@ -46,7 +46,13 @@ class Schedule:
         self.run = run
         self.slots = 1  # jobs of the sweep that are known to run at once
         self.unpassed = verdicts.unpassed_gates(run)
-        self._blocked_with_their_series: set[str] = set()
+        # No job is to run their gates. Under --watch, the last run tries again what has blocked.
+        self._left_blocked = {
+            name
+            for name in run.on_disk * run.watching
+            if series.is_own(findings := verdicts.checkpoint_findings(run, name))
+            and any(finding.blocks for finding in findings)
+        }
         self.gate_rounds: list[Round] = []
         self.sweep_rounds: list[Round] = []
 
@@ -79,7 +85,7 @@ class Schedule:
         return [name for each in self.gate_rounds for name in each.gates]
 
     def _unchecked(self) -> list[str]:
-        done = {*self._tried(), *self._blocked_with_their_series}
+        done = {*self._tried(), *self._left_blocked}
         return [name for name in self.run.on_disk if name not in done and self.why_gates(name)]
 
     def _next_gates(self) -> Round:
@@ -115,15 +121,18 @@ class Schedule:
     def _gates_of(self, names: list[str], tried: list[str]) -> tuple[list[str], list[str]]:
         """Of one group: those that get all gates now, and those that get their own in a job."""
         run, names = self.run, series.most_telling_first(self.run, names)
-        if own := [name for name in names if series.needs_own_gates(run, name)]:
-            return own, []
         leads, one_run = series.leads_of(run, names[0]), run.series_of(names[0]).is_one_run
+        own = [name for name in names if series.needs_own_gates(run, name)]
+        if own and (leads or not one_run):
+            return own, []
         blocks = [series.blocking_gate(run, name) for name in tried]
         if any(blocks) and not one_run:  # they need not have been trained alike
             return names, []
         tries = 1 if any(lead.run != run.id for lead in leads) else series.TRIES
         if (not leads or leads[0].clearance.weak) and len(tried) < tries:
-            return [names[len(names) // 2 if tried else 0]], []  # its best may be in the middle
+            return [
+                names[(len(names) - 1) // 2 if tried else 0]
+            ], []  # its best may be in the middle
         if leads:  # its first job cannot be planned until a verdict says which shards count
             return [], [
                 n
@@ -133,7 +142,7 @@ class Schedule:
             ]
         if len(set(blocks)) == 1 and blocks[0]:
             series.share_block(run, tried[0], names)
-            self._blocked_with_their_series.update(names)
+            self._left_blocked.update(names)
             return [], []
         return names, []
 

@@ -113,9 +113,15 @@ def judge(
     # A failure is longer, and so has more chance to show anything.
     queries = int(np.median([len(each.chunks) for each in won]))
     for sign in SIGNS:
-        bad, good = (sum(sign.shows(r.chunks[:queries], space) for r in own) for own in (lost, won))
-        apart = bad >= IN_FAILURES * len(lost) and good <= IN_SUCCESSES * len(won)
-        if apart and (p := fisher(bad, len(lost), good, len(won))) < SIGNIFICANT:
+        if (bad := sum(sign.shows(r.chunks[:queries], space) for r in lost)) < IN_FAILURES * len(
+            lost
+        ):
+            continue
+        good = sum(sign.shows(r.chunks[:queries], space) for r in won)
+        if (
+            good <= IN_SUCCESSES * len(won)
+            and (p := fisher(bad, len(lost), good, len(won))) < SIGNIFICANT
+        ):
             message = (
                 f"{bad} of {len(lost)} failures show {sign.words} in their first {queries} "
                 f"queries, and {good} of {len(won)} successes (p = {p:.1g}). {OF_THE_POLICY}"
