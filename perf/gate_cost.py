@@ -1,9 +1,9 @@
-"""CPU time of every gate, each job in its own process as in the workflow.
+"""CPU time of every gate: each fidelity gate in a process of its own, and then a checkpoint's.
 
 python perf/gate_cost.py config/examples/calvin.yaml --sample 50
 
 With `--sample`, it also plays that many sequences of the first checkpoint, and gives the gates'
-share of a sweep of 3 such checkpoints × 3 seeds × the campaign's sequences.
+share of a sweep of a series of 3 checkpoints × 3 seeds × the campaign's sequences.
 """
 
 import argparse
@@ -23,15 +23,18 @@ from sweepgate.run.planning import new_run
 CHECKPOINTS, SEEDS = 3, 3
 JOB = """
 import pathlib, sys
-from sweepgate.gates import running
-from sweepgate.run.planning import new_run
+from sweepgate.gates import registry, running
 from sweepgate.run.run import Run
-getattr(running, sys.argv[1])(Run.load(pathlib.Path(sys.argv[2])), sys.argv[3])
+run, name = Run.load(pathlib.Path(sys.argv[1])), sys.argv[2]
+if name in run.campaign.checkpoints:
+    running.run_checkpoint_gates(run, name)
+else:
+    running.run_campaign_gates(run, [registry.BY_ID[name]])
 """
 
 
-def cost(run, function, name, path):
-    child = subprocess.Popen([sys.executable, "-c", JOB, function, run.folder, name])
+def cost(run, name, path):
+    child = subprocess.Popen([sys.executable, "-c", JOB, run.folder, name])
     _, _, usage = os.wait4(child.pid, 0)
     findings, seconds = verdicts.read_findings(path(run, name)), usage.ru_utime + usage.ru_stime
     print(f"{name}: {seconds:.1f} CPU-seconds, {sum(f.rollouts for f in findings)} rollouts")
@@ -60,13 +63,11 @@ def main():
         run = new_run(load_campaign(options.campaign), Path(folder))
         run.save()
         run.logs.mkdir(parents=True)
-        once = sum(
-            cost(run, "run_fidelity_gate", g, verdicts.fidelity_path) for g in FIDELITY_GATES
-        )
+        once = sum(cost(run, g, verdicts.fidelity_path) for g in FIDELITY_GATES)
         if options.sample:
             name = next(iter(run.campaign.checkpoints))
-            each = cost(run, "run_checkpoint_gates", name, verdicts.checkpoint_path)
-            gates = once + CHECKPOINTS * each
+            each = cost(run, name, verdicts.checkpoint_path)
+            gates = once + each
             sweep = CHECKPOINTS * SEEDS * sweep_seconds(run, name, options.sample)
             print(f"gates {gates:.0f} CPU-seconds, sweep {sweep:.0f}: {gates / sweep:.2%}")
 

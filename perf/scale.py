@@ -4,9 +4,9 @@
     python perf/scale.py --seeds 50   # ten times that
 
 No episode is simulated: verdicts and shards are written directly, five rollouts an episode.
-Planning is `snakemake --dry-run` with every shard missing, with none, and again. The
-second reads every shard, as the head does after a round. Aggregation is the job's own call,
- less the failure videos, whose number does not grow with the campaign.
+Planning is `snakemake --dry-run` with every shard missing, and again with none. Between the two,
+the shards are read, as the head process reads them once after their round. Aggregation is the job's
+own call, less the failure videos, whose number does not grow with the campaign.
 """
 
 import argparse
@@ -33,6 +33,12 @@ from sweepgate.sweep import store
 from sweepgate.sweep.episodes import Episode, to_rows
 
 SHARD_SIZE = 25
+READ = """
+import pathlib, sys
+from sweepgate.run.run import Run
+from sweepgate.sweep.planner import Planner
+assert not Planner(Run.load(pathlib.Path(sys.argv[1]))).next_round()
+"""
 AGGREGATE = """
 import pathlib, sys
 from sweepgate.report import aggregate
@@ -128,8 +134,8 @@ def main() -> None:
         ]
         measure("planning, all missing", plan, folder)
         write_shards(run, arguments.action_bytes)
+        measure("reading the shards", [sys.executable, "-c", READ, str(run.folder)], folder)
         measure("planning, none missing", plan, folder)
-        measure("planning again", plan, folder)
         measure("aggregating", [sys.executable, "-c", AGGREGATE, str(run.folder)], folder)
 
 

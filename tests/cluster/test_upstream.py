@@ -28,7 +28,6 @@ RELIED_ON = {
     "snakemake.workflow:Workflow.is_local": "6d623721",
     "snakemake.api:DAGApi.execute_workflow": "525655b9",
     "snakemake.dag:DAG.update_needrun": "2cc7fc07",
-    "snakemake.dag:DAG.get_job_group": "2ccb5455",
     "snakemake.jobs:Job.attempt": "96ea0096",
     "snakemake.jobs:GroupJob.attempt": "3a12a7cd",
     "snakemake.rules:Rule.expand_resources": "bd366635",

@@ -139,7 +139,9 @@ def test_a_series_pays_for_the_search_once():
         return [gate(own, checkpoint=f"a-{step}", run=run) for step in (2, 1)]
 
     (last, most), (first, fewer) = costs({"one/1.pt": "weak 1", "one/2.pt": "weak 2"})
-    assert fewer == 8 < most and "The later checkpoint a-2" in first.message
+    assert fewer > 8 and "The later checkpoint" not in first.message  # that was too weak to tell
+    (last, most), (first, fewer) = costs({"mid/1.pt": "weak 1", "mid/2.pt": "sound 2"})
+    assert fewer == 8 and "The later checkpoint a-2" in first.message
     (last, most), (first, fewer) = costs({"two/1.pt": "signs 1", "two/2.pt": "signs 2"})
     assert last.blocks and first.evidence["yaml"] == last.evidence["yaml"] and fewer < most
 

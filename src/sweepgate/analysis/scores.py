@@ -82,8 +82,9 @@ def repeated_seeds(rollouts: pa.Table) -> pa.Table:
     first = pc.min(rollouts["sequence"])
     opening = traced.filter((pc.field("sequence") == first) & (pc.field("subtask") == 0))
     groups = len(traced.select(GROUP).group_by(GROUP).aggregate([]))
+    distinct = len(opening.group_by([*GROUP, "trace_digest"]).aggregate([])) == len(opening)
     # Most often the first sequence shows that none is, and the other traces need not be read.
-    if len(opening.group_by(GROUP).aggregate([])) == groups and not len(_repeated(opening)):
+    if distinct and len(opening.group_by(GROUP).aggregate([])) == groups:
         return REPEATED_SEEDS.empty_table()
     return _repeated(traced)
 

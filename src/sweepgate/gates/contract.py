@@ -71,7 +71,7 @@ def _searched(context: Context, trials: Trials) -> Finding:
         early = context.is_early and not (short or series.known_repairs(context))
         finding = judge(search.moments.editor, found, declared, short, trials.has_verdict, early)
     blocks = bool(finding and finding.verdict == "fail")
-    series.record(context, finding is None, found.repair if blocks else None)
+    series.record(context, finding is None and trials.rate > WEAK, found.repair if blocks else None)
     finding = finding or _nothing_found(context, trials, found)
     weak = Clearance(weak=trials.rate <= WEAK)
     return replace(finding, evidence={**evidence, **finding.evidence}, clearance=weak)

@@ -26,15 +26,16 @@ def collect_planned(run: Run, name: str, planned: Planned) -> store.Collected:
     files = store.shard_files(run, name)
     if len(files) < WORTH_KEEPING:
         return store.collect(files, planned, name)
-    path = run.results / FOLDER / f"{run.keys.checkpoints[name].episodes}.parquet"
+    path = run.results / FOLDER / f"{name}.parquet"
     key = digest_of(name, planned.digest, [(file.name, signature(str(file))) for file in files])
     with suppress(SweepgateError):
         table = tables.read_table(path)
         if (note := json.loads(table.schema.metadata[NOTE.encode()]))["key"] == key:
             return _restored(table, note, planned, files[0].parent)
     collected = store.collect(files, planned, name)
-    with suppress(OSError):
-        _keep(collected, path, key)
+    if run.folder.exists():  # a dry run writes nothing
+        with suppress(OSError):
+            _keep(collected, path, key)
     return collected
 
 

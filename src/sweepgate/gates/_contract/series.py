@@ -13,7 +13,7 @@ from sweepgate.gates.context import Context
 
 
 class Searched(Strict):
-    settled: bool  # it scores well as declared, or the whole search has found nothing
+    settled: bool  # it succeeds often enough as declared to show a fault, and shows none
     repair: list[tuple[tuple[str, ...], Any]] = []  # one that rollouts have confirmed
 
 
