@@ -12,6 +12,7 @@ from snakemake.cli import get_argument_parser
 from support import ROOT
 
 from sweepgate import cli
+from sweepgate.cli.run import split_flags
 
 snakemake_parser = cache(get_argument_parser)
 COMMAND = re.compile(r"(?:^|[\s/])((?:sweepgate|snakemake|make|python -m) [^&|;>\n]*)")
@@ -22,7 +23,7 @@ def check(monkeypatch):
     """Parses each command of a text as it would be parsed, and runs none."""
     for name in cli.COMMANDS:
         module = importlib.import_module(f"{cli.__name__}.{name}")
-        monkeypatch.setattr(module, "run", lambda given: snakemake(getattr(given, "flags", [])))
+        monkeypatch.setattr(module, "run", passed_on)
 
     def commands(text):
         text = re.sub(r"(^|\s)#.*", "", text.replace("\\\n", " "))
@@ -32,6 +33,10 @@ def check(monkeypatch):
                     one(shlex.split(command))
 
     return commands
+
+
+def passed_on(given):
+    return snakemake(split_flags(getattr(given, "flags", []))[1])
 
 
 def snakemake(flags):

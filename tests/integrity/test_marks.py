@@ -84,7 +84,7 @@ def test_the_tables_follow_the_installed_analysis(monkeypatch):
 
     with monkeypatch.context() as older:
         older.setattr(planning, "installed_digest", lambda: "older")
-        older.setattr("sweepgate.analysis.intervals.Z", 1.0)
+        older.setattr("sweepgate.analysis.intervals.wilson", lambda rate, *_: (rate, rate))
         before = interval(evaluate(toy(PAIR)))
     outcome = evaluate(toy(PAIR))
     assert outcome.jobs == ["aggregate"]

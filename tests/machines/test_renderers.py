@@ -83,13 +83,13 @@ def test_the_first_shard_takes_them_again_if_the_head_cannot_tell(on):
     assert (moved.status, moved.scores) == (0, {"a": 0.8}) and "gates a" not in moved.jobs
 
 
-def test_episodes_of_the_other_renderer_are_then_left_out(on):
+def test_episodes_of_the_other_renderer_are_then_played_again(on):
     on(CPU)
     evaluate(filmed())
     on(GPU)
     moved = evaluate(filmed(seeds=[0, 1]))
-    assert (moved.status, moved.scores) == (1, {}) and "from another renderer" in moved.said
-    assert evaluate(filmed(seeds=[0, 1])).scores == {"a": 0.8}
+    assert (moved.status, moved.scores, moved.figures["a"].n) == (0, {"a": 0.8}, 20)
+    assert renderers_of(moved.results) == {GPU}
 
 
 def test_finished_results_stand_on_another_machine(on):

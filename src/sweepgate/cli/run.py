@@ -31,14 +31,18 @@ def _add_own_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def split_flags(flags: list[str]) -> tuple[argparse.Namespace, list[str]]:
+    """Ours, and Snakemake's."""
+    parser = argparse.ArgumentParser("sweepgate run", allow_abbrev=False, add_help=False)
+    _add_own_flags(parser)
+    return parser.parse_known_args(flags)
+
+
 def run(arguments: argparse.Namespace) -> int:
     from sweepgate.campaign.load import load_campaign
     from sweepgate.workflow.software import METHODS
 
-    _add_own_flags(
-        parser := argparse.ArgumentParser("sweepgate run", allow_abbrev=False, add_help=False)
-    )
-    own, flags = parser.parse_known_args(arguments.flags)
+    own, flags = split_flags(arguments.flags)
     moved = any(flag.partition("=")[0] in ("-d", "--directory") for flag in flags)
     if own.until_file and not own.watch:
         raise SweepgateError("--until-file ends a --watch: give both")
