@@ -17,4 +17,4 @@ rule all:
 
 rule gates:
     input:
-        all_gates,
+        [gates_of(each) for each in RUNS],

@@ -17,13 +17,11 @@ from support import ROOT
 import sweepgate
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import write_text
-from sweepgate.campaign.model import Campaign
-from sweepgate.gates.running import validate_run
+from sweepgate.campaign.load import campaigns_of
 from sweepgate.report import aggregate as aggregating
-from sweepgate.run.planning import new_run
-from sweepgate.workflow.head import Head
+from sweepgate.report import joined
+from sweepgate.workflow.head import plan
 from sweepgate.workflow.job import RECEIPTS
-from sweepgate.workflow.preview import describe_reruns
 
 TOY = ROOT / "tests" / "toy.py"
 # It needs numpy alone, so that it runs in any interpreter.
@@ -125,6 +123,7 @@ def evaluate(campaign=None, before=lambda job: None, page=False, site=None):
             sys.stdout = sys.stderr = said.open("w", buffering=1)
             if not page:
                 aggregating._write_page = lambda folder, _: folder / "gates.parquet"
+                joined._write_page = lambda folder, *_: folder / "gates.parquet"
             try:
                 _workflow(campaign or toy(), job, site)
             except SweepgateError as error:
@@ -138,19 +137,25 @@ def evaluate(campaign=None, before=lambda job: None, page=False, site=None):
 
 
 def _workflow(campaign, job, site):
-    run = new_run(Campaign.model_validate(campaign)).model_copy(update={"site": site})
-    validate_run(run)
-    head = Head(run)
-    print(*describe_reruns(run.reruns), sep="\n")
+    head = plan(campaigns_of(campaign, "the campaign"), None)
+    for each in head.runs:
+        each.run = each.schedule.run = each.run.model_copy(update={"site": site})
     head.begin()
-    if not head.schedule.up_to_date:
-        run.logs.mkdir(parents=True)
-        for stage in "gates", "sweep":
-            for jobs in itertools.takewhile(
-                bool, (head.round(stage, n) for n in itertools.count())
-            ):
-                run_round(run, jobs, job)
-        job("aggregate")
-        aggregating.aggregate(run)
-        write_text(run.folder / RECEIPTS / "aggregate", "")
+    for each in head.runs:
+        if not each.schedule.up_to_date:
+            _jobs(each, lambda name, label=each.run.label: job(f"{label}: " * head.joins + name))
+    if head.joins and not head.up_to_date:
+        job("join")
+        joined.join(head.results, run := head.wildcards["run"])
+        write_text(head.results / ".runs" / run / RECEIPTS / "join", "")
     head.finish(jobs_failed=False)
+
+
+def _jobs(head, job):
+    head.run.logs.mkdir(parents=True)
+    for stage in "gates", "sweep":
+        for jobs in itertools.takewhile(bool, (head.round(stage, n) for n in itertools.count())):
+            run_round(head.run, jobs, job)
+    job("aggregate")
+    aggregating.aggregate(head.run)
+    write_text(head.receipt, "")

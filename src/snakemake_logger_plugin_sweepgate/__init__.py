@@ -15,6 +15,7 @@ STAGES = {
     "fidelity_gates": "Running the fidelity gates",
     "checkpoint_gates": "Running the gates of {name}",
     "aggregate": "Writing the tables and the report",
+    "join": "Joining the benchmarks' tables",
 }
 # The last words of a run name a failed job's cause and its log.
 NOISE = ("RuleException", "Exiting because a job execution failed", "At least one job did not")
@@ -37,9 +38,11 @@ class LogHandler(LogHandlerBase):
             return self.format(record)
         if event == LogEvent.JOB_INFO:  # the head counts the episodes of the shards
             wildcards = dict(facts["wildcards"])
+            line = STAGES.get(facts["rule_name"], "").format(**wildcards)
             if wildcards.get("name") == DRAWING_JOB:
-                return "Running the campaign's gates that draw"
-            return STAGES.get(facts["rule_name"], "").format(**wildcards)
+                line = "Running the campaign's gates that draw"
+            label = wildcards.get("campaign", "").split("/")[2:]  # if it has several benchmarks
+            return f"[{label[0]}] {line}" if line and label else line
         if event == LogEvent.JOB_ERROR:
             return f"A job failed; see {', '.join(facts['log'])}"
         if record.levelno < logging.WARNING:

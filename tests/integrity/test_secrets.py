@@ -39,7 +39,7 @@ def own_environment(monkeypatch):
 
 
 def hidden(**keys):
-    return hide_secrets(Campaign.model_validate(toy({"a": keys}))).checkpoints["a"]
+    return hide_secrets(Campaign.model_validate(toy({"a": keys})), "test").checkpoints["a"]
 
 
 @pytest.mark.parametrize(

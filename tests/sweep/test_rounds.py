@@ -141,7 +141,7 @@ def test_small_shards_of_a_series_share_a_job_that_fits(project):
     missing = dict.fromkeys(run.on_disk, Planned(run).all[:10])
 
     def jobs(cost, slots=1):
-        plans = pack(run, missing, dict.fromkeys(missing, cost), 100, slots)
+        plans = pack(run, missing, dict.fromkeys(missing, cost), dict.fromkeys(missing, 100), slots)
         return sorted(1 + len(others) for plan in plans for others in plan.jobs.values())
 
     assert jobs(Cost(0.1, 0.1)) == [10] and jobs(Cost(0.1, 0.1), slots=2) == [5, 5]

@@ -48,7 +48,9 @@ def taker(monkeypatch):
     write(
         {"run/gain.txt": 1, "run/1.pt": 0.3, "run/1.extra": 0.1, "run/2.pt": 0.8, "run/2.extra": 0}
     )
-    return Taker(Campaign.model_validate(toy({"step": {"weights": "run/*.pt"}})))
+    return Taker(
+        Campaign.model_validate(toy({"step": {"weights": "run/*.pt"}})), Path("results/test")
+    )
 
 
 def take(taker):

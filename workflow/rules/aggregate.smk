@@ -19,6 +19,25 @@ rule aggregate:
         CPU_JOB
 
 
+rule join:
+    input:
+        each_aggregated,
+    output:
+        touch(f"{RECEIPTS}/join"),
+    log:
+        f"{LOGS}/join.log",
+    wildcard_constraints:
+        campaign=WHOLE,
+    params:
+        python=sys.executable,
+    localrule: True
+    conda:
+        head_environment
+    shell:
+        "{params.python:q} -P -m sweepgate.report.joined"
+        " results/{wildcards.campaign} {wildcards.run} 2> {log:q}"
+
+
 # Once the marker is there, it has no rule, since its input's name is new in each run.
 if HEAD and not HEAD.alone and not HEAD.passed_marker.exists():
 
@@ -27,6 +46,8 @@ if HEAD and not HEAD.alone and not HEAD.passed_marker.exists():
             aggregated,
         output:
             touch("results/{campaign}/.passed/{identity}"),
+        wildcard_constraints:
+            campaign=WHOLE,
         params:
             python=sys.executable,
         localrule: True

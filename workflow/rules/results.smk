@@ -18,6 +18,8 @@ rule report_page:
         update(f"{RESULTS}/manifest.json"),
     log:
         ".snakemake/sweepgate/{campaign}/report_page.log",
+    wildcard_constraints:
+        campaign=WHOLE,
     localrule: True
     conda:
         head_environment
@@ -32,11 +34,13 @@ rule scores:
         [update(f"{RESULTS}/{table}.parquet") for table in ("rollouts", "summary", "comparisons")],
         [
             update(report(f"{RESULTS}/tables/{table}.{form}", category="Tables"))
-            for table in ("overall", "tasks")
+            for table in ("paper", "overall", "tasks")
             for form in ("csv", "md", "tex")
         ],
     log:
         ".snakemake/sweepgate/{campaign}/scores.log",
+    wildcard_constraints:
+        campaign=WHOLE,
     localrule: True
     conda:
         head_environment
@@ -52,6 +56,7 @@ rule further_table:
     log:
         ".snakemake/sweepgate/{campaign}/{table}.log",
     wildcard_constraints:
+        campaign=WHOLE,
         table=r"(errors|diagnoses|calibration)\.parquet|results\.json",
     localrule: True
     conda:

@@ -1,5 +1,6 @@
 """Two campaigns side by side: what differs between them, and the episodes that pair up."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,6 +28,7 @@ CHECKPOINT_PARTS: Parts = {
     "policy": [("settings", "policy"), ("settings", "options"), ("policy_digest",)],
     "weights": [("weights_digest",)],
 }
+DIGEST = re.compile("[0-9a-f]{12,}")
 NODE_FACTS = ("cpu", "gpu", "python")  # not a node's name, nor how many shards it ran
 NOT_PROTOCOL = {
     *("campaign", "benchmark", "seeds", "checkpoints"),  # compared above, or only a name
@@ -69,6 +71,17 @@ def differences(
         label = " / ".join(dict.fromkeys(names))
         found.append(replace(change, key=f"{label}: {change.key.removeprefix('settings.')}"))
     return found
+
+
+def protocol_differences(a: Mapping[str, Any], b: Mapping[str, Any]) -> list[Difference]:
+    """What can move the score of a suite that both campaigns have."""
+    keys = "name", "sequences", "cameras", "max_steps", "options"
+    paths = [*(("campaign", "benchmark", key) for key in keys), ("campaign", "seeds")]
+    found = _differing(a, b, {"protocol": [*paths, ("benchmark", "renderer")]})
+    versions = _differing(a, b, {"versions": [("benchmark", "identity")]})
+    # A digest of assets or of tasks covers all of a campaign's suites.
+    alike = len({repr(_at(side, ("campaign", "benchmark", "suites"))) for side in (a, b)}) == 1
+    return [*found, *(each for each in versions if alike or not DIGEST.fullmatch(str(each.a)))]
 
 
 def compare_across(a: pa.Table, b: pa.Table, pairs: Sequence[tuple[str, str]]) -> Pairing:

@@ -63,12 +63,15 @@ def choose_best(rollouts: pa.Table, candidates: Candidates, used: Mapping[str, S
     names = set(frame["checkpoint"].unique())
     for series, members in candidates.series.items():
         own = names.intersection(members)
-        if len(own) > 1 and known and (own != names or len(known) > 1):
-            scores, numbers = _pooled(known, own)
+        if len(own) < 2:
+            continue
+        theirs = {s: each for s, each in known.items() if each.rows["checkpoint"].isin(own).any()}
+        if theirs and (own != names or len(theirs) > 1):
+            scores, numbers = _pooled(theirs, own)
             taken = {
-                numbers[suite] + index for suite, index in used.get(series, ()) if suite in known
+                numbers[suite] + index for suite, index in used.get(series, ()) if suite in theirs
             }
-            about = {"series": series, "suite": None if len(known) > 1 else next(iter(known))}
+            about = {"series": series, "suite": None if len(theirs) > 1 else next(iter(theirs))}
             rows += [row | about for row in _best(scores, candidates.of_series(series), taken)]
     return pa.Table.from_pylist(rows, BEST)
 

@@ -76,3 +76,10 @@ def _intervals(
             low, high = (top * end for end in wilson(rate, trials, z))
     figures = {"value": value, "low": low, "high": high, "n": n}
     return pd.DataFrame(figures, index=totals.index).reset_index()
+
+
+def mean_of_independent(values: Array, lows: Array, highs: Array) -> tuple[float, float, float]:
+    """The plain mean of figures from separate starts, and its interval from theirs (MOVER)."""
+    mean, count = float(values.mean()), len(values)
+    below, above = (float(np.linalg.norm(values - ends)) / count for ends in (lows, highs))
+    return mean, mean - below, mean + above

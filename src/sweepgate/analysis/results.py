@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from sweepgate.base.errors import SweepgateError
-from sweepgate.base.manifest import MANIFEST, OUT_OF_DATE, Manifest, read_manifest
-from sweepgate.base.tables import TABLES, read_table
+from sweepgate.base.manifest import MANIFEST, OUT_OF_DATE, Manifest, label_of, read_manifest
+from sweepgate.base.tables import BENCHMARK, TABLES, labelled, read_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +42,13 @@ def load(folder: str | Path) -> Results:
     paths = {name: folder / f"{name}.parquet" for name in TABLES}
     if not any(path.exists() for path in paths.values()):
         raise SweepgateError(f"{folder} holds no result table; name a folder results/<campaign>")
-    tables = {
-        name: read_table(path).to_pandas() if path.exists() else None
-        for name, path in paths.items()
-    }
     manifest = read_manifest(folder) if (folder / MANIFEST).exists() else {}
+
+    def frame(path: Path) -> pd.DataFrame:
+        table = read_table(path)
+        if manifest and BENCHMARK not in table.column_names:
+            table = labelled(table, label_of(manifest))
+        return table.to_pandas()
+
+    tables = {name: frame(path) if path.exists() else None for name, path in paths.items()}
     return Results(**tables, manifest=manifest)

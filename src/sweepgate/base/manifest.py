@@ -49,6 +49,11 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
+def label_of(manifest: Manifest) -> str:
+    """Of its one benchmark."""
+    return str(manifest["benchmark"].get("label") or manifest["campaign"]["benchmark"]["name"])
+
+
 def damaged_files(folder: Path, manifest: Manifest) -> Iterator[str]:
     for name, digest in manifest["files"].items():
         if not (folder / name).is_file():

@@ -10,13 +10,14 @@ import pyarrow.parquet as pq
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import atomic
 
-FORMAT_VERSION = 3
-READABLE = (1, 2, 3)
+FORMAT_VERSION = 4
+READABLE = (1, 2, 3, 4)
 ADDED_IN = {
     "earlier_errors": 2,
     "uncertain": 2,
     "return": 3,
 }  # the format that gave the rollouts each
+BENCHMARK = "benchmark"  # the first column of each table of a campaign, from format 4 on
 VERSION_KEY = b"sweepgate.format_version"
 
 TABLES = (
@@ -117,6 +118,10 @@ DIAGNOSES = pa.schema(
         "evidence": pa.string(),
     }
 )
+
+
+def labelled(table: pa.Table, label: str) -> pa.Table:
+    return table.add_column(0, BENCHMARK, pa.repeat(pa.scalar(label, pa.string()), len(table)))
 
 
 def write_table(path: Path, table: pa.Table, metadata: Mapping[str, str] | None = None) -> None:

@@ -253,6 +253,7 @@ class Benchmark(ABC):
         ends_at_success: Whether that first step is a rollout's last. A return needs them all.
         has_official_starts: Whether another number of starts than the default leaves the protocol.
         perturbs: Whether `reset` applies a sequence's `perturbation`. The gate `variants` checks.
+        unaveraged: The suites that the benchmark's customary average leaves out.
     """
 
     conventions: Conventions
@@ -261,6 +262,7 @@ class Benchmark(ABC):
     ends_at_success = True
     has_official_starts = True
     perturbs = True
+    unaveraged: tuple[str, ...] = ()
     data_habits = DataHabits()
     # These two are set as it is loaded.
     requested: BenchmarkSettings  # the campaign's, where a factory has passed other `settings` on

@@ -10,15 +10,35 @@ from pydantic_core import ErrorDetails
 
 from sweepgate.base.documents import read_yaml
 from sweepgate.base.errors import SweepgateError, nearest
+from sweepgate.base.words import listed
 from sweepgate.campaign.model import Campaign
+from sweepgate.campaign.several import ByBenchmark, CampaignFile, split
 
 MAX_PROBLEMS = 10
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def load_campaign(path: Path) -> Campaign:
-    return validate(Campaign, read_yaml(path), str(path))
+def load_campaigns(path: Path) -> ByBenchmark:
+    return campaigns_of(read_yaml(path), str(path))
+
+
+def load_campaign(path: Path, label: str | None = None) -> Campaign:
+    """On the benchmark of that label, which is needed if the file has several."""
+    campaigns = load_campaigns(path)
+    if label is None and len(campaigns) > 1:
+        raise SweepgateError(f"{path} has {listed(campaigns)}: pick one with --benchmark")
+    if label is not None and label not in campaigns:
+        raise SweepgateError(f"{path} has no benchmark '{label}'; {nearest(label, campaigns)}")
+    return campaigns[label or next(iter(campaigns))]
+
+
+def campaigns_of(data: Any, source: str) -> ByBenchmark:
+    parts = split(validate(CampaignFile, data, source), data)
+    return ByBenchmark(
+        (label, validate(Campaign, part, f"{source}, on {label}," if len(parts) > 1 else source))
+        for label, part in parts.items()
+    )
 
 
 def validate(model: type[Model], data: Any, source: str) -> Model:

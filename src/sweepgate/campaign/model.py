@@ -58,7 +58,8 @@ def _from_environment(tree: Any, path: tuple[str, ...] = ()) -> Any:
     """Options and commands keep their references until they are used, since they hold secrets."""
     if not isinstance(tree, dict):
         return expand(tree)
-    late = ("options", "serve", "run") if path != ("checkpoints",) else ()
+    named = path[-1:] in (("checkpoints",), ("benchmarks",))
+    late = () if named else ("options", "serve", "run")
     return {k: v if k in late else _from_environment(v, (*path, k)) for k, v in tree.items()}
 
 
@@ -149,6 +150,34 @@ def _command(value: Any) -> Any:
     return AnchorCommand.model_validate(value) if isinstance(value, dict) else value
 
 
+class OnBenchmark(Strict):
+    """What takes the place of a checkpoint's own keys on one benchmark."""
+
+    weights: str | None = None
+    options: dict[str, JsonValue] = {}
+    suites: Annotated[Suites, Field(min_length=1)] | None = None
+    anchor: Annotated[str | AnchorCommand | None, BeforeValidator(_command)] = None
+    anchor_machine: Literal["same", "other", "unknown"] = "unknown"
+    expect: Annotated[float, Field(gt=0, le=1)] | None = None
+    waive: Waivers = {}
+    contract: dict[str, JsonValue] | None = None
+
+
+def _by_label(value: Any) -> Any:
+    """A list of labels changes nothing on any."""
+    if isinstance(value, str | int | list):
+        return {str(label): {} for label in _listed(value)}
+    if isinstance(value, dict):
+        return {str(label): own or {} for label, own in value.items()}
+    return value
+
+
+Labels = Annotated[
+    Annotated[dict[str, OnBenchmark], Field(min_length=1)] | None,
+    BeforeValidator(_by_label, json_schema_input_type=list[str] | dict[str, OnBenchmark] | None),
+]
+
+
 class Checkpoint(Strict):
     """One model to evaluate."""
 
@@ -168,6 +197,12 @@ class Checkpoint(Strict):
     and `{weights}` the weights."""
     step: Annotated[int, Field(ge=0)] | None = None
     """The training step, for the report. Default: the number in the name, as in `step-20k`."""
+    model: Annotated[str | None, BeforeValidator(_text)] = None
+    """Checkpoints of one model share a row of the paper's table. Default: its own name."""
+    benchmarks: Labels = None
+    """The labels of those that it is evaluated on. Default: all."""
+    suites: Annotated[Suites, Field(min_length=1)] | None = None
+    """The suites that it is evaluated on. Default: all."""
     anchor: Annotated[str | AnchorCommand | None, BeforeValidator(_command)] = None
     """`authors` runs a built-in loader's own harness. A file holds per-task results of the authors'
     harness: a CSV of `task`, `successes`, `episodes`, or the JSON of CALVIN, lerobot-eval or
@@ -297,12 +332,11 @@ class Trackers(Strict):
         return {name: own or {} for each in entries for name, own in each.items()}
 
 
-class Campaign(Strict):
-    """One config file, and everything run for it."""
+class Settings(Strict):
+    """The keys of a campaign but for its benchmarks."""
 
     campaign: Name
     """Results go to `results/<campaign>/`."""
-    benchmark: BenchmarkSettings
     teacher: TeacherSettings | None = None
     """Gates that need a teacher are skipped without one."""
     seeds: Annotated[Seeds, Field(min_length=1, max_length=1000)] = [0]
@@ -322,6 +356,12 @@ class Campaign(Strict):
     @classmethod
     def _expand(cls, value: Any) -> Any:
         return _from_environment(value)
+
+
+class Campaign(Settings):
+    """On one benchmark. A file with several gives one of these for each."""
+
+    benchmark: BenchmarkSettings
 
     @property
     def channel_orders(self) -> set[str]:

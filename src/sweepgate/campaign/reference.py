@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from sweepgate.base.documents import MAX_YAML_BYTES
-from sweepgate.campaign.model import MAX_NAME_LENGTH, Campaign
+from sweepgate.campaign.model import MAX_NAME_LENGTH, BenchmarkSettings
+from sweepgate.campaign.several import BenchmarkEntry, CampaignFile
 
 INTRODUCTION = f"""# The campaign file
 
@@ -18,10 +19,11 @@ A path is relative to the working directory, or starts with `~`, or names a file
 package, as `package://robosuite/models/assets/demonstrations/lift/demo.hdf5` does.
 In any text, `${{env:NAME}}` stands for that environment variable ([secrets](policies.md#secrets)).
 """
+FIRST = ("campaign", "benchmark", "benchmarks")
 
 
 def generated_files() -> dict[str, str]:
-    schema = Campaign.model_json_schema()
+    schema = CampaignFile.model_json_schema()
     models = {"Campaign": schema, **schema["$defs"]}
     order = ["Campaign"]
     for name in order:  # grows: each model follows the one that first refers to it
@@ -40,7 +42,9 @@ def generated_files() -> dict[str, str]:
 def _section(name: str, model: dict[str, Any]) -> str:
     lines = [f"## {name}", "", _line(model.get("description", "")), ""]
     lines += ["| key | value | default | meaning |", "| --- | --- | --- | --- |"]
-    for key, field in model.get("properties", {}).items():
+    inherited = BenchmarkSettings.model_fields if name == BenchmarkEntry.__name__ else {}
+    own = [item for item in model.get("properties", {}).items() if item[0] not in inherited]
+    for key, field in sorted(own, key=lambda item: name == "Campaign" and item[0] not in FIRST):
         default = field.get("default")
         shown = "" if default is None or isinstance(default, dict) else f"`{json.dumps(default)}`"
         shown = "required" if key in model.get("required", ()) else shown

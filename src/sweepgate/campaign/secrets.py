@@ -21,17 +21,20 @@ NAMED = re.compile(
 )
 
 
-def hide_secrets(campaign: Campaign) -> Campaign:
-    """Each secret in options and commands becomes a reference to a variable that is set here."""
+def hide_secrets(campaign: Campaign, owner: str) -> Campaign:
+    """Each secret in options and commands becomes a reference to a variable that is set here.
+
+    No two campaigns of one process may have the same `owner`.
+    """
     checkpoints = {}
     for name, checkpoint in campaign.checkpoints.items():
-        hider = _Hider(campaign.campaign, name)
+        hider = _Hider(owner, name)
         serve = checkpoint.serve and hider.tree(checkpoint.serve)
         changes = {"options": hider.tree(checkpoint.options), "serve": serve}
         if isinstance(checkpoint.anchor, AnchorCommand):
             changes["anchor"] = AnchorCommand(run=hider.tree(checkpoint.anchor.run))
         checkpoints[name] = checkpoint.model_copy(update=changes)
-    options = _Hider(campaign.campaign, "").tree(campaign.benchmark.options)
+    options = _Hider(owner, "").tree(campaign.benchmark.options)
     benchmark = campaign.benchmark.model_copy(update={"options": options})
     return campaign.model_copy(update={"checkpoints": checkpoints, "benchmark": benchmark})
 

@@ -15,6 +15,7 @@ COMMANDS = (
     "status",
     "redo",
     "forget",
+    "table",
     "compare",
     "verify",
     "video",

@@ -10,7 +10,9 @@ from sweepgate.base.shipped import CAMPAIGN_FILE
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from sweepgate.campaign.model import Campaign
     from sweepgate.gates.first_step import FirstStep
+    from sweepgate.run.run import Run
 
 HELP = "Check a campaign in seconds: load each series once, show what it sees, and take one step."
 
@@ -22,25 +24,39 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from sweepgate.campaign.load import load_campaign
-    from sweepgate.gates.first_step import first_steps
+    from sweepgate.campaign.load import load_campaigns
     from sweepgate.gates.running import validate_run
     from sweepgate.report import terminal
-    from sweepgate.report.news import News, derived_lines
-    from sweepgate.run.planning import new_run
+    from sweepgate.run.several import homes_of, new_runs
 
     if not arguments.campaign.is_file():
         raise SweepgateError(
             f"there is no campaign file {arguments.campaign}; `sweepgate init` writes one"
         )
-    campaign = load_campaign(arguments.campaign)
-    validate_run(planned := new_run(campaign))
-    out, names, faults = terminal.console(), planned.on_disk, 0
-    news = News(out)
-    starts = len(planned.benchmark.sequences())
-    counts = f"Checkpoints: {len(names)}; starts: {starts}; seeds: {len(campaign.seeds)}"
-    out.print(f"{arguments.campaign} is valid. {counts}.")
-    for line in derived_lines(planned, campaign, names):
+    campaigns = load_campaigns(arguments.campaign)
+    runs = new_runs(campaigns, homes_of(campaigns), watching=False)
+    for planned in runs:
+        with campaigns.about(planned.label):
+            validate_run(planned)
+    out, faults = terminal.console(), 0
+    for planned in runs:
+        starts, seeds = len(planned.benchmark.sequences()), len(planned.campaign.seeds)
+        counts = f"Checkpoints: {len(planned.on_disk)}; starts: {starts}; seeds: {seeds}"
+        label = f"\n[{planned.label}] " * (len(runs) > 1)
+        out.print(f"{label}{arguments.campaign} is valid. {counts}.")
+        faults += _check(out, planned, campaigns[planned.label])
+    if not faults:
+        out.print(f"\nNext: sweepgate run {arguments.campaign}")
+    return int(bool(faults))
+
+
+def _check(out: "Console", planned: "Run", written: "Campaign") -> int:
+    """The number of faults."""
+    from sweepgate.gates.first_step import first_steps
+    from sweepgate.report.news import News, derived_lines
+
+    news, names, faults = News(out), planned.on_disk, 0
+    for line in derived_lines(planned, written, names):
         out.print(line)
     for name, waiting in planned.waiting.items():
         out.print(f"{name} cannot be checked yet: {waiting.reason}.")
@@ -51,9 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
         _show(out, step)
         news.tell([step.fault] if step.fault else [])
         faults += bool(step.fault and step.fault.blocks)
-    if not faults:
-        out.print(f"\nNext: sweepgate run {arguments.campaign}")
-    return int(bool(faults))
+    return faults
 
 
 def _show(out: "Console", step: "FirstStep") -> None:

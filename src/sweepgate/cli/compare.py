@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sweepgate.base.errors import SweepgateError
+from sweepgate.cli.folders import require_one_benchmark
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -38,6 +39,8 @@ def run(arguments: Namespace) -> int:
     from sweepgate.report.notes import with_notes
 
     folders = arguments.a, arguments.b
+    for folder in folders:
+        require_one_benchmark(folder)
     manifest_a, manifest_b = (
         read_manifest(f) if (f / MANIFEST).exists() or (f / OUT_OF_DATE).exists() else {}
         for f in folders

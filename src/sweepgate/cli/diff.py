@@ -29,6 +29,7 @@ def configure(parser: ArgumentParser) -> None:
         "b", nargs="?", metavar="B", help="'theirs': another checkpoint, or an .npz dump"
     )
     parser.add_argument("--write", type=Path, metavar="FILE", help="save ours as an .npz dump")
+    parser.add_argument("--benchmark", metavar="LABEL", help="if the campaign has several")
     parser.add_argument("--suite", help="default: the campaign's first")
     parser.add_argument("--sequence", type=int, default=0, help="the start; default: 0")
     parser.add_argument("--steps", type=int, help=f"how many to take; default: {STEPS}")
@@ -53,7 +54,7 @@ def run(arguments: Namespace) -> int:
     from sweepgate.run.derived import spelt_out
 
     _check(arguments)
-    campaign, benchmark = spelt_out(load_campaign(arguments.campaign))
+    campaign, benchmark = spelt_out(load_campaign(arguments.campaign, arguments.benchmark))
     sequence = _sequence(benchmark, arguments.suite, arguments.sequence)
     a = _resolution(campaign, arguments.a, benchmark)
     dump = read_dump(Path(arguments.b)) if _is_dump(arguments.b) else None

@@ -15,15 +15,14 @@ from typing import TYPE_CHECKING, Any
 from sweepgate.base.errors import CampaignFailed
 from sweepgate.base.files import locate
 from sweepgate.base.manifest import MANIFEST
-from sweepgate.campaign.load import load_campaign, validate
-from sweepgate.campaign.model import Campaign
+from sweepgate.campaign.load import campaigns_of, load_campaigns
 from sweepgate.workflow.ownership import SCRATCH
 
 if TYPE_CHECKING:
     from sweepgate.analysis.results import Results
 
 LAST_LINES = 40  # of what the run printed, in an error
-PROGRESS = re.compile("^(Running|Loading|Waiting|Writing|Episodes:) | has run for ")
+PROGRESS = re.compile(r"^(\[\S+\] )?(Running|Loading|Waiting|Writing|Episodes:) | has run for ")
 
 
 class Evaluation:
@@ -40,10 +39,10 @@ class Evaluation:
         scratch, self._written = SCRATCH.absolute(), None
         if isinstance(campaign, Mapping):
             text = json.dumps(campaign, default=fspath, ensure_ascii=False)
-            name = validate(Campaign, json.loads(text), "the campaign").campaign
+            name = campaigns_of(json.loads(text), "the campaign").name
             file = self._written = scratch / name / f"{uuid.uuid4().hex}.yaml"
         else:
-            name = load_campaign(file := locate(fspath(campaign), "the campaign")).campaign
+            name = load_campaigns(file := locate(fspath(campaign), "the campaign")).name
         self.folder = Path("results", name).absolute()
         (scratch / name).mkdir(parents=True, exist_ok=True)
         if self._written:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from sweepgate.base.errors import SweepgateError, nearest
-from sweepgate.cli.folders import CAMPAIGN_HELP, results_folder
+from sweepgate.cli.folders import CAMPAIGN_HELP, each_benchmark, results_folder
 
 HELP = "Leave checkpoints whose weights are gone out of the next run's tables. Their shards stay."
 
@@ -19,17 +19,22 @@ def run(arguments: argparse.Namespace) -> int:
     from sweepgate.run.roster import Roster
 
     folder = results_folder(arguments.campaign)
-    roster = Roster.load(folder)
-    known = roster.checkpoints
+    rosters = {own: Roster.load(own) for own in each_benchmark(folder)}
+    known = [item for roster in rosters.values() for item in roster.checkpoints.items()]
     for name in arguments.checkpoints:
-        if name not in known:
-            raise SweepgateError(f"{folder} has no checkpoint '{name}'; {nearest(name, known)}")
-        if not (weights := known[name].weights) or path_of(weights, name).exists():
+        if name not in dict(known):
+            raise SweepgateError(
+                f"{folder} has no checkpoint '{name}'; {nearest(name, dict(known))}"
+            )
+    forgotten = [(name, entry) for name, entry in known if name in arguments.checkpoints]
+    for name, entry in forgotten:
+        if not entry.weights or path_of(entry.weights, name).exists():
             raise SweepgateError(
                 f"{name} is still on disk; take it out of the campaign file instead"
             )
-    forgotten = [known[name] for name in arguments.checkpoints]  # under its former names too
-    kept = {name: entry for name, entry in known.items() if entry not in forgotten}
-    roster.model_copy(update={"checkpoints": kept}).save(folder)
+    entries = [entry for _, entry in forgotten]  # under their former names too
+    for own, roster in rosters.items():
+        kept = {name: entry for name, entry in roster.checkpoints.items() if entry not in entries}
+        roster.model_copy(update={"checkpoints": kept}).save(own)
     print(f"The next run leaves out {', '.join(arguments.checkpoints)}.")
     return 0

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from sweepgate.base.errors import SweepgateError, nearest
-from sweepgate.cli.folders import CAMPAIGN_HELP, results_folder
+from sweepgate.cli.folders import CAMPAIGN_HELP, each_benchmark, results_folder
 
 HELP = "Have the next run repeat gates and episodes, though nothing has changed. It deletes none."
 
@@ -20,16 +20,19 @@ def run(arguments: argparse.Namespace) -> int:
     from sweepgate.run.roster import Roster
 
     folder = results_folder(arguments.campaign)
-    known = Roster.load(folder).checkpoints
+    rosters = {own: Roster.load(own).checkpoints for own in each_benchmark(folder)}
+    known = [name for roster in rosters.values() for name in roster]
     for name in arguments.checkpoints:
         if name not in known:
             raise SweepgateError(f"{folder} has no checkpoint '{name}'; {nearest(name, known)}")
-    for name in arguments.checkpoints or known:
-        keys = known[name].keys
-        digest = keys.history.partition("-")[0]
-        for history in History.newest_first(folder, keys.filed_as, digest):
-            history.retire("`sweepgate redo` asked for it")
-    for verdict in () if arguments.checkpoints else (folder / FOLDER).glob("*.parquet"):
-        verdict.unlink()
+    for own, roster in rosters.items():
+        for keys in (
+            roster[name].keys for name in roster.keys() & (arguments.checkpoints or known)
+        ):
+            digest = keys.history.partition("-")[0]
+            for history in History.newest_first(own, keys.filed_as, digest):
+                history.retire("`sweepgate redo` asked for it")
+        for verdict in () if arguments.checkpoints else (own / FOLDER).glob("*.parquet"):
+            verdict.unlink()
     print(f"The next run repeats {', '.join(arguments.checkpoints) or 'every gate and episode'}.")
     return 0

@@ -39,7 +39,7 @@ def split_flags(flags: list[str]) -> tuple[argparse.Namespace, list[str]]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from sweepgate.campaign.load import load_campaign
+    from sweepgate.campaign.load import load_campaigns
     from sweepgate.workflow.software import METHODS
 
     own, flags = split_flags(arguments.flags)
@@ -51,25 +51,25 @@ def run(arguments: argparse.Namespace) -> int:
     file = Path(arguments.campaign or CAMPAIGN_FILE)
     if not file.is_file():
         raise SweepgateError(f"there is no campaign file {file}; `sweepgate init` writes one")
-    campaign = load_campaign(file)
-    software = campaign.software
+    campaigns = load_campaigns(file)
+    software = {key for each in campaigns.values() for key, value in each.software if value}
     if not os.access(Path.cwd(), os.W_OK) and not moved:
         raise SweepgateError(f"{Path.cwd()} is read-only, and a run writes its results there")
     command = snakemake_command(file, flags)
-    methods = [method for key, method in METHODS.items() if getattr(software, key)]
+    methods = [method for key, method in METHODS.items() if key in software]
     if methods and not any(flag.startswith(("--sdm", "--software-dep")) for flag in flags):
         command += ["--sdm", *methods]
-    if software.container and not any("-args" in flag for flag in flags):
+    if "container" in software and not any("-args" in flag for flag in flags):
         command.append("--apptainer-args=--nv")
     if not (own.watch or own.json):
         os.execv(command[0], command)
     from sweepgate.report.facts import closing_facts
-    from sweepgate.run.run import RESULTS
+    from sweepgate.run.places import RESULTS
     from sweepgate.workflow.watch import run_once, watch
 
     status = watch(file, command, own.until_file) if own.watch else run_once(command, {})
     if own.json:
-        print(json.dumps(closing_facts(RESULTS / campaign.campaign, status), indent=1))
+        print(json.dumps(closing_facts(RESULTS / campaigns.name, status), indent=1))
     return status
 
 

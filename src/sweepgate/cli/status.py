@@ -21,10 +21,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from sweepgate.base.manifest import MANIFEST
+    from sweepgate.base.manifest import MANIFEST, read_manifest
+    from sweepgate.report import terminal
+    from sweepgate.report.conclusion import show_joined
     from sweepgate.report.facts import facts_of
     from sweepgate.report.status import Unfinished, show_finished, show_unfinished, standing_of
-    from sweepgate.run.run import RESULTS, RUNS
+    from sweepgate.run.places import RESULTS
+    from sweepgate.run.run import RUNS
+    from sweepgate.run.several import benchmark_folders
 
     if arguments.campaign:
         folder = results_folder(arguments.campaign)
@@ -36,8 +40,15 @@ def run(arguments: argparse.Namespace) -> int:
         raise SweepgateError(f"no campaign has been started in {RESULTS}")
     if arguments.json:
         print(json.dumps(facts_of(folder), indent=1))
-    elif isinstance(standing := standing_of(folder), Unfinished):
-        show_unfinished(standing)
-    else:
-        show_finished(folder, standing)
+        return 0
+    out, several = terminal.console(), benchmark_folders(folder)
+    for label, own in (several or {"": folder}).items():
+        if label:
+            out.print(f"\n[{label}] ", style="bold", end="")
+        if isinstance(standing := standing_of(own), Unfinished):
+            show_unfinished(standing)
+        else:
+            show_finished(own, standing)
+    if several and (folder / MANIFEST).exists():
+        show_joined(out, folder, read_manifest(folder))
     return 0

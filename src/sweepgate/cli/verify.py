@@ -17,17 +17,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from sweepgate.base.manifest import damaged_files, read_manifest
-    from sweepgate.report.verify import check_replays, check_tables
-
-    folder = arguments.folder
     if arguments.replay < 0:
         raise SweepgateError("--replay takes a number of episodes")
+    _verify(arguments.folder, arguments)
+    return 0
+
+
+def _verify(folder: Path, arguments: argparse.Namespace) -> None:
+    from sweepgate.base.manifest import damaged_files, read_manifest
+    from sweepgate.report.joined import check_joined, parts_of
+    from sweepgate.report.verify import check_replays, check_tables
+    from sweepgate.run.places import SEVERAL
+
     manifest = read_manifest(folder)
     if manifest.get("out_of_date"):
         raise SweepgateError(f"{folder} holds tables that are out of date; run the campaign again")
     _require(list(damaged_files(folder, manifest)))
     print(f"All {len(manifest['files'])} files match their digests.")
+    if "benchmarks" in manifest:
+        _require(list(check_joined(folder, manifest)))
+        for label in parts_of(folder, manifest):
+            print(f"[{label}]")
+            _verify(folder / SEVERAL / label, arguments)
+        print(*manifest["problems"], sep="\n", end="")
+        return
     _require(list(check_tables(folder, manifest)))
     if "rollouts.parquet" in manifest["files"]:
         print("The rollouts are the shards', and the summary and comparisons follow from them.")
@@ -41,7 +54,6 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"{len(replays)} episodes replay to the same traces.")
     if not manifest["ok"]:
         print("The evidence is intact, but the campaign was blocked or has errors: see its report.")
-    return 0
 
 
 def _require(faults: list[str]) -> None:

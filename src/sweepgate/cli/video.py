@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from sweepgate.base.errors import SweepgateError, nearest
+from sweepgate.cli.folders import require_one_benchmark
 
 HELP = "replay a stored episode to a video, without the model"
 FRAMES, MAX_FRAMES = 120, 1000
@@ -36,6 +37,7 @@ def run(arguments: Namespace) -> int:
         raise SweepgateError(f"--frames is {arguments.frames}; give 2 to {MAX_FRAMES}")
     if arguments.output and arguments.output.suffix.lower() != ".mp4":
         raise SweepgateError(f"--output is {arguments.output}; name a file that ends in .mp4")
+    require_one_benchmark(folder)
     manifest = read_manifest(folder)
     campaign = Campaign.model_validate(manifest["campaign"])
     if name not in campaign.checkpoints:
@@ -44,7 +46,8 @@ def run(arguments: Namespace) -> int:
         )
     benchmark = open_benchmark(campaign.benchmark)
     sequences = Sequences(benchmark)
-    suite = _suite(arguments.suite, sorted({suite for suite, _ in sequences}))
+    own = campaign.checkpoints[name].suites
+    suite = _suite(arguments.suite, own or sorted({suite for suite, _ in sequences}))
     seed = campaign.seeds[0] if arguments.seed is None else arguments.seed
     episode = Episode(seed, suite, arguments.sequence, arguments.variant)
     entry = manifest["checkpoints"][name]

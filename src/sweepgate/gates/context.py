@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from sweepgate.base.digests import digest_of
 from sweepgate.base.files import atomic
 from sweepgate.base.pickles import unpickle
 from sweepgate.benchmarks.base import Benchmark, Demonstration, Replay, Sequence, Subtask
@@ -47,7 +48,8 @@ class Context:
         """`evaluator` is that of a job of the sweep, which lends its model and its simulator."""
         if evaluator:
             self.evaluator, self.runner = evaluator, evaluator.runner
-        self.run, self.campaign = run, run.campaign
+        self.run = run = run.of(name) if name else run
+        self.campaign = run.campaign
         self.name = name  # the checkpoint's, for its gates
         self.cores = cores or run.campaign.sweep.cores  # the job's
         self.clearance = NOTHING  # what the gates before this one have established
@@ -203,7 +205,8 @@ class Context:
 
     def _shared(self, name: str, measure: Callable[[], list[Item]]) -> list[Item]:
         """Measured by the first gate of this run that needs it; each gate is its own process."""
-        path = self.run.folder / f"teacher-{name}.pickle"
+        suites = self.run.suites_of(self.name) if self.name else ()
+        path = self.run.folder / f"teacher-{name}{digest_of(suites) if suites else ''}.pickle"
         if not path.exists():
             view, self.runner.view = self.runner.view, View()
             measured = measure()

@@ -92,7 +92,7 @@ def _open(run: Run, folder: Path, look: bool) -> Iterator[Callable[[str], FirstS
 
 def _take(run: Run, runner: Runner, log: Path, look: bool, name: str) -> FirstStep:
     checkpoint, benchmark, step = run.campaign.checkpoints[name], runner.benchmark, FirstStep(name)
-    first = benchmark.sequences()[0]
+    first = next(s for s in benchmark.sequences() if s.suite in (checkpoint.suites or [s.suite]))
     first = replace(first, subtasks=first.subtasks[:1])
 
     @contextmanager

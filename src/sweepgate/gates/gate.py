@@ -77,5 +77,6 @@ class Gate:
         if self.scope != "campaign":
             own = keys.checkpoints[checkpoint].episodes
         inputs = [read(run, checkpoint) for read in self.inputs]
-        shared = keys.benchmark, keys.starts, run.campaign.sweep.fast
+        starts = keys.starts if self.scope == "campaign" else run.starts_key(checkpoint)
+        shared = keys.benchmark, starts, run.campaign.sweep.fast
         return digest_of(self.id, self.revision, shared, own, inputs)

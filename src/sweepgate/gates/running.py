@@ -49,7 +49,7 @@ def validate_run(run: Run) -> None:
     for gate in registry.OF_A_CHECKPOINT:
         for name in run.campaign.checkpoints if gate.validate else ():
             assert gate.validate
-            gate.validate(run, name)
+            gate.validate(run.of(name), name)
 
 
 def run_campaign_gates(run: Run, gates: Iterable[Gate]) -> list[Finding]:

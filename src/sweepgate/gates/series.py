@@ -32,7 +32,7 @@ def key_of(run: Run, name: str) -> str:
         {read.__name__: read(run, name) for read in reads - {inputs.anchor}},
         None if checkpoint.anchor_file else anchor,
         run.keys.checkpoints[name].series,
-        (run.keys.benchmark, run.keys.starts, run.campaign.sweep.fast),
+        (run.keys.benchmark, run.starts_key(name), run.campaign.sweep.fast),
         run.series_of(name).pattern,
         sorted({*run.campaign.gates.waive, *checkpoint.waive}),
     )

@@ -72,7 +72,11 @@ def checkpoint_path(run: Run, name: str) -> Path:
     return run.results / FOLDER / run.keys.checkpoints[name].filed_as / f"{key}.parquet"
 
 
-def write_verdict(path: Path, findings: Iterable[Finding], schema: pa.Schema = VERDICT) -> None:
+def write_verdict(path: Path, findings: Iterable[Finding]) -> None:
+    tables.write_table(path, _as_table(findings))
+
+
+def _as_table(findings: Iterable[Finding]) -> pa.Table:
     rows = [
         vars(finding)
         | {"message": redact(finding.message)}
@@ -80,7 +84,7 @@ def write_verdict(path: Path, findings: Iterable[Finding], schema: pa.Schema = V
         | {"clearance": finding.clearance.model_dump_json(exclude_defaults=True)}
         for finding in findings
     ]
-    tables.write_table(path, pa.Table.from_pylist(rows, schema))
+    return pa.Table.from_pylist(rows, VERDICT)
 
 
 def announce(run: Run, job: str, findings: Iterable[Finding]) -> None:
@@ -97,7 +101,8 @@ def announced(run: Run, but: Collection[Path] = ()) -> dict[Path, list[Finding]]
 
 def write_gates_table(run: Run, findings: Iterable[Finding]) -> Path:
     path = run.results / "gates.parquet"
-    write_verdict(path, findings, tables.GATES)
+    table = _as_table(findings).select(tables.GATES.names)
+    tables.write_table(path, tables.labelled(table, run.label))
     return path
 
 
@@ -109,6 +114,7 @@ def read_findings(path: Path) -> list[Finding]:
 def _parsed(path: Path, version: str) -> list[Finding]:
     rows = tables.read_table(path).to_pylist()
     for row in rows:
+        row.pop(tables.BENCHMARK, None)
         row["evidence"] = json.loads(row["evidence"])
         row["clearance"] = Clearance.model_validate_json(row.get("clearance", "{}"))
     return [Finding(**row) for row in rows]

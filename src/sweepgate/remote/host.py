@@ -26,7 +26,14 @@ from sweepgate.contracts.native import Array, View
 from sweepgate.policies.host import receive, seed_globals, send
 from sweepgate.remote.messages import from_plain, to_plain
 
-ATTRIBUTES = ("success_at", "ends_at_success", "has_official_starts", "perturbs", "data_habits")
+ATTRIBUTES = (
+    "success_at",
+    "ends_at_success",
+    "has_official_starts",
+    "perturbs",
+    "unaveraged",
+    "data_habits",
+)
 
 
 class Settings(SimpleNamespace):

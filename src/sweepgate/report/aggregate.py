@@ -3,6 +3,7 @@
 import logging
 import shutil
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -21,10 +22,11 @@ from sweepgate.gates import verdicts
 from sweepgate.report.jobs import jobs_of
 from sweepgate.report.notes import Notes, notes_of, with_notes
 from sweepgate.report.outdated import PAGE, set_aside
-from sweepgate.report.paper import paper_tables
+from sweepgate.report.paper import PaperTable, Scored
 from sweepgate.report.provenance import describe_campaign
 from sweepgate.report.real_trials import write_calibration
 from sweepgate.report.standings import Standings, gather
+from sweepgate.report.summary_tables import summary_tables
 from sweepgate.report.videos import MAX_VIDEOS, failure_videos
 from sweepgate.run.roster import Roster
 from sweepgate.run.run import Run
@@ -37,12 +39,16 @@ logger = logging.getLogger(__name__)
 def aggregate(run: Run) -> None:
     """Write the tables, the report and, last, the manifest; for a blocked campaign too."""
     folder, benchmark = run.results, run.benchmark
-    with tables.table_writer(rollouts := run.folder / "rollouts.parquet", tables.ROLLOUTS) as write:
-        standings = gather(run, write)
+    labelled = partial(tables.labelled, label=run.label)
+    rollouts, empty = run.folder / "rollouts.parquet", labelled(tables.ROLLOUTS.empty_table())
+    with tables.table_writer(rollouts, empty.schema) as write:
+        standings = gather(run, lambda table: write(labelled(table)))
     findings, swept, problems = standings.findings, standings.swept, list(standings.problems)
     notes = notes_of(run, findings, swept, standings.candidates)
     results = _results(run, standings, notes) if swept else {}
-    texts = _texts(run, standings, results["summary"]) if swept else {}
+    manifest = describe_campaign(run, benchmark, standings, notes, results)
+    results = {name: labelled(table) for name, table in results.items()}
+    texts = _texts(run, standings, manifest, results["summary"]) if swept else {}
 
     set_aside(folder)
     files = [verdicts.write_gates_table(run, findings)]
@@ -58,7 +64,6 @@ def aggregate(run: Run) -> None:
         whole = standings.rollouts(standings.whole)
         written, faults = write_calibration(run, run.campaign.calibration, whole, notes)
         files, problems = files + written, problems + faults
-    manifest = describe_campaign(run, benchmark, standings, notes, results)
     manifest |= {"problems": problems, "ok": manifest["ok"] and not problems}
     smoke_videos = [
         video | {"checkpoint": finding.checkpoint}
@@ -122,8 +127,9 @@ def _results(run: Run, standings: Standings, notes: Notes) -> dict[str, pa.Table
     return results | {name: table for name, table in others.items() if len(table)}
 
 
-def _texts(run: Run, standings: Standings, summary: pa.Table) -> dict[str, str]:
-    texts = {f"tables/{name}": text for name, text in paper_tables(summary).items()}
+def _texts(run: Run, standings: Standings, manifest: Manifest, summary: pa.Table) -> dict[str, str]:
+    files = summary_tables(summary) | PaperTable([Scored(manifest, summary)]).files()
+    texts = {f"tables/{name}": text for name, text in files.items()}
     own = (standings.swept[name].rollouts for name in standings.whole)
     # They come first, and a slice is no copy.
     nominal = (t.slice(0, pc.sum(pc.equal(t["variant"], NOMINAL)).as_py() or 0) for t in own)

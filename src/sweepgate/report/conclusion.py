@@ -13,7 +13,9 @@ from sweepgate.gates import verdicts
 from sweepgate.gates.finding import Finding
 from sweepgate.report import terminal
 from sweepgate.report.answer import answer
+from sweepgate.report.joined import paper_table, parts_of
 from sweepgate.report.news import News
+from sweepgate.report.outdated import PAGE
 from sweepgate.run.activity import activities
 from sweepgate.run.run import Run
 from sweepgate.sweep.progress import attempts
@@ -97,10 +99,23 @@ def show_results(
         terminal.show_diagnoses(out, tables.read_table(folder / "diagnoses.parquet"))
     terminal.show_cost(out, manifest["cost"])
     terminal.show_time(out, manifest.get("time"))
-    if (report := folder / "report.html").exists():
+    if (report := folder / PAGE).exists():
         out.print(f"The report is {report}")
     terminal.show_absent(out, manifest)
     terminal.show_errors(out, manifest["checkpoints"])
+    for problem in manifest["problems"]:
+        out.print(problem, style="bold red")
+
+
+def show_joined(out: Console, top: Path, manifest: Manifest) -> None:
+    """Of a campaign with several benchmarks, after what is said of each."""
+    table = paper_table(top, parts_of(top, manifest))
+    if len(table.cells) <= SCORES_SHOWN:
+        terminal.show_grid(out, table.grid)
+    out.print(f"The table is {top / 'tables/paper.tex'} (.md, .csv); the report is {top / PAGE}")
+    if faulty := [label for label, ok in manifest["benchmarks"].items() if ok is False]:
+        line = f"On {listed(faulty)}, a gate blocks or an episode has no result; see above."
+        out.print(line, style="bold red")
     for problem in manifest["problems"]:
         out.print(problem, style="bold red")
 

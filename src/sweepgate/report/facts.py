@@ -15,14 +15,25 @@ from sweepgate.report.provenance import gate_verdicts
 from sweepgate.report.status import Unfinished, standing_of
 from sweepgate.report.terminal import once_each
 from sweepgate.run.activity import is_running
+from sweepgate.run.several import benchmark_folders
 
 Facts = dict[str, Any]
 
+STATES = ("running", "unfinished", "finished")
 FINDING = ("gate", "checkpoint", "task", "verdict", "kind", "message", "waiver", "blocks")
 CHECKPOINT = ("planned", "finished", "errors", "blocked", "stopped", "scored")
 
 
 def facts_of(folder: Path) -> Facts:
+    if parts := {label: facts_of(own) for label, own in benchmark_folders(folder).items()}:
+        states = {own["state"] for own in parts.values()}
+        return {
+            "campaign": folder.name,
+            "state": next(each for each in STATES if each in states),
+            "ok": all(own["ok"] for own in parts.values()),
+            "best": [*dict.fromkeys(name for own in parts.values() for name in own["best"])],
+            "benchmarks": parts,
+        }
     standing = standing_of(folder)
     if isinstance(standing, Unfinished):
         return _unfinished(standing)

@@ -1,5 +1,6 @@
 """What is printed while a run goes on: each fault once, and never a long silence."""
 
+import textwrap
 import time
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -18,8 +19,9 @@ REPEATS, RARELY = 15, 30  # intervals: for five minutes, and then every ten
 
 
 class News:
-    def __init__(self, out: Console) -> None:
-        self._out = out
+    def __init__(self, out: Console, label: str = "") -> None:
+        """`label` is the benchmark's, if the campaign has several."""
+        self._out, self._prefix = out, label and f"[{label}] "
         self._began = self._last = time.monotonic()
         self._progress: list[str] = []
         self._repeats = 0
@@ -31,7 +33,7 @@ class News:
         return time.monotonic() - self._last >= INTERVAL_SECONDS
 
     def say(self, line: str) -> None:
-        self._out.print(line)
+        self._out.print(textwrap.indent(line, self._prefix))
         self._last = time.monotonic()
 
     def progress(self, lines: list[str]) -> None:
@@ -64,6 +66,8 @@ class News:
                 whole.append(finding)
             else:
                 self.say(f"{finding.checkpoint} fails {finding.gate} as {first} does.")
+        if whole and self._prefix:
+            self._out.print(self._prefix, end="")
         terminal.show_findings(self._out, whole)
 
 

@@ -76,6 +76,7 @@ def notes_of(
                 *["interval widened for errors"] * (suite in uncertain),
             ]
             for suite, own in limits.items()
+            if suite in (run.suites_of(name) or limits)
         }
     return notes
 

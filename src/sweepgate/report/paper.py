@@ -1,156 +1,177 @@
-"""The summary as tables for a paper, in Markdown, LaTeX and CSV."""
+"""The paper's table: a row for each model, a column for each suite, and the averages."""
 
-import csv
-import io
-import re
-from collections.abc import Sequence
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from sweepgate.analysis.across import protocol_differences
+from sweepgate.analysis.intervals import mean_of_independent
 from sweepgate.analysis.scores import RETURN
-from sweepgate.analysis.summary import EARLIER_ERRORS, ERRORS, ERRORS_FAILED, ERRORS_SUCCEEDED
-from sweepgate.base.sheets import as_text
-from sweepgate.base.tables import NOTES
-from sweepgate.report.notes import lettered, letters_of
+from sweepgate.analysis.summary import ERRORS
+from sweepgate.base.manifest import Manifest, label_of
+from sweepgate.base.tables import BENCHMARK, NOTES, SUMMARY, read_table
+from sweepgate.report.grid import Figure, Grid, as_csv, cell_of, latex, markdown
+from sweepgate.report.notes import SEPARATOR, lettered, letters_of
+from sweepgate.rollout.variants import NOMINAL
 
-Figure = dict[str, Any]  # a row of the summary
-
-MISSING = "n/a"
-RATE = re.compile(rf"(\w+_rate|chain_\d+|ausc|\w+:.+)({ERRORS_FAILED}|{ERRORS_SUCCEEDED})?")
-LATEX = str.maketrans(
-    {sign: "\\" + sign for sign in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-)
+RATE = "success_rate"
+UNITS = {"average_length": "length", RATE: "%", RETURN: "return"}  # a suite's is the first it has
+COLUMNS = ["model", BENCHMARK, "suite", "metric", "value", "low", "high", "n", NOTES]
+COLUMNS += ["checkpoint", "campaign"]
+BLOCKED, UNSCORED = "blocked", "no score"
 
 
 @dataclass(frozen=True)
-class Grid:
-    header: list[str]
-    rows: list[list[str]]
-    labels: int  # the leading columns that hold names
-    marks: list[list[str]]  # for each cell of `rows`, the letters of its notes
-    letters: dict[str, str]  # by note
+class Scored:
+    """A finished campaign on one benchmark. `source` tells it from the other campaigns."""
+
+    manifest: Manifest
+    summary: pa.Table
+    source: str = ""
+
+    @classmethod
+    def read(cls, folder: Path, manifest: Manifest, source: str = "") -> "Scored":
+        path = folder / "summary.parquet"
+        return cls(manifest, read_table(path) if path.exists() else SUMMARY.empty_table(), source)
+
+    @property
+    def name(self) -> str:
+        return str(self.manifest["campaign"]["benchmark"]["name"])
 
 
-def paper_tables(summary: pa.Table) -> dict[str, str]:
-    """File name: text. `overall` has a column for each metric, `tasks` one for each checkpoint."""
-    figures = summary.to_pylist()
-    overall = [figure for figure in figures if figure["task"] is None]
-    tasks = [figure for figure in figures if figure["task"] is not None]
-    files = {}
-    for name, rows, labels, across in (
-        ("overall", overall, ["suite", "variant", "checkpoint"], "metric"),
-        ("tasks", tasks, ["suite", "variant", "task", "metric"], "checkpoint"),
-    ):
-        grid = _grid(rows, labels, across)
-        files[f"{name}.md"] = _markdown(grid)
-        files[f"{name}.tex"] = _latex(grid)
-        files[f"{name}.csv"] = _csv(rows, summary.column_names)
-    return files
+class Column(NamedTuple):
+    benchmark: str
+    suite: str | None  # None: the average
 
 
-def _grid(figures: Sequence[Figure], labels: list[str], across: str) -> Grid:
-    """A label that is the same in every row is left out, if it is the suite or the variant."""
-    labels = [
-        label
-        for label in labels
-        if label not in ("suite", "variant") or len({row[label] for row in figures}) > 1
-    ]
-    cells: dict[tuple[str, ...], dict[str, Figure]] = {}
-    for figure in figures:
-        named = figure | {"metric": _title(figure["metric"])}
-        cells.setdefault(tuple(named[label] for label in labels), {})[named[across]] = figure
-    columns = list(dict.fromkeys(column for row in cells.values() for column in row))
-    letters = lettered([figure[NOTES] for figure in figures])
-    rows, marks = [], []
-    for key, row in cells.items():
-        own = [row.get(column) for column in columns]
-        rows.append([*key, *(_cell(figure) if figure else "" for figure in own)])
-        marks.append(
-            [""] * len(key) + [letters_of((figure or {}).get(NOTES), letters) for figure in own]
+class PaperTable:
+    def __init__(self, parts: Sequence[Scored]) -> None:
+        self.cells: dict[str, dict[Column, Figure]] = {}  # by model
+        self._suites: dict[str, dict[str, bool]] = {}  # by benchmark: whether each is averaged
+        figures = list(self._figures(parts))
+        counts = Counter((each["model"], each[BENCHMARK], each["suite"]) for each in figures)
+        twice = {model for (model, *_), count in counts.items() if count > 1}
+        for each in figures:
+            each["model"] += f" ({each['campaign']})" * (each["model"] in twice)
+            self.cells.setdefault(each["model"], {})[Column(each[BENCHMARK], each["suite"])] = each
+        self._metrics = {
+            Column(each[BENCHMARK], each["suite"]): each["metric"]
+            for each in figures
+            if each["metric"]
+        }
+        self.columns: list[Column] = []
+        for label, suites in self._suites.items():
+            own = [Column(label, suite) for suite in suites]
+            averaged = [column for column in own if suites[str(column.suite)]]
+            self.columns += own
+            if averaged[1:] and {self._metrics.get(c, RATE) for c in averaged} == {RATE}:
+                self._average(Column(label, None), averaged)
+
+    def _figures(self, parts: Sequence[Scored]) -> Iterator[Figure]:
+        """Campaigns may call one benchmark by different labels."""
+        uses = Counter((part.source, part.name) for part in parts)
+        labels: dict[str, str] = {}
+        first: dict[Column, Scored] = {}
+        for part in parts:
+            label, told = label_of(part.manifest), part.manifest["benchmark"]
+            if all(count == 1 for (_, name), count in uses.items() if name == part.name):
+                label = labels.setdefault(part.name, label)
+            listed = told.get("suites") or part.summary["suite"].unique().to_pylist()
+            suites = {suite: suite not in told.get("unaveraged", ()) for suite in listed}
+            self._suites.setdefault(label, {}).update(suites)
+            marks = {s: [*_unlike(part, first.setdefault(Column(label, s), part))] for s in suites}
+            for figure in _figures_of(part, list(suites)):
+                notes = SEPARATOR.join([*figure[NOTES], *marks[figure["suite"]]]) or None
+                yield figure | {BENCHMARK: label, NOTES: notes}
+
+    def _average(self, column: Column, of: list[Column]) -> None:
+        """Only for a model that has all of them."""
+        self.columns.append(column)
+        self._metrics[column] = RATE
+        for model, row in self.cells.items():
+            own = [row[each] for each in of if row.get(each, {}).get("value") is not None]
+            if len(own) == len(of):
+                ends = np.array([[each[key] for each in own] for key in ("value", "low", "high")])
+                notes = (note for each in own for note in (each[NOTES] or "").split(SEPARATOR))
+                row[column] = {
+                    **dict(zip(("value", "low", "high"), mean_of_independent(*ends), strict=True)),
+                    **{"model": model, BENCHMARK: column.benchmark, "suite": "average"},
+                    **{"metric": RATE, "n": sum(each["n"] for each in own)},
+                    NOTES: SEPARATOR.join(filter(None, dict.fromkeys(notes))) or None,
+                }
+
+    def title(self, column: Column) -> str:
+        """Without the benchmark."""
+        count = sum(self._suites[column.benchmark].values())
+        unit = UNITS.get(self._metrics.get(column, ""))
+        return (column.suite or f"average of {count}") + f" ({unit})" * bool(unit)
+
+    @property
+    def figures(self) -> list[Figure]:
+        return [row[c] for row in self.cells.values() for c in self.columns if c in row]
+
+    @property
+    def grid(self) -> Grid:
+        letters, several = lettered([each[NOTES] for each in self.figures]), len(self._suites) > 1
+        header = [f"{column.benchmark}: " * several + self.title(column) for column in self.columns]
+        rows, marks = [], []
+        for model, row in self.cells.items():
+            own = [row.get(column) for column in self.columns]
+            rows.append([model, *((f.get("absent") or cell_of(f)) if f else "" for f in own)])
+            marks.append(["", *(letters_of((f or {}).get(NOTES), letters) for f in own)])
+        return Grid(["model", *header], rows, 1, marks, letters)
+
+    def files(self) -> dict[str, str]:
+        grid = self.grid
+        rows = (each | {NOTES: each.get("absent") or each[NOTES]} for each in self.figures)
+        texts = {"md": markdown(grid), "tex": latex(grid), "csv": as_csv(list(rows), COLUMNS)}
+        return {f"paper.{form}": text for form, text in texts.items()}
+
+
+def _figures_of(part: Scored, suites: list[str]) -> Iterator[Figure]:
+    """One that was stopped early has no place, and one that is blocked no number."""
+    manifest, settings = part.manifest, part.manifest["campaign"]["checkpoints"]
+    wanted = pc.field("task").is_null() & (pc.field("variant") == NOMINAL)
+    rows = part.summary.filter(wanted).to_pylist()
+    found = {(row["checkpoint"], row["suite"], row["metric"]): row for row in rows}
+    present = {(suite, metric) for _, suite, metric in found}
+    for name, entry in manifest["checkpoints"].items():
+        for suite in () if entry.get("stopped") else settings[name].get("suites") or suites:
+            metric = next((metric for metric in UNITS if (suite, metric) in present), None)
+            about = {"checkpoint": name, "suite": suite, "metric": metric}
+            about |= {"model": settings[name].get("model") or name}
+            about |= {"campaign": part.source or manifest["campaign"]["campaign"]}
+            row = found.get((name, suite, metric))
+            if entry["blocked"] or not row or row["value"] is None:
+                yield about | {"absent": BLOCKED if entry["blocked"] else UNSCORED, NOTES: []}
+                continue
+            notes = [row[NOTES]] if row.get(NOTES) else []
+            notes += ["stored in format 1, which marks no protocol"] * (NOTES not in row)
+            notes += ["episodes with errors are left out"] * ((name, suite, ERRORS) in found)
+            yield row | about | {NOTES: [*notes, *_chosen(manifest, name)]}
+
+
+def _chosen(manifest: Manifest, name: str) -> Iterator[str]:
+    for members in manifest.get("series", {}).values():
+        if name in members and any(manifest["checkpoints"][n]["stopped"] for n in members):
+            yield (
+                f"picked from {len(members)} checkpoints on some of these starts, so it may be too "
+                "high (see best.parquet)"
+            )
+
+
+def _unlike(part: Scored, first: Scored) -> Iterator[str]:
+    def shown(value: object) -> str:
+        return "not set" if value is None else json.dumps(value).replace(SEPARATOR, ", ")
+
+    for each in () if part is first else protocol_differences(part.manifest, first.manifest):
+        yield (
+            f"{each.key} is {shown(each.a)} in {part.source}, and {shown(each.b)} in {first.source}"
         )
-    return Grid([*labels, *columns], rows, len(labels), marks, letters)
-
-
-def _title(metric: str) -> str:
-    title = metric.replace("_errors_", ", errors ").replace("_", " ")
-    return f"{title} (%)" if RATE.fullmatch(metric) else title
-
-
-def _cell(figure: Figure) -> str:
-    if figure["value"] is None:
-        return MISSING
-    if figure["metric"] in (ERRORS, EARLIER_ERRORS):
-        return f"{figure['value']:.0f} of {figure['n']}"
-    scale, style = (100, ".1f") if RATE.fullmatch(figure["metric"]) else (1, "#.3g")
-    if figure["metric"].startswith(RETURN):  # whose hundreds would come as exponents
-        style = ".1f" if abs(figure["value"]) >= 100 else "#.4g"
-    known = [figure[key] for key in ("value", "low", "high") if figure[key] is not None]
-    value, *ends = (format(scale * number, style) for number in known)
-    interval = f" [{', '.join(ends)}]" if ends else ""
-    return f"{value}{interval}, n={figure['n']}"
-
-
-def _markdown(grid: Grid) -> str:
-    def escaped(name: str) -> str:
-        return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(name.split()))
-
-    rule = ["---"] * grid.labels + ["---:"] * (len(grid.header) - grid.labels)
-    rows = [
-        [
-            escaped(cell) if column < grid.labels else cell + (f" ({mark})" if mark else "")
-            for column, (cell, mark) in enumerate(zip(row, marks, strict=True))
-        ]
-        for row, marks in zip(grid.rows, grid.marks, strict=True)
-    ]
-    lines = [list(map(escaped, grid.header)), rule, *rows]
-    notes = "".join(f"\n({letter}) {escaped(note)}\n" for note, letter in grid.letters.items())
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines) + notes
-
-
-def _latex(grid: Grid) -> str:
-    def escaped(text: str) -> str:
-        return " ".join(text.split()).translate(LATEX)
-
-    def raised(letters: str) -> str:
-        return rf"\textsuperscript{{{letters}}}" if letters else ""
-
-    def line(row: list[str], marks: Sequence[str] = ()) -> str:
-        text = " & ".join(
-            escaped(c) + raised(mark) for c, mark in zip_longest(row, marks, fillvalue="")
-        )
-        # The row break before this line would take a leading [ or * as its own.
-        return ("{}" if text.startswith(("[", "*")) else "") + text + r" \\"
-
-    across = rf"\multicolumn{{{len(grid.header)}}}{{l}}"
-    lines = [
-        r"% Needs \usepackage{booktabs}. Brackets hold 95% intervals.",
-        rf"\begin{{tabular}}{{{'l' * grid.labels}{'r' * (len(grid.header) - grid.labels)}}}",
-        r"\toprule",
-        line(grid.header),
-        r"\midrule",
-        *map(line, grid.rows, grid.marks),
-        r"\bottomrule",
-        *(
-            rf"{across}{{\footnotesize {raised(letter)}{escaped(note)}}} \\"
-            for note, letter in grid.letters.items()
-        ),
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def _csv(figures: Sequence[Figure], columns: list[str]) -> str:
-    """One row a figure, as fractions at full precision."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(columns)
-    for figure in figures:
-        writer.writerow(
-            as_text(cell) if isinstance(cell, str) else cell for cell in figure.values()
-        )
-    return text.getvalue()

@@ -21,6 +21,7 @@ from sweepgate.report.notes import Notes
 from sweepgate.report.real_trials import own_digest
 from sweepgate.report.standings import Standings
 from sweepgate.run.run import Run
+from sweepgate.run.suites import suites_of
 from sweepgate.sweep.progress import error_counts
 from sweepgate.sweep.store import Collected
 
@@ -52,13 +53,16 @@ def describe_campaign(
         "ok": not blocking and not errors,
         "campaign": run.written.model_dump(mode="json"),
         "benchmark": {
+            "label": run.label,
+            "suites": suites_of(benchmark),
+            "unaveraged": run.benchmark.description.unaveraged,
             "identity": dict(benchmark.identity()),
             "renderer": ", ".join(sorted({n["renderer"] for n in nodes if n["renderer"]})) or None,
         },
         "checkpoints": {
             name: {
                 **_checkpoint(run, benchmark, name, swept.get(name)),
-                "planned": standings.planned,
+                "planned": standings.planned[name],
                 "scored": name in standings.scored,
                 "compared": name in standings.compared,
                 "stopped": name in candidates.partial,

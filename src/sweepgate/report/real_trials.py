@@ -42,7 +42,8 @@ def write_calibration(
         return [], [str(error)]
     if not len(table):
         return [], problems
-    tables.write_table(run.results / "calibration.parquet", with_notes(table, notes))
+    table = tables.labelled(with_notes(table, notes), run.label)
+    tables.write_table(run.results / "calibration.parquet", table)
     return [run.results / "calibration.parquet"], problems
 
 

@@ -21,7 +21,7 @@ from sweepgate.sweep import breaker, store
 from sweepgate.sweep.attempts import read_errors
 from sweepgate.sweep.cache import collect_planned
 from sweepgate.sweep.episodes import Episode
-from sweepgate.sweep.order import Planned
+from sweepgate.sweep.order import Plans
 from sweepgate.sweep.outcomes import Outcomes
 from sweepgate.sweep.rounds import judge_zeros, select
 from sweepgate.sweep.selection import looks
@@ -32,7 +32,7 @@ MOST_HELD_BYTES = 200_000_000  # of rollouts in memory; the rest are mapped from
 @dataclass
 class Standings:
     findings: list[Finding]
-    planned: int  # episodes of each checkpoint
+    planned: dict[str, int]  # episodes of each checkpoint
     swept: dict[str, store.Collected] = field(default_factory=dict)
     errors: dict[str, pa.Table] = field(default_factory=dict)  # of those: every attempt's
     scored: list[str] = field(default_factory=list)  # a part of a sweep is no score, unless stopped
@@ -64,11 +64,14 @@ def gather(run: Run, keep: Callable[[pa.Table], None]) -> Standings:
 
     Raises `SweepgateError` if something is missing that nothing accounts for.
     """
-    planned = Planned(run)
-    standings = Standings(verdicts.findings_so_far(run), len(planned))
-    outcomes = _collect(run, planned, standings, keep)
-    stopped_ones, leading = set[str](), set[str]()
+    plans = Plans(run)
+    sizes = {name: len(plans[name]) for name in run.campaign.checkpoints}
+    standings = Standings(verdicts.findings_so_far(run), sizes)
+    outcomes = _collect(run, plans, standings, keep)
+    stopped_ones, leading, count = set[str](), set[str](), 1
     for series in run.series:
+        planned = plans[series.checkpoints[0]]
+        count = max(count, len(looks(len(planned.starts))))
         selection = select(run, series, planned, outcomes)
         standings.used[series.name] = planned.starts[: selection.used]
         if selection.leader and not selection.whole:
@@ -86,7 +89,6 @@ def gather(run: Run, keep: Callable[[pa.Table], None]) -> Standings:
                 _account_for(run, name, planned.in_order(wanted & ~have), standings)
     standings.scored.sort(key=list(run.campaign.checkpoints).index)
     members = {series.name: series.checkpoints for series in run.series}
-    count = max(len(looks(len(planned.starts))), 1)
     standings.candidates = Candidates(members, stopped_ones, leading & stopped_ones, count)
     _review(run, standings)
     standings.problems += [
@@ -98,7 +100,7 @@ def gather(run: Run, keep: Callable[[pa.Table], None]) -> Standings:
 
 
 def _collect(
-    run: Run, planned: Planned, standings: Standings, keep: Callable[[pa.Table], None]
+    run: Run, plans: Plans, standings: Standings, keep: Callable[[pa.Table], None]
 ) -> dict[str, Outcomes]:
     """The result has the checkpoints that take part in the rounds."""
     findings, cleared = standings.findings, set(verdicts.cleared_checkpoints(run))
@@ -117,14 +119,14 @@ def _collect(
                     "Run the same command again"
                 )
             continue
-        collected = collect_planned(run, name, planned)
+        collected = collect_planned(run, name, plans[name])
         keep(collected.rollouts)
         own = Outcomes.of(collected, run.id)
         if (held := held + collected.rollouts.nbytes) > MOST_HELD_BYTES:
             collected = replace(collected, rollouts=_mapped(collected.rollouts, run.folder))
         standings.swept[name] = collected
         standings.errors[name] = read_errors(run, name, collected.episodes)
-        zeros = None if gone else judge_zeros(run, name, planned, own)
+        zeros = None if gone else judge_zeros(run, name, plans[name], own)
         findings += (tripped := [*filter(None, [breaker.finding_of(run, name), zeros])])
         if not (any(each.blocks for each in tripped) or (gone and gone.changes)):
             outcomes[name] = own
@@ -147,8 +149,8 @@ def _account_for(run: Run, name: str, missing: list[Episode], standings: Standin
         )
     elif missing:
         raise SweepgateError(
-            f"{name} lacks {len(missing)} of its {standings.planned} episodes, first {missing[0]}: "
-            "a shard's file is missing or damaged. Run the same command again"
+            f"{name} lacks {len(missing)} of its {standings.planned[name]} episodes, first "
+            f"{missing[0]}: a shard's file is missing or damaged. Run the same command again"
         )
 
 

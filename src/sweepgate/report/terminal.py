@@ -15,6 +15,7 @@ from sweepgate.base.tables import NOTES
 from sweepgate.base.words import listed
 from sweepgate.gates.finding import Finding
 from sweepgate.gates.registry import CONTRACT
+from sweepgate.report.grid import Grid
 from sweepgate.report.notes import lettered, letters_of
 from sweepgate.report.provenance import gate_verdicts
 
@@ -96,6 +97,16 @@ def show_findings(out: Console, findings: Iterable[Finding]) -> None:
             about = ", ".join(filter(None, [finding.kind, finding.checkpoint, finding.task]))
             head = f"{label} {gate}" + (f" ({about}): " if about else ": ")
             out.print(Text.assemble((head, f"bold {COLOURS[finding.verdict]}"), finding.message))
+
+
+def show_grid(out: Console, grid: Grid) -> None:
+    table = Table(*grid.header, box=box.SIMPLE_HEAD)
+    for row, marks in zip(grid.rows, grid.marks, strict=True):
+        cells = zip(row, marks, strict=True)
+        table.add_row(*(Text(cell + f" ({mark})" * bool(mark)) for cell, mark in cells))
+    out.print(table)
+    for note, letter in grid.letters.items():
+        out.print(f"  {letter}: {note}")
 
 
 def show_scores(

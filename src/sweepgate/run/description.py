@@ -41,6 +41,7 @@ class Description(Strict):
     plugin: tuple[Path, str | None] | None
     has_official_results: bool
     perturbs: bool
+    unaveraged: tuple[str, ...] = ()
     cameras: dict[str, Camera]
     default_cameras: tuple[str, ...]
     arms: list[str]
@@ -64,6 +65,7 @@ class Description(Strict):
             plugin=(plugin.root, plugin.digest) if (plugin := benchmark.plugin) else None,
             has_official_results=benchmark.can("official_results"),
             perturbs=benchmark.perturbs,
+            unaveraged=benchmark.unaveraged,
             cameras=dict(conventions.cameras),
             default_cameras=conventions.default_cameras,
             arms=list(conventions.arms),

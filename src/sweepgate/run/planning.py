@@ -28,24 +28,32 @@ from sweepgate.run.held import Held
 from sweepgate.run.histories import INPUTS, PLUGIN, History, in_brief
 from sweepgate.run.inputs import environment_digests
 from sweepgate.run.keys import CheckpointKeys, Keys, Parts
+from sweepgate.run.places import RESULTS, place_of
 from sweepgate.run.reuse import Choice, choose, choose_all, model_objections
 from sweepgate.run.roster import Entry, Roster
-from sweepgate.run.run import RESULTS, Gone, Run, Waiting
+from sweepgate.run.run import Gone, Run, Waiting
 from sweepgate.run.series import group_series
+from sweepgate.run.suites import check_suites
 from sweepgate.run.surroundings import Surroundings
 from sweepgate.run.weights import DIGEST_CACHE, weights_digest
 
 POLICY, PLUGIN_INPUTS = "its policy's source", "what the benchmark's plug-in uses"
 
 
-def new_run(campaign: Campaign, root: Path = RESULTS, watching: bool = False) -> Run:
+def new_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + secrets.token_hex(2)
+
+
+def new_run(campaign: Campaign, root: Path = RESULTS) -> Run:
+    return plan_run(campaign, campaign.benchmark.name, root / campaign.campaign, new_id(), False)
+
+
+def plan_run(campaign: Campaign, label: str, results: Path, run: str, watching: bool) -> Run:
     """Also checks that every file and module that the campaign names is there.
 
     It writes nothing but remembered digests.
     """
-    run = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + secrets.token_hex(2)
-    campaign, variables = hide_secrets(campaign), environment_digests()
-    results = root / campaign.campaign
+    campaign, variables = hide_secrets(campaign, place_of(results)), environment_digests()
     roster, surroundings = (
         Roster.load(results),
         Surroundings(run, results, variables, campaign.software),
@@ -67,6 +75,7 @@ def new_run(campaign: Campaign, root: Path = RESULTS, watching: bool = False) ->
     benchmark = Described(derived.with_scene)
     campaign = derived.whole(benchmark)
     check_diagnostics(campaign, benchmark)
+    check_suites(campaign, benchmark)
     planner = _Planner(campaign, benchmark, surroundings)
 
     gone = planner.gone(kept)
@@ -89,6 +98,7 @@ def new_run(campaign: Campaign, root: Path = RESULTS, watching: bool = False) ->
     return Run(
         id=run,
         campaign=campaign,
+        label=label,
         keys=Keys(
             benchmark=planner.benchmark_key,
             simulator=planner.simulator,

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from sweepgate.base.digests import digest_of
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import write_text
-from sweepgate.base.manifest import MANIFEST, Manifest, read_manifest
+from sweepgate.base.manifest import Manifest, read_manifest
 from sweepgate.base.model import Strict
 from sweepgate.campaign.model import Campaign
 from sweepgate.contracts.model import ANY_SUITE, Limits
@@ -48,11 +48,10 @@ class Roster(Strict):
                     "that are no longer on disk need it"
                 ) from error
         try:
-            return (
-                _from_manifest(read_manifest(results)) if (results / MANIFEST).exists() else cls()
-            )
+            manifest = read_manifest(results)
         except SweepgateError:
             return cls()
+        return _from_manifest(manifest) if "checkpoints" in manifest else cls()
 
     def with_scores(self, names: list[str], stopped: Collection[str]) -> "Roster":
         scored = {

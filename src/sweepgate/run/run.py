@@ -19,11 +19,12 @@ from sweepgate.run.answers import answers_path
 from sweepgate.run.description import Described, Description, open_adapter
 from sweepgate.run.histories import INPUTS, PLUGIN, History
 from sweepgate.run.keys import Keys
+from sweepgate.run.places import place_of
 from sweepgate.run.roster import Entry, Roster, entry_of
 from sweepgate.run.series import Series
+from sweepgate.run.suites import limited
 from sweepgate.run.surroundings import Surroundings
 
-RESULTS = Path("results")
 RUNS = ".runs"
 LOCK = ".lock"  # which the head process holds
 DESCRIPTION = "benchmark.json"
@@ -44,13 +45,15 @@ class Waiting(Strict):
 
 
 class Run(Strict):
-    """The campaign as it stood when the workflow started. `run.planning.new_run` makes one.
+    """The campaign on one benchmark, as it stood when the workflow started.
 
-    Jobs read this and not the campaign file, which the user may edit while they wait in the queue.
+    `run.planning` makes one. Jobs read this and not the campaign file, which the user may edit
+    while they wait in the queue.
     """
 
     id: str  # later runs sort after earlier ones
     campaign: Campaign  # with those that are gone, and without those that wait
+    label: str = ""  # of the benchmark
     keys: Keys
     results: Path
     series: list[Series]
@@ -66,6 +69,8 @@ class Run(Strict):
     spare_cores: int = 1  # that a job may have, where the campaign does not say how many
     _description: Description | None = PrivateAttr(None)
     _adapters: dict[int, Benchmark] = PrivateAttr(default_factory=dict)  # by process
+    _wide: "Run | None" = PrivateAttr(None)  # with all suites, if this one has only these:
+    _suites: tuple[str, ...] = PrivateAttr(())
 
     @classmethod
     def load(cls, folder: Path) -> "Run":
@@ -110,8 +115,42 @@ class Run(Strict):
         """The benchmark itself, for a process that simulates. A fork loads its own."""
         if os.getpid() not in self._adapters:
             log = self.logs / f"benchmark-{node_name()}.log"
-            self._adapters[os.getpid()] = open_adapter(self.campaign, log)
+            self._adapters[os.getpid()] = (
+                limited(self._wide.adapter, self._suites)
+                if self._wide
+                else open_adapter(self.campaign, log)
+            )
         return self._adapters[os.getpid()]
+
+    def of(self, checkpoint: str) -> "Run":
+        """As its gates and its sweep see the run: the benchmark has that checkpoint's suites."""
+        wide, suites = self._wide or self, self.suites_of(checkpoint)
+        if suites == self._suites or not suites:
+            return self if suites else wide
+        benchmark, campaign = limited(wide.benchmark, suites), wide.campaign
+        if (teacher := campaign.teacher) and teacher.tasks:
+            tasks = {each.task for sequence in benchmark.sequences() for each in sequence.subtasks}
+            own = [task for task in teacher.tasks if task in tasks] or None
+            teacher = teacher.model_copy(update={"tasks": own})
+            campaign = campaign.model_copy(update={"teacher": teacher})
+        run = wide.model_copy(update={"campaign": campaign})
+        run._wide, run._suites, run._adapters = wide, suites, {}
+        vars(run)["benchmark"] = benchmark
+        return run
+
+    def suites_of(self, checkpoint: str) -> tuple[str, ...]:
+        """Empty if it is not limited."""
+        return tuple(sorted(self.campaign.checkpoints[checkpoint].suites or ()))
+
+    def starts_key(self, checkpoint: str) -> str:
+        """Of the sequences that it is evaluated on."""
+        if suites := self.suites_of(checkpoint):
+            return digest_of(suites, self.campaign.benchmark.sequences)
+        return self.keys.starts
+
+    @property
+    def place(self) -> str:
+        return place_of(self.results)
 
     @property
     def folder(self) -> Path:

@@ -27,7 +27,8 @@ def group_series(campaign: Campaign) -> list[Series]:
     """A checkpoint with an entry of its own joins the glob that is served alike, if only one is."""
     alike: dict[str, dict[tuple[str, str] | None, list[str]]] = {}
     for name, one in campaign.checkpoints.items():
-        key = digest_of(one.policy, settings_parts(one)) if one.weights else name
+        suites = sorted(one.suites or ())
+        key = digest_of(one.policy, settings_parts(one), suites) if one.weights else name
         alike.setdefault(key, {}).setdefault(one.glob, []).append(name)
     places = {name: place for place, name in enumerate(campaign.checkpoints)}
     found: list[Series] = []

@@ -25,7 +25,7 @@ class Episode(NamedTuple):
 
 
 def planned_episodes(campaign: Campaign, benchmark: Benchmark) -> list[Episode]:
-    """The same for every checkpoint, in the order of the tables."""
+    """In the order of the tables."""
     sequences = benchmark.sequences()
     starts = dict.fromkeys([NOMINAL, *variants.added_variants(campaign)], sequences)
     if variants.INSTRUCTION in starts:

@@ -54,7 +54,7 @@ def _keys(columns: list[pa.Array], values: list[pa.Array]) -> Array:
 
 
 class Planned(Episodes):
-    """Those of each checkpoint of a run.
+    """Those of each checkpoint of a run, or of `run.of` one.
 
     Attributes:
         starts: The suite and the index of each sequence. Every beginning of this list holds the
@@ -94,6 +94,18 @@ class Planned(Episodes):
         block = np.where(turn < LONGEST_RUN, np.frexp(turn)[1], LONGEST_RUN + turn // LONGEST_RUN)
         variants = _numbered(each.variant for each in self.all)
         return np.lexsort((self.start, self._tasks[self.start], block, variants))
+
+
+class Plans:
+    """Each checkpoint's `Planned`. Those with the same suites share one."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._known = run, dict[tuple[str, ...], Planned]()
+
+    def __getitem__(self, name: str) -> Planned:
+        if (suites := self._run.suites_of(name)) not in self._known:
+            self._known[suites] = Planned(self._run.of(name))
+        return self._known[suites]
 
 
 def _numbered(keys: Iterable[object]) -> Array:

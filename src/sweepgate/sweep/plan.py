@@ -46,16 +46,16 @@ def pack(
     run: Run,
     missing: Mapping[str, list[Episode]],
     costs: Mapping[str, Cost | None],
-    planned: int,
+    planned: Mapping[str, int],
     slots: int = 1,
 ) -> list[CheckpointPlan]:
-    """`planned`: the episodes of a whole sweep. `slots`: jobs that are known to run at once."""
+    """`planned`: the episodes of each whole sweep. `slots`: jobs that are known to run at once."""
     sweep, usual = run.campaign.sweep, next(filter(None, costs.values()), None)  # most likely alike
     costs = {name: cost or usual for name, cost in costs.items()}
     share = math.ceil(sum(map(len, missing.values())) / slots)
     shards = {}
     for name, episodes in missing.items():
-        size = shard_size(sweep, cost := costs[name], planned)
+        size = shard_size(sweep, cost := costs[name], planned[name])
         if cost and not sweep.shard_size and cost.work(share, sweep.cores) > cost.start_seconds:
             size = min(size, share)
         parts = (episodes[start : start + size] for start in range(0, len(episodes), size))

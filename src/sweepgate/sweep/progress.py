@@ -15,7 +15,7 @@ from sweepgate.sweep.cache import collect_planned
 from sweepgate.sweep.episodes import episode_of, errored
 from sweepgate.sweep.jobs import job_state
 from sweepgate.sweep.journal import Journal, journals
-from sweepgate.sweep.order import Planned
+from sweepgate.sweep.order import Planned, Plans
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class CheckpointProgress:
 
 
 def progress(run: Run) -> dict[str, CheckpointProgress]:
-    planned = Planned(run)
-    return {name: _progress(run, name, planned) for name in run.on_disk}
+    planned = Plans(run)
+    return {name: _progress(run, name, planned[name]) for name in run.on_disk}
 
 
 def _progress(run: Run, name: str, planned: Planned) -> CheckpointProgress:

@@ -51,6 +51,7 @@ def run_shard(
     Unless this is the last try, a second killed process ends it, to be tried with more memory.
     `started` is the time at which the job's process did.
     """
+    run = run.of(checkpoint)  # the others are of its series
     others = CheckpointPlan.load(run, checkpoint).jobs.get(shard, [])
     log = run.logs / f"shard-{checkpoint}-{shard}.log"
     kills = []

@@ -14,7 +14,6 @@ from sweepgate.base import slurm
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import write_text
 from sweepgate.gates import DRAWING_JOB, FIDELITY_JOB
-from sweepgate.run.run import Run
 from sweepgate.sweep import jobs
 from sweepgate.workflow import upstream
 from sweepgate.workflow.job import RETRIES, failure_path, kind_of, leave_failure
@@ -33,7 +32,7 @@ def choose_executor() -> None:
     upstream.use_subclass("slurm", OfficialExecutor)
 
 
-def prepare(workflow: Any, run: Run, ledger: Ledger, alone: bool) -> None:
+def prepare(workflow: Any, ledgers: list[Ledger], alone: bool) -> None:
     """Before the first job. Refuse what cannot be submitted."""
     if workflow.local_exec:
         return
@@ -44,43 +43,64 @@ def prepare(workflow: Any, run: Run, ledger: Ledger, alone: bool) -> None:
                 "there is no `sbatch` on PATH: run this on a SLURM cluster's login node, "
                 "or use `--cores N` in place of the profile to run it on this machine"
             )
-        executor.supervisor = supervisor = Supervisor(run, ledger, executor.excluded_nodes, alone)
-        check_jobs(executor, _kinds_of_job(workflow, run, supervisor))
-        write_text(run.folder / RETRIES, str(workflow.execution_settings.retries))
+        supervisors = [Supervisor(each, executor.excluded_nodes, alone) for each in ledgers]
+        executor.supervisor = Supervisors(supervisors)
+        check_jobs(executor, (job for each in supervisors for job in _kinds_of_job(workflow, each)))
+        for each in ledgers:
+            write_text(each.run.folder / RETRIES, str(workflow.execution_settings.retries))
 
 
-def _kinds_of_job(workflow: Any, run: Run, supervisor: "Supervisor") -> Iterator[Any]:
+def _kinds_of_job(workflow: Any, supervisor: "Supervisor") -> Iterator[Any]:
     """Those too which do not exist until the gates before them have passed."""
     yield from upstream.planned_jobs(workflow, supervisor.owns)
     if any(map(supervisor.owns, workflow.dag.checkpoint_jobs)):
-        wildcards = {"campaign": run.campaign.campaign, "run": run.id}
+        run = supervisor.run
+        wildcards = {"campaign": run.place, "run": run.id}
         for name in run.campaign.checkpoints or [DRAWING_JOB] * bool(run.campaign.diagnostics):
             yield from upstream.later_jobs(workflow, wildcards | {"name": name})
         later = upstream.later_jobs(workflow, wildcards)
         yield from (job for job in later if not job.name.endswith(FIDELITY_JOB))
 
 
-class Supervisor:
-    def __init__(self, run: Run, ledger: Ledger, excluded_nodes: set[str], alone: bool) -> None:
-        self._run, self._ledger, self._excluded_nodes = run, ledger, excluded_nodes
-        # Only Snakemake can enter an environment, or heed the settings of a workflow around ours.
-        self._direct = alone and not any(dict(run.campaign.software).values())
+class Supervisors:
+    """Of all the benchmarks. Each passes over the jobs of the others."""
+
+    def __init__(self, each: list["Supervisor"]) -> None:
+        self._each = each
 
     def owns(self, job: Any) -> bool:
-        return isinstance(job, upstream.ExampleJob) or kind_of(self._run, job) is not None
+        return any(each.owns(job) for each in self._each)
 
     def command_of(self, executor: Any, job: Any, command: str) -> str:
         """Starting Snakemake in a job takes several times as long as starting the job."""
-        direct = self._direct and self.owns(job)
+        direct = any(each.direct and each.owns(job) for each in self._each)
         return upstream.without_snakemake(executor, job, command) if direct else command
 
     def succeeded(self, info: Any) -> None:
-        kind = kind_of(self._run, info.job)
+        for each in self._each:
+            each.succeeded(info)
+
+    def failed(self, info: Any, message: str | None) -> None:
+        for each in self._each:
+            each.failed(info, message)
+
+
+class Supervisor:
+    def __init__(self, ledger: Ledger, excluded_nodes: set[str], alone: bool) -> None:
+        self.run, self._ledger, self._excluded_nodes = ledger.run, ledger, excluded_nodes
+        # Only Snakemake can enter an environment, or heed the settings of a workflow around ours.
+        self.direct = alone and not any(dict(self.run.campaign.software).values())
+
+    def owns(self, job: Any) -> bool:
+        return isinstance(job, upstream.ExampleJob) or kind_of(self.run, job) is not None
+
+    def succeeded(self, info: Any) -> None:
+        kind = kind_of(self.run, info.job)
         if kind and (note := self._note(info.job)) and note.cause == Cause.MEMORY:
             self._grow(info, kind, Cause.MEMORY)
 
     def failed(self, info: Any, message: str | None) -> None:
-        if kind := kind_of(self._run, info.job):
+        if kind := kind_of(self.run, info.job):
             self._prepare_retry(info, kind, message)
 
     def _prepare_retry(self, info: Any, kind: tuple[str, str | None], msg: str | None) -> None:
@@ -104,11 +124,11 @@ class Supervisor:
             for log in map(Path, job.log):  # Snakemake deletes it when the next try starts
                 with suppress(OSError):
                     shutil.copy(log, log.with_suffix(f".try{job.attempt}.log"))
-        elif not failure_path(self._run, kind[0]).exists():
-            leave_failure(self._run, kind[0], what)
+        elif not failure_path(self.run, kind[0]).exists():
+            leave_failure(self.run, kind[0], what)
 
     def _note(self, job: Any) -> Note | None:
-        notes = [Note.take(self._run, str(log)) for log in job.log]
+        notes = [Note.take(self.run, str(log)) for log in job.log]
         return next(filter(None, notes), None)
 
     def _grow(self, info: Any, kind: tuple[str, str | None], cause: Cause) -> str:

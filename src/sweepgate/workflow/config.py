@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from sweepgate.base.documents import parse_yaml, read_yaml
-from sweepgate.campaign.load import validate
-from sweepgate.campaign.model import Campaign
+from sweepgate.campaign.load import campaigns_of
+from sweepgate.campaign.several import ByBenchmark
 
 
-def campaign_of(config: Mapping[str, Any], settings: Any) -> Campaign:
+def configured(config: Mapping[str, Any], settings: Any) -> ByBenchmark:
     """`settings` are Snakemake's `config_settings`. What a Snakefile has changed stays as it is."""
     parts = [read_yaml(Path(file)) for file in settings.configfiles]
     for key, _, text in (argument.partition("=") for argument in settings.config_args):
@@ -24,7 +24,7 @@ def campaign_of(config: Mapping[str, Any], settings: Any) -> Campaign:
     theirs = settings.overwrite_config
     same = {key: ours[key] for key in config if key in ours and config[key] == theirs.get(key)}
     source = ", ".join(map(str, settings.configfiles)) or "the campaign"
-    return validate(Campaign, {**config, **same}, source)
+    return campaigns_of({**config, **same}, source)
 
 
 def _merge(old: Any, new: Any) -> Any:

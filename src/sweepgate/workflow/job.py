@@ -81,7 +81,10 @@ def rule_of(receipt: str) -> str:
 
 def kind_of(run: Run, job: Any) -> tuple[str, str | None] | None:
     """The job's rule, and its checkpoint if it has one. None if it is not of this run."""
-    if job.is_group() or job.wildcards.get("run") != run.id:
+    if job.is_group() or (job.wildcards.get("campaign"), job.wildcards.get("run")) != (
+        run.place,
+        run.id,
+    ):
         return None
     return rule_of(str(job.output[0])), job.wildcards.get("name")
 

@@ -9,7 +9,7 @@ from sweepgate.base.documents import read_yaml
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import locked
 from sweepgate.run.roster import Roster
-from sweepgate.run.run import LOCK, Run
+from sweepgate.run.run import LOCK
 
 SCRATCH = Path(".snakemake", "sweepgate")  # for the file of a campaign that a program gives
 
@@ -19,24 +19,24 @@ def campaign_file(name: str, files: Iterable[str | Path]) -> str | None:
     return next((os.path.relpath(file) for file in reversed([*files]) if _names(file, name)), None)
 
 
-def check_owner(run: Run, file: str | None) -> None:
+def check_owner(name: str, results: Path, file: str | None) -> None:
     """A file that was moved, or that now has another name, has given the folder up."""
-    name, owner = run.campaign.campaign, Roster.load(run.results).owner
+    owner = Roster.load(results).owner
     if owner and Path(owner).is_relative_to(SCRATCH):
         return
     if file and owner and _names(owner, name) and read_yaml(Path(owner)) != read_yaml(Path(file)):
         raise SweepgateError(
-            f"{file} and {owner} both say `campaign: {name}`, and {run.results} holds the results "
+            f"{file} and {owner} both say `campaign: {name}`, and {results} holds the results "
             f"of {owner}. Give this one another name; or, to take the other's place, delete that"
         )
 
 
-def claim(run: Run, until: ExitStack) -> None:
+def claim(results: Path, until: ExitStack) -> None:
     try:
-        until.enter_context(locked(run.results / LOCK, wait=False))
+        until.enter_context(locked(results / LOCK, wait=False))
     except BlockingIOError:
         raise SweepgateError(
-            f"another run is at work in {run.results}; wait for it, or rename this campaign"
+            f"another run is at work in {results}; wait for it, or rename this campaign"
         ) from None
 
 

@@ -76,7 +76,7 @@ class Ledger:
     """
 
     def __init__(self, run: Run) -> None:
-        self._path = run.results / RAISED
+        self.run, self._path = run, run.results / RAISED
         self._sweep = sweep_needs(run.campaign.sweep.model_dump())
         self._raised: dict[str, dict[str, int]] = {}
         with suppress(OSError, ValueError):

@@ -14,6 +14,7 @@ from sweepgate.sweep.episodes import episode_of
 from sweepgate.sweep.journal import journals
 from sweepgate.sweep.plan import CheckpointPlan
 from sweepgate.sweep.store import shard_folder
+from sweepgate.workflow.job import RECEIPTS
 
 POLL_SECONDS = 1.0
 GATES_SHOWN = 3
@@ -39,7 +40,8 @@ class Ticker:
             self._thread.join()
 
     def _tick(self) -> None:
-        while not self._stopped.wait(POLL_SECONDS):
+        aggregated = self._run.folder / RECEIPTS / "aggregate"  # other benchmarks may go on
+        while not (self._stopped.wait(POLL_SECONDS) or aggregated.exists()):
             with suppress(OSError, SweepgateError):  # a file may go as it is read
                 for path, findings in verdicts.announced(self._run, self._read).items():
                     self._read.add(path)

@@ -17,13 +17,15 @@ from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import locked, path_of
 from sweepgate.base.manifest import MANIFEST
 from sweepgate.base.recording.sweepgate_recorder import signature
-from sweepgate.campaign.load import load_campaign
+from sweepgate.campaign.load import load_campaigns
 from sweepgate.campaign.model import Campaign, Checkpoint
 from sweepgate.campaign.readiness import unfinished_weights
 from sweepgate.campaign.weights import local_matches
 from sweepgate.run.activity import is_running
 from sweepgate.run.held import Held, Listing, is_part, listing
-from sweepgate.run.run import RESULTS
+from sweepgate.run.places import RESULTS
+from sweepgate.run.several import assigned, move_in, stored_folders
+from sweepgate.workflow.ownership import check_owner
 
 WATCHING = "SWEEPGATE_WATCHING"  # set for a run after which more checkpoints are expected
 POLL_SECONDS = 0.25
@@ -34,9 +36,9 @@ RETRY_SECONDS = (5, 900)  # after a run that wrote no tables: at first, and doub
 class Taker:
     """Linking goes on while another thread waits to see whether a checkpoint is whole."""
 
-    def __init__(self, campaign: Campaign) -> None:
+    def __init__(self, campaign: Campaign, results: Path) -> None:
         self.campaign = campaign
-        self.held = Held(RESULTS / campaign.campaign)
+        self.held = Held(results)
         # Of those that are not known to be whole.
         self._seen: dict[str, Listing] = {weights: {} for weights in self.held.begun()}
         self._turn = threading.Lock()
@@ -90,51 +92,78 @@ class Taker:
 
 def watch(file: Path, command: list[str], until: Path | None) -> int:
     """The status is that of the last run, which follows once `until` exists."""
-    taker = Taker(campaign := load_campaign(file))
-    if not (globs := local_matches(campaign)):
+    campaigns = assigned(load_campaigns(file))
+    patterns = {
+        str(campaign.checkpoints[name].weights): None
+        for campaign in campaigns.values()
+        for name in local_matches(campaign)
+    }
+    if not patterns:
         raise SweepgateError(
             "--watch follows a glob, and no checkpoint's `weights` is one: write it as in "
             "`weights: outputs/checkpoints/*`"
         )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    results = RESULTS / campaigns.name
+    for folder in stored_folders(results):
+        check_owner(campaigns.name, folder, os.path.relpath(file))
+    takers = {label: Taker(campaigns[label], own) for label, own in move_in(campaigns).items()}
     with ExitStack() as stack:
         try:
-            stack.enter_context(locked(taker.held.folder / "lock", wait=False))
+            for taker in takers.values():
+                stack.enter_context(locked(taker.held.folder / "lock", wait=False))
         except BlockingIOError:
-            raise SweepgateError(f"another --watch is following {campaign.campaign}") from None
-        patterns = ", ".join(str(campaign.checkpoints[name].weights) for name in globs)
-        _say(f"Watching {patterns}, until " + (f"{until} appears." if until else "Ctrl-C."))
-        taker.repeat(taker.link)
+            raise SweepgateError(f"another --watch is following {campaigns.name}") from None
+        end = f"{until} appears" if until else "Ctrl-C"
+        _say(f"Watching {', '.join(patterns)}, until {end}.")
+        for taker in takers.values():
+            taker.repeat(taker.link)
+            taker.repeat(taker.mark)
         try:
-            return _follow(file, command, until, taker)
+            return _follow(file, command, until, results, takers)
         except KeyboardInterrupt:
             _say("No longer watching. Without --watch, the same command finishes what was taken.")
             return 128 + signal.SIGINT
 
 
-def _follow(file: Path, command: list[str], until: Path | None, taker: Taker) -> int:
-    results = RESULTS / taker.campaign.campaign
-    taker.repeat(taker.mark)
+def _follow(
+    file: Path, command: list[str], until: Path | None, results: Path, takers: dict[str, Taker]
+) -> int:
+    def taken() -> list[dict[str, Listing]]:
+        return [taker.held.taken() for taker in takers.values()]
+
     done, retry, pause = None, float("inf"), RETRY_SECONDS[0]
     while not (until and until.exists()):
-        state = signature(str(file)), taker.held.taken()
-        if state[1] and (state != done or time.monotonic() > retry):
-            with suppress(SweepgateError):  # the run will say what is wrong with it
-                if (edited := load_campaign(file)).campaign == results.name:
-                    taker.campaign = edited
+        state = signature(str(file)), taken()
+        if any(state[1]) and (state != done or time.monotonic() > retry):
+            _read_again(file, results, takers)
             before = signature(str(results / MANIFEST))
             status = _run(command, results, {WATCHING: "1"})
             if status and signature(str(results / MANIFEST)) in (None, before):
                 retry, pause = time.monotonic() + pause, min(2 * pause, RETRY_SECONDS[1])
             else:
                 retry, pause = float("inf"), RETRY_SECONDS[0]
-            if (done := state)[1] == taker.held.taken():
+            if (done := state)[1] == taken():
                 _say("Waiting for the next checkpoint.")
         time.sleep(POLL_SECONDS)
-    for _ in range(2):  # a copy is made on the second look
-        taker.link()
-    taker.mark()
+    for taker in takers.values():
+        for _ in range(2):  # a copy is made on the second look
+            taker.link()
+        taker.mark()
     return _run(command, results, {})
+
+
+def _read_again(file: Path, results: Path, takers: dict[str, Taker]) -> None:
+    try:
+        edited = assigned(load_campaigns(file))
+    except SweepgateError:  # the run will say what is wrong with it
+        return
+    if edited.name != results.name:
+        return
+    if edited.keys() != takers.keys():
+        raise SweepgateError(f"{file} has other benchmarks now: start --watch again")
+    for label, taker in takers.items():
+        taker.campaign = edited[label]
 
 
 def _run(command: list[str], results: Path, variables: dict[str, str]) -> int:

@@ -38,6 +38,7 @@ class Libero(Benchmark):
     conventions = panda_conventions(CAMERAS + OTHER_CAMERAS, CAMERAS, FRAME_SIZE)
     # create_dataset.py observes after each step, and openpi's conversion to LeRobot writes fps=10.
     data_habits = DataHabits(lead=1, stated_hz=10)
+    unaveraged = ("libero_90",)
 
     def __init__(self, settings: BenchmarkSettings) -> None:
         super().__init__(settings)

@@ -45,7 +45,7 @@ def folder_of(run: Run, name: str) -> Path:
     return (
         run.results
         / FOLDER
-        / digest_of(keys.anchor, keys.series, run.keys.benchmark, run.keys.starts)
+        / digest_of(keys.anchor, keys.series, run.keys.benchmark, run.starts_key(name))
     )
 
 

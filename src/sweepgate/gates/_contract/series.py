@@ -19,7 +19,7 @@ class Searched(Strict):
 
 def _path(context: Context, name: str) -> Path:
     run, keys = context.run, context.run.keys.checkpoints[name]
-    key = digest_of(keys.parts, run.keys.simulator, run.keys.starts, run.keys.teacher)
+    key = digest_of(keys.parts, run.keys.simulator, run.starts_key(name), run.keys.teacher)
     return run.results / "verdicts" / keys.filed_as / f"search-{key}.json"
 
 

@@ -19,11 +19,11 @@ class Videos:
     folded: list[Row]
 
 
-def gather(sources: Sources) -> Videos:
+def gather(sources: Sources, room: int) -> Videos:
     """The episodes that did not succeed come first, and only they are shown unfolded."""
     # Smoke may have filmed an episode that the sweep then played in the same way.
     episodes = [same[0] for same in grouped(sources.manifest["videos"], *EPISODE).values()]
-    room, videos = EMBEDDED_BYTES, []
+    videos = []
     for video in sorted(episodes, key=lambda v: v["outcome"] not in FAILED):
         path, source = sources.folder / video["path"], None
         if (size := path.stat().st_size) <= room:

@@ -12,6 +12,7 @@ from sweepgate.gates.finding import Finding
 from sweepgate.gates.verdicts import read_findings
 from sweepgate.report.provenance import gate_verdicts
 from sweepgate.rollout.variants import NOMINAL
+from sweepgate.run.places import place_of
 
 
 @dataclass
@@ -22,6 +23,11 @@ class Point:
     verdicts: dict[str, str] = field(default_factory=dict)  # by gate
     findings: list[Finding] = field(default_factory=list)  # its warnings and faults
     videos: list[Path] = field(default_factory=list)  # of failures
+
+
+def title_of(results: Path) -> str:
+    """The campaign's name, with the benchmark's label if it has several."""
+    return "-".join(place_of(results).split("/")[::2])
 
 
 def points_of(results: Path, manifest: Manifest) -> dict[str, list[Point]]:

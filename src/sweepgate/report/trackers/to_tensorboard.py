@@ -15,7 +15,7 @@ from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
 from sweepgate.base.manifest import read_manifest
-from sweepgate.report.trackers.points import Point, points_of
+from sweepgate.report.trackers.points import Point, points_of, title_of
 
 SUFFIX = ".sweepgate"  # of our event files
 
@@ -24,7 +24,7 @@ def main(results: Path) -> None:
     manifest = read_manifest(results)
     logdir = manifest["campaign"]["trackers"]["tensorboard"]["logdir"]
     root = (
-        Path(logdir, f"sweepgate-{results.name}").expanduser()
+        Path(logdir, f"sweepgate-{title_of(results)}").expanduser()
         if logdir
         else results / "tensorboard"
     )

@@ -14,7 +14,8 @@ from sweepgate.base.digests import digest_of
 from sweepgate.base.files import write_text
 from sweepgate.base.manifest import Manifest, read_manifest
 from sweepgate.report.trackers import FOLDER
-from sweepgate.report.trackers.points import Point, points_of
+from sweepgate.report.trackers.points import Point, points_of, title_of
+from sweepgate.run.places import place_of
 
 CONNECT_SECONDS = 20
 COLUMNS = ["checkpoint", "step", "gate", "verdict", "message"]
@@ -28,12 +29,13 @@ def main(results: Path) -> None:
         state = {"settings": settings, "id": settings["run"] or uuid.uuid4().hex[:8], "sent": {}}
         write_text(path, json.dumps(state))
     everything = points_of(results, manifest)
+    ours = "/".join(["sweepgate", *place_of(results).split("/")[2:]])
     with _open(results, manifest, state["id"]) as run:
         # An offline run cannot be resumed, so each holds everything, and replaces the last.
         offline, sent = run.settings.mode == "offline", {}
         before = {} if offline or state.get("offline") else state["sent"]
         for series, points in everything.items():
-            prefix = f"sweepgate/{series}"
+            prefix = f"{ours}/{series}"
             run.define_metric(f"{prefix}/*", step_metric=f"{prefix}/step")
             for point in points:
                 key = sent[point.checkpoint] = digest_of(
@@ -44,8 +46,8 @@ def main(results: Path) -> None:
         rows = [
             row for points in everything.values() for point in points for row in _verdicts(point)
         ]
-        run.log({"sweepgate/gates": wandb.Table(columns=[*COLUMNS], data=rows)})
-        run.summary["sweepgate/best"] = ", ".join(manifest["best"])
+        run.log({f"{ours}/gates": wandb.Table(columns=[*COLUMNS], data=rows)})
+        run.summary[f"{ours}/best"] = ", ".join(manifest["best"])
         folder = Path(run.dir).parent
     if (last := state.get("offline")) and offline and last != str(folder):
         shutil.rmtree(last, ignore_errors=True)
@@ -57,7 +59,7 @@ def _open(results: Path, manifest: Manifest, identifier: str) -> wandb.Run:
     own: dict[str, Any] = {"init_timeout": CONNECT_SECONDS, "console": "off", "save_code": False}
     own |= {"x_disable_stats": True, "x_disable_meta": True}
     if not named["run"]:
-        own |= {"run_name": results.name, "run_job_type": "evaluation", "resume": "allow"}
+        own |= {"run_name": title_of(results), "run_job_type": "evaluation", "resume": "allow"}
     elif wandb.setup().settings.mode == "online":  # the trainer is still writing to it
         own |= {"mode": "shared", "x_primary": False, "x_update_finish_state": False}
     return wandb.init(

@@ -6,15 +6,15 @@ from markdown_it import MarkdownIt
 
 from sweepgate.analysis.summary import summarize
 from sweepgate.analysis.trials import draw_sheet
-from sweepgate.report import paper
 from sweepgate.report.notes import with_notes
+from sweepgate.report.summary_tables import summary_tables
 
 NAME = "=a|b_c & <script>50%\\"
 
 
 def paper_tables(summary):
     names = summary["checkpoint"].to_pylist()
-    return paper.paper_tables(with_notes(summary, {name: {} for name in names}))
+    return summary_tables(with_notes(summary, {name: {} for name in names}))
 
 
 def test_rates_are_percentages_with_intervals(rollouts):
