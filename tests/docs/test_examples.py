@@ -19,8 +19,9 @@ from sweepgate.analysis.summary import summarize
 from sweepgate.base.documents import parse_yaml
 from sweepgate.base.tables import write_table
 from sweepgate.benchmarks.skills.model import TaskFile
-from sweepgate.campaign.load import load_campaign, validate
-from sweepgate.campaign.model import Campaign, Checkpoint
+from sweepgate.campaign.load import campaigns_of, load_campaign, validate
+from sweepgate.campaign.model import Checkpoint
+from sweepgate.campaign.several import CampaignFile
 from sweepgate.contracts.model import Contract
 from sweepgate.gates.verdicts import check_waivers
 
@@ -41,8 +42,10 @@ def test_yaml_is_part_of_a_valid_file(text):
     """Of a campaign, a checkpoint, a contract, a file of tasks or a profile, by its first key."""
     data = parse_yaml(text, "the example")
     first = next(iter(data))
-    if first in Campaign.model_fields:
-        check_waivers(validate(Campaign, {**lift(), **data}, "the example"))
+    if first in CampaignFile.model_fields:
+        rest = {"campaign": "test"} if "benchmarks" in data else lift()
+        for campaign in campaigns_of(rest | data, "the example").values():
+            check_waivers(campaign)
     elif first in Checkpoint.model_fields:
         validate(Checkpoint, {"policy": "scripted", **data}, "the example")
     elif first in Contract.model_fields:

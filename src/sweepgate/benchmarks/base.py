@@ -253,6 +253,7 @@ class Benchmark(ABC):
         ends_at_success: Whether that first step is a rollout's last. A return needs them all.
         has_official_starts: Whether another number of starts than the default leaves the protocol.
         perturbs: Whether `reset` applies a sequence's `perturbation`. The gate `variants` checks.
+        teacher_steps: The scripted teacher's step limit, if it needs more than the official one.
         unaveraged: The suites that the benchmark's customary average leaves out.
     """
 
@@ -262,6 +263,7 @@ class Benchmark(ABC):
     ends_at_success = True
     has_official_starts = True
     perturbs = True
+    teacher_steps = 0
     unaveraged: tuple[str, ...] = ()
     data_habits = DataHabits()
     # These two are set as it is loaded.

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from sweepgate.base.gpus import visible_gpus
 
-SOFTWARE = ("llvmpipe", "softpipe", "swrast", "osmesa", "tiny")
-FALLBACKS = ("osmesa", "tiny")  # every benchmark's own pictures are drawn with EGL
+LAVAPIPE = "lavapipe"  # Vulkan on the CPU
+SOFTWARE = ("llvmpipe", "softpipe", "swrast", "osmesa", "tiny", LAVAPIPE)
+FALLBACKS = ("osmesa", "tiny", LAVAPIPE)  # no benchmark's own pictures are drawn with these
 VENDOR_FOLDERS = ("/etc/glvnd/egl_vendor.d", "/usr/share/glvnd/egl_vendor.d")
 
 
@@ -36,6 +37,8 @@ def why_in_software(renderer: str | None) -> str | None:
     ]
     if any(gpu.startswith("MIG-") for gpu in gpus):
         return "a MIG slice cannot draw, so ask for a whole GPU"
+    if renderer == LAVAPIPE:
+        return "Vulkan does not offer it, so add NVIDIA's nvidia_icd.json to VK_ICD_FILENAMES"
     if "MUJOCO_EGL_DEVICE_ID" in os.environ:
         return "MUJOCO_EGL_DEVICE_ID chooses that device; unset it, and the job draws on its GPU"
     if not ctypes.util.find_library("EGL_nvidia"):

@@ -79,10 +79,11 @@ class BenchmarkSettings(Strict):
     """What is evaluated on."""
 
     name: str
-    """`robosuite`, `calvin`, `libero`, `skills`, `gymnasium`, or `package.module:factory`."""
+    """`robosuite`, `calvin`, `libero`, `maniskill`, `skills`, `gymnasium`, or
+    `package.module:factory`."""
     suites: Annotated[Suites, Field(min_length=1)] | None = None
     """robosuite: tasks such as `Lift`. CALVIN: scenes such as `D`. LIBERO: `libero_spatial` and the
-    like. Gymnasium: ids as `gymnasium.make` takes them."""
+    like. ManiSkill and Gymnasium: ids as `gymnasium.make` takes them."""
     sequences: Annotated[
         Annotated[Count, Field(le=MAX_SEQUENCES)] | str | None, BeforeValidator(_number)
     ] = None

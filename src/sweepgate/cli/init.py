@@ -21,7 +21,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--weights", help="a LeRobot, robomimic or Stable-Baselines3 checkpoint, or a glob of them"
     )
-    parser.add_argument("--python", help="the interpreter of that model's own environment")
+    parser.add_argument(
+        "--python",
+        help="the interpreter of that model's own environment; without --weights, the simulator's",
+    )
     parser.add_argument("--suite", help="the suite, where the checkpoint does not tell it")
     parser.add_argument("--root", help="a CALVIN checkout, or LIBERO's assets")
     parser.add_argument(
@@ -47,10 +50,10 @@ def run(arguments: argparse.Namespace) -> int:
         from sweepgate.cli.from_weights import campaign_for
 
         files[CAMPAIGN_FILE], command = campaign_for(arguments), "sweepgate check && sweepgate run"
-    elif arguments.python or arguments.suite:
-        raise SweepgateError("--python and --suite go with --weights")
+    elif (arguments.python or arguments.suite) and not arguments.benchmark:
+        raise SweepgateError("--python and --suite go with --weights or --benchmark")
     elif arguments.profile is None or arguments.benchmark or not has_campaign:
-        files |= _campaign_files(arguments.benchmark, arguments.root)
+        files |= _campaign_files(arguments)
     if arguments.profile is not None:
         from sweepgate.cli.profile import profile_for
 
@@ -77,17 +80,23 @@ def _profile_name(folder: Path, executor: str) -> str:
     return f"my-{executor}" if taken else executor
 
 
-def _campaign_files(name: str | None, root: str | None) -> dict[str, str]:
+def _campaign_files(arguments: argparse.Namespace) -> dict[str, str]:
     import numpy as np
     from jinja2 import Environment, FileSystemLoader
 
     from sweepgate.base.files import locate
-    from sweepgate.benchmarks import load_benchmark
+    from sweepgate.campaign.load import validate
     from sweepgate.campaign.model import BenchmarkSettings
+    from sweepgate.remote.benchmark import open_benchmark
 
-    root = root and str(locate(root, "--root"))  # as an absolute path
-    settings = BenchmarkSettings(name=name or "robosuite", root=root)
-    benchmark = load_benchmark(settings)
+    name = arguments.benchmark
+    given = {
+        "name": name or "robosuite",
+        "root": arguments.root and str(locate(arguments.root, "--root")),  # as an absolute path
+        "suites": arguments.suite,
+        "python": arguments.python,
+    }
+    benchmark = open_benchmark(settings := validate(BenchmarkSettings, given, "the benchmark"))
     space = benchmark.conventions.actions
     templates = Environment(loader=FileSystemLoader(TEMPLATES), keep_trailing_newline=True)
     facts = {

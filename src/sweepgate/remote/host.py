@@ -31,6 +31,7 @@ ATTRIBUTES = (
     "ends_at_success",
     "has_official_starts",
     "perturbs",
+    "teacher_steps",
     "unaveraged",
     "data_habits",
 )

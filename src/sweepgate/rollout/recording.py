@@ -43,7 +43,8 @@ def record_teacher(runner: Runner, quota: Quota) -> list[Demonstration]:
             if start is not None:
                 runner.go_to(start)
             tracer = Tracer(benchmark.conventions)
-            rollout = runner.attempt(subtask, actor, benchmark.step_limit(sequence), index, tracer)
+            limit = max(benchmark.step_limit(sequence), benchmark.teacher_steps)
+            rollout = runner.attempt(subtask, actor, limit, index, tracer)
             if rollout.error:
                 raise SweepgateError(f"the scripted teacher stopped at {rollout.error}")
             success = rollout.outcome == "success"

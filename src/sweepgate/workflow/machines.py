@@ -12,7 +12,7 @@ from sweepgate.campaign.model import SweepSettings
 from sweepgate.rollout.fingerprint import processors
 from sweepgate.run.run import Run
 
-GRAPHICS_VARIABLES = ("__EGL_", "EGL_", "LIBGL_", "MESA_", "GALLIUM_", "MUJOCO_EGL_")
+GRAPHICS_VARIABLES = ("__EGL_", "EGL_", "LIBGL_", "MESA_", "GALLIUM_", "MUJOCO_EGL_", "VK_")
 PLACING_RESOURCES = (
     "slurm_partition",
     "gpu_model",

@@ -13,7 +13,8 @@ from sweepgate.base.errors import SweepgateError
 from sweepgate.base.recording.sweepgate_recorder import Notes
 from sweepgate.benchmarks._mujoco.backends import check_renderer
 from sweepgate.benchmarks.base import Benchmark, Plugin, Sequence, Simulator, Subtask
-from sweepgate.benchmarks.gymnasium.making import Calls, drawing, find_spec, make
+from sweepgate.benchmarks.calls import Calls
+from sweepgate.benchmarks.gymnasium.making import drawing, find_spec, make
 from sweepgate.benchmarks.gymnasium.robots import robot_of
 from sweepgate.benchmarks.gymnasium.simulator import RENDER, GymnasiumSimulator
 from sweepgate.benchmarks.gymnasium.spaces import cameras_of

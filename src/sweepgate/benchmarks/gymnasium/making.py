@@ -1,10 +1,9 @@
-"""Making an environment from its id, and calling into it."""
+"""Making an environment from its id."""
 
 from __future__ import annotations
 
 import importlib
 import os
-import random
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
@@ -12,11 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from sweepgate.base.errors import SweepgateError, describe, nearest
 from sweepgate.base.limits import MAX_STEPS
-from sweepgate.base.recording.sweepgate_recorder import Notes, recording
 from sweepgate.benchmarks._mujoco.backends import backend_for, device_variable
 from sweepgate.benchmarks.egl import working_device
 
@@ -27,31 +23,6 @@ OWNERS = {
     "ale_py": ("ALE/",),
     "metaworld": ("Meta-World/",),
 }
-
-
-class Calls:
-    """Calls into an environment. It has the global random generators to itself meanwhile, which
-    a policy may be using too, and all that it reads is noted."""
-
-    def __init__(self, notes: Notes) -> None:
-        self._notes = notes
-        self.seed(0)
-
-    def seed(self, seed: int) -> None:
-        self._states = np.random.RandomState(seed).get_state(), random.Random(seed).getstate()
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        theirs = np.random.get_state(), random.getstate()
-        np.random.set_state(self._states[0])
-        random.setstate(self._states[1])
-        try:
-            with recording(self._notes):
-                yield
-        finally:
-            self._states = np.random.get_state(), random.getstate()
-            np.random.set_state(theirs[0])
-            random.setstate(theirs[1])
 
 
 @contextmanager

@@ -16,7 +16,8 @@ from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.base.lazy import Later, LazyDict, as_lazy, numbers
 from sweepgate.benchmarks._mujoco.backends import require_backend
 from sweepgate.benchmarks.base import Sequence, Simulator, State, Step
-from sweepgate.benchmarks.gymnasium.making import Calls, drawing, make
+from sweepgate.benchmarks.calls import Calls
+from sweepgate.benchmarks.gymnasium.making import drawing, make
 from sweepgate.benchmarks.gymnasium.robots import robot_of
 from sweepgate.benchmarks.gymnasium.spaces import OBSERVATION, native_action
 from sweepgate.benchmarks.renderers import renderer_name

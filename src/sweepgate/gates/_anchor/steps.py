@@ -148,7 +148,7 @@ class Comparison:
         space = self._context.benchmark.conventions.actions
         stride = space.stride.copy()
         for part in space.of("position", "rotation") if ours.absolute else ():
-            stride[space.columns(part)] *= part.scale
+            stride[space.columns(part)] *= abs(part.scale)
         if (np.abs(ours.actions - theirs.actions) <= ACTION_TOLERANCE * stride).all():
             return None
         our, their = (np.round(each.actions.astype(float), 3).tolist() for each in (ours, theirs))
