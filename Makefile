@@ -1,18 +1,22 @@
 PYTHON ?= python3.11
 BIN := .venv/bin
 READY := .venv/.ready
-PYTEST := $(BIN)/pytest -n 2 --dist loadfile
+PYTEST := $(BIN)/pytest --dist loadfile
 
-.PHONY: demo test test-slow lint setup lock reference
+.PHONY: demo test test-slow test-thorough lint setup lock reference
 
 demo: $(READY)  ## The default campaign, on this machine
 	$(BIN)/snakemake --cores 2 --logger sweepgate
 
 test: $(READY)  ## The quick tests, which need no cluster
-	$(PYTEST) -m "not (slow or slurm)"
+	$(PYTEST) -n 2 -m "not (slow or slurm or thorough)"
 
-test-slow: $(READY)  ## The rest, some on a throw-away SLURM cluster (as root)
-	$(PYTEST) -m "slow or slurm"
+# Three at once, since many wait for the cluster.
+test-slow: $(READY)  ## The slow tests, some on a throw-away SLURM cluster (as root)
+	$(PYTEST) -n 3 -m "(slow or slurm) and not thorough"
+
+test-thorough: $(READY)  ## Further cases of those, for which CI has no time
+	$(PYTEST) -n 2 -m thorough
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -49,7 +49,9 @@ def pass_gates(run):
     run_round(run, Round(gates=schedule.ungated, following=schedule.ungated))
 
 
-def run_round(run, jobs, told=lambda job: None):
+def run_round(run, jobs, told=lambda job: None, cores=None):
+    """`cores` gives a job's, from its rule and its checkpoint."""
+    cores = cores or (lambda *_: run.campaign.sweep.cores)
     jobs.save(run)
     if jobs.fidelity:
         told("fidelity")
@@ -59,10 +61,10 @@ def run_round(run, jobs, told=lambda job: None):
         if name == DRAWING_JOB:
             run_campaign_gates(run, verdicts.drawing_gates(run))
         else:
-            gate_checkpoint(run, name)
+            gate_checkpoint(run, name, cores("checkpoint_gates", name))
     for name, shard in jobs.shards:
         told(f"shard {name}")
-        run_shard(run, name, shard, run.campaign.sweep.cores)
+        run_shard(run, name, shard, cores("shard", name))
 
 
 def findings(gate, context):

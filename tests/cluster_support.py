@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import campaigns
+import pytest
 from support import ROOT
 
 from sweepgate.sweep.jobs import to_minutes
 
 EXECUTORS = ["slurm", "submitit"]
+# For what the two executors do with the same code.
+EITHER = ["slurm", pytest.param("submitit", marks=pytest.mark.thorough)]
 PATIENCE = 600  # seconds; only a broken test waits so long
 
 

@@ -106,7 +106,7 @@ class Outcome:
         return {name: round(row.value, 6) for name, row in self.figures.items()}
 
 
-def evaluate(campaign=None, before=lambda job: None, page=False, site=None):
+def evaluate(campaign=None, before=lambda job: None, page=False, **machines):
     """Run it in the working directory as the workflow would, in a new process but without the
     seconds that Snakemake and each job take to start. `before` is told of each job in turn."""
     with tempfile.TemporaryDirectory() as folder:
@@ -125,7 +125,7 @@ def evaluate(campaign=None, before=lambda job: None, page=False, site=None):
                 aggregating._write_page = lambda folder, _: folder / "gates.parquet"
                 joined._write_page = lambda folder, *_: folder / "gates.parquet"
             try:
-                _workflow(campaign or toy(), job, site)
+                _workflow(campaign or toy(), job, machines)
             except SweepgateError as error:
                 sys.exit(f"sweepgate: {error}")
 
@@ -136,10 +136,10 @@ def evaluate(campaign=None, before=lambda job: None, page=False, site=None):
         return Outcome(process.exitcode, said.read_text(), jobs.read_text().splitlines())
 
 
-def _workflow(campaign, job, site):
+def _workflow(campaign, job, machines):
     head = plan(campaigns_of(campaign, "the campaign"), None)
     for each in head.runs:
-        each.run = each.schedule.run = each.run.model_copy(update={"site": site})
+        each.run = each.schedule.run = each.run.model_copy(update=machines)
     head.begin()
     for each in head.runs:
         if not each.schedule.up_to_date:
@@ -155,7 +155,7 @@ def _jobs(head, job):
     head.run.logs.mkdir(parents=True)
     for stage in "gates", "sweep":
         for jobs in itertools.takewhile(bool, (head.round(stage, n) for n in itertools.count())):
-            run_round(head.run, jobs, job)
+            run_round(head.run, jobs, job, lambda *kind: head.needs(*kind).threads)
     job("aggregate")
     aggregating.aggregate(head.run)
     write_text(head.receipt, "")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import campaigns
 import pytest
-from cluster_support import EXECUTORS, cued_campaign, jobs, on_cluster, shard_files
+from cluster_support import EITHER, EXECUTORS, cued_campaign, jobs, on_cluster, shard_files
 from ruamel.yaml import YAML
 from watch_support import follow
 
@@ -93,7 +93,7 @@ def test_a_working_directory_that_a_shell_would_read_is_refused(tmp_path, execut
 
 
 @pytest.mark.slurm("--no-accounting", "--gpus", "0")
-@pytest.mark.parametrize("executor", ["slurm", "submitit"])
+@pytest.mark.parametrize("executor", EITHER)
 def test_a_killed_worker_gets_more_memory_now_and_in_later_runs(tmp_path, monkeypatch, executor):
     monkeypatch.chdir(tmp_path)
     campaign = cued_campaign(tmp_path, seeds=1, sequences=2, gpus=0, mem_mb=1000)
@@ -114,7 +114,7 @@ def test_a_killed_worker_gets_more_memory_now_and_in_later_runs(tmp_path, monkey
 
 
 @pytest.mark.slurm("--cpus", "2")
-@pytest.mark.parametrize("executor", ["slurm", "submitit"])
+@pytest.mark.parametrize("executor", EITHER)
 def test_a_refused_node_gets_no_second_try(tmp_path, monkeypatch, executor):
     monkeypatch.chdir(tmp_path)
     campaign = cued_campaign(tmp_path, seeds=1, sequences=1)

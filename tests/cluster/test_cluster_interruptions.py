@@ -138,7 +138,7 @@ def test_ctrl_c_cancels_the_jobs(tmp_path, executor):
     assert [job.state for job in jobs()] == ["CANCELLED"]
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.slurm("--no-accounting", "--nodes", "1", "--gpus", "1")
 def test_a_job_that_is_preempted_for_good_is_submitted_again(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

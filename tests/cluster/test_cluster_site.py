@@ -9,7 +9,16 @@ from pathlib import Path
 
 import campaigns
 import pytest
-from cluster_support import EXECUTORS, PATIENCE, cued_campaign, jobs, on_cluster, slurm, until
+from cluster_support import (
+    EITHER,
+    EXECUTORS,
+    PATIENCE,
+    cued_campaign,
+    jobs,
+    on_cluster,
+    slurm,
+    until,
+)
 from ruamel.yaml import YAML
 from support import ROOT
 
@@ -165,7 +174,7 @@ def test_a_controller_that_does_not_answer_loses_no_job(tmp_path, monkeypatch):
 
 
 @pytest.mark.slurm("--accounts", "lab,007", "--submit-limit", "5", "--nodes", "3", *TYPES)
-@pytest.mark.parametrize("executor", ["slurm", "submitit"])
+@pytest.mark.parametrize("executor", EITHER)
 def test_the_profile_from_init_runs_a_campaign(tmp_path, monkeypatch, capsys, executor):
     monkeypatch.chdir(tmp_path)
     # Names that Snakemake would read as Python, and a default account that may not use the GPUs.

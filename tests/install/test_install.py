@@ -81,7 +81,10 @@ def test_a_git_url_installs_the_files_of_the_wheel(wheel, tmp_path):
     assert ours[0] == ours[1] and Path("sweepgate/_shipped/profiles/slurm/config.yaml") in ours[1]
 
 
-@pytest.mark.parametrize("release", ["1.4.0", "1.5.0", "1.5.2"])
+@pytest.mark.parametrize(
+    "release",
+    [*(pytest.param(each, marks=pytest.mark.thorough) for each in ("1.4.0", "1.5.0")), "1.5.2"],
+)
 def test_other_releases_replay_their_own_recordings_on_the_newest_python(wheel, tmp_path, release):
     pins = ROOT / "envs/robosuite-1.5.txt"
     install(tmp_path / "env", "-r", pins, wheel, python=newest_python())

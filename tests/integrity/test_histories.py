@@ -110,7 +110,9 @@ def check_against_a_fresh_campaign(project, outcome):
         assert ("no longer on disk" in figure.notes) == (name not in names)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(2, 8))]
+)
 def test_random_histories(monkeypatch, seed):
     project = Project(seed, monkeypatch)
     check_against_a_fresh_campaign(project, evaluate(project.campaign))

@@ -82,7 +82,7 @@ def test_the_gpus_are_those_that_the_user_may_use(nvidia_smi, monkeypatch):
 def test_no_two_jobs_hold_one_gpu_and_all_are_used(project, nvidia_smi):
     nvidia_smi(LISTING)
     write_policy(NOTES_ITS_GPU)
-    done = snakemake(project, toy(sweep={"shard_size": 1}), "--cores", 32)
+    done = snakemake(project, toy(sweep={"shard_size": 1, "cores": 1}), "--cores", 32)
     assert done.returncode == 0, done.stdout
     held = [json.loads(line) for line in Path("held.jsonl").read_text().splitlines()]
     assert len(held) > 10 and {gpu for gpu, _, _ in held} == {"0", "1", "2", "3"}
@@ -109,6 +109,17 @@ def test_a_job_whose_models_do_not_fit_is_blocked_before_the_sweep():
     assert outcome.status == 1 and not any(job.startswith("shard") for job in outcome.jobs)
     assert list(gates.query("verdict == 'fail'").index) == ["copies"]
     assert "CUDA out of memory" in outcome.said and "lower sweep.cores" in outcome.said
+
+
+def test_spare_cores_are_used_only_as_far_as_the_models_fit():
+    write({"a.txt": 0.3})
+    write_policy(NEEDS_ROOM)
+    campaign = toy({"a": {"weights": "a.txt", "options": {"room": 2}}})
+    outcome = evaluate(campaign, spare_cores=4)
+    assert (outcome.status, outcome.scores) == (0, {"a": 0.3})
+    assert set(outcome.results.jobs["simulators"]) <= {1, 2}
+    roomy = toy({"a": {"weights": "a.txt", "options": {"room": 4}}}, campaign="roomy")
+    assert set(evaluate(roomy, spare_cores=4).of("roomy").jobs["simulators"]) == {4}
 
 
 def test_a_job_whose_models_fit_passes():

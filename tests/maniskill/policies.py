@@ -59,7 +59,7 @@ class Chunked:
             return np.hstack([towards(push, CLOSE), towards(np.zeros(3), OPEN)])
         away = towards(np.array([0, -0.15, 0.1]) * (self.turn == 6), CLOSE)
         self.turn -= 5
-        own = self.grasping(right, cube, lambda: towards(extra["goal_pos"] - cube, CLOSE))
+        own = self.grasping(right, cube, lambda: towards(extra["cube_to_goal_pos"], CLOSE))
         self.turn += 5
         return np.hstack([away, own])
 

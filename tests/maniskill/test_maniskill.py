@@ -40,6 +40,7 @@ def test_episodes_equal_a_plain_loops(task, limit, observed):
     assert ours == [row[:3] for row in stock_loop(*arguments)] and any(row[0] for row in ours)
 
 
+@pytest.mark.thorough
 def test_recorded_trajectories_replay_and_show_a_leaking_reset(project):
     stock("record", project / "demos")
     teacher = {"source": "demos"}

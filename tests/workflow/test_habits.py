@@ -50,7 +50,7 @@ def score():
 
 def test_a_dry_run_a_table_as_target_a_summary_and_a_report(run):
     fresh = run("-n")
-    assert "10 episodes to run, in 2 shards" in fresh and "GPU hours at their time limit" in fresh
+    assert "10 episodes to run, in 2 jobs" in fresh and "GPU hours at their time limit" in fresh
     assert fresh.count("rule shard:") == 2 and not Path("results").exists()
     assert summary(run) == {TABLE: "update pending", PAGE: "update pending"}
 
@@ -64,7 +64,7 @@ def test_a_dry_run_a_table_as_target_a_summary_and_a_report(run):
 
     shutil.rmtree(".snakemake")  # as in a fresh clone, where Snakemake knows nothing of the files
     more = run("-n", campaign={**CAMPAIGN, "seeds": [0, 1]})
-    assert "10 episodes to run, in 2 shards: about" in more and "checkpoint_gates" not in more
+    assert "10 episodes to run, in 2 jobs: about" in more and "checkpoint_gates" not in more
     write({"a.txt": 1.0})
     changed = run("-n")
     assert "To be run again, a: " in changed and "The gates of a would run" in changed

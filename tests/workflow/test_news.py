@@ -135,8 +135,8 @@ def test_a_long_gate_is_reported_with_its_progress_and_the_time_left(monkeypatch
         ),
         (
             (0.9, 1),
-            "a-2 scores highest, with a success rate of 100% (95% interval 84% to 100%, n = 20), "
-            "but a-1 may",
+            "a-2 scores highest, with a success rate of 99% (95% interval 80% to 100%, n = 20) "
+            "once the luck of being picked from 2 is taken out of its 100%, but a-1 may",
         ),
     ],
 )

@@ -130,6 +130,7 @@ def test_a_blocked_benchmark_stops_no_other():
     broken = ONE | {"teacher": {"source": "scripted", "export": {"horizon": 1}}}
     outcome = evaluate(several(benchmarks={"one": broken, "both": BOTH}), page=True)
     assert outcome.status == 1 and "On one, a gate blocks" in outcome.said
+    assert "[one] BLOCKED by export_horizon" in outcome.said
     assert (values()["a", "both", "average"], values()["a", "one", "touch"]) == (0.9, "")
     assert cells()["a", "one", "touch"]["notes"] == "blocked"
     assert set(outcome.results.summary["benchmark"]) == {"both"}

@@ -54,7 +54,7 @@ def test_a_campaign_runs_once_and_then_only_what_is_added(tmp_path):
 
     more = snakemake(tmp_path, {**campaign, "seeds": [0, 1]})
     assert more.returncode == 0
-    assert "has 4 episodes to run, in 1 shard" in more.stdout
+    assert "has 4 episodes to run, in 1 job" in more.stdout
     assert "rule fidelity_gates" not in more.stdout and "rule checkpoint_gates" not in more.stdout
     assert len(rows(tmp_path / "results" / "test", "rollouts")) == 8
 

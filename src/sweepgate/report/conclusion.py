@@ -55,7 +55,7 @@ def conclude(
     if jobs_failed:
         _show_failures(run)
     blocking = [finding for finding in findings if finding.blocks]
-    own = {(finding.gate, finding.checkpoint) for finding in blocking if not finding.tested_on}
+    own = {(f.gate, f.checkpoint) for f in blocking if f.checkpoint and not f.tested_on}
     told = [f for f in blocking if news.has_told(f) or (f.gate, f.tested_on) in own]
     news.tell(finding for finding in blocking if finding not in told)
     for gate in dict.fromkeys(finding.gate for finding in told):

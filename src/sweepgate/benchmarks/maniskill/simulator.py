@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from copy import deepcopy
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,7 @@ from sweepgate.contracts.native import Array, View, shape_of
 if TYPE_CHECKING:
     from sweepgate.benchmarks.maniskill.benchmark import ManiSkill
 
-FRAMES, FLAT = "sensor_data", "state"  # keys of an observation
+FRAMES, MATRICES, FLAT = "sensor_data", "sensor_param", "state"  # keys of an observation
 SAME_START = 1e-5  # of a recorded one, to that of its seed
 # A camera's frame in SAPIEN has x forwards, y to the left and z up.
 TO_SAPIEN = np.array([[0, 0, -1, 0], [-1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1.0]])
@@ -93,6 +94,7 @@ class ManiSkillSimulator(Simulator):
 
     def observe(self) -> LazyDict:
         observation = observation_of(self._seen)
+        observation.get(MATRICES, {}).update(deepcopy(self._looks.calibrated))
         drawn, frames = observation.pop(FRAMES, {}), LazyDict()
         for name in self._view.cameras:
             depth = (
@@ -135,9 +137,10 @@ class _Looks:
 
     def __init__(self, env: Any, cameras: Mapping[str, Any]) -> None:
         self._scene, self._ambient = env.scene, np.array(env.scene.ambient_light)[:3]
-        own = (env.scene.sensors[name].camera for name in cameras if not cameras[name].on_wrist)
-        self._poses = [(camera, camera.get_local_pose()) for camera in own]
+        self._sensors = {n: env.scene.sensors[n] for n in cameras if not cameras[n].on_wrist}
+        self._poses = {name: each.camera.get_local_pose() for name, each in self._sensors.items()}
         self._changed = False
+        self.calibrated: dict[str, Any] = {}  # the matrices of moved cameras, as they were before
 
     def apply(self, perturbation: Perturbation | None) -> bool:
         """Whether the frames are now others than before."""
@@ -147,8 +150,12 @@ class _Looks:
             return False
         self._changed, change = perturbation is not None, perturbation or Perturbation()
         self._scene.set_ambient_light(self._ambient + change.ambient)
-        motion = sapien.Pose(TO_SAPIEN @ change.camera_motion() @ TO_SAPIEN.T)
-        for camera, pose in self._poses:
-            pose = getattr(pose, "sp", pose)
-            camera.set_local_pose(pose * motion if change.moves_camera else pose)
+        motion, self.calibrated = sapien.Pose(TO_SAPIEN @ change.camera_motion() @ TO_SAPIEN.T), {}
+        for name, sensor in self._sensors.items():
+            sensor.camera.set_local_pose(
+                pose := getattr(self._poses[name], "sp", self._poses[name])
+            )
+            if change.moves_camera:
+                self.calibrated[name] = robots.plain(sensor.get_params())
+                sensor.camera.set_local_pose(pose * motion)
         return True
