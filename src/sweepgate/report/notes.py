@@ -19,7 +19,10 @@ from sweepgate.sweep.store import Collected
 Notes = Mapping[str, Mapping[str, list[str]]]  # by checkpoint and suite
 
 GONE = "no longer on disk"
-STOPPED, LEADS = "stopped early, since others did better", "leads so far, and is not yet whole"
+STOPPED, LEADS = (
+    "stopped early, since others did as well or better",
+    "leads so far, and is not yet whole",
+)
 SEPARATOR = "; "
 
 
@@ -69,7 +72,7 @@ def notes_of(
                     limit_in(entry.max_steps, suite),
                     own,
                     starts.get(suite, 0),
-                    official.get(suite),
+                    None if name in candidates.partial else official.get(suite),
                     benchmark,
                 ),
                 *last,

@@ -20,6 +20,8 @@ FEWEST_STARTS = 8  # on which a checkpoint is ever stopped
 # A checkpoint plays on if that is expected to raise the winner's score by this many standard errors
 # of a sweep, for the cost of sweeping the whole series. perf/best.py shows what it saves and loses.
 WORTH = 15.0
+# Where scores vary less than this, as when nearly all succeed, a standard error is worth less.
+USUAL_NOISE = 0.3
 MOST_THRIFTY = 20  # checkpoints: a shorter series does not pay a higher price
 # What is believed of a training curve beforehand, each combination alike: how much it varies and
 # how far single checkpoints stray from it, in units of the noise; over what share of the run it
@@ -47,7 +49,8 @@ def survivors(scores: Array, played: Array, able: Array, ordered: bool, starts: 
         starts: Of a whole sweep.
     """
     rows = np.flatnonzero(able)
-    draws = _posterior(*_evidence(scores, played), ordered)[:, rows]
+    precision, sums, noise = _evidence(scores, played)
+    draws = _posterior(precision, sums / noise, ordered)[:, rows] * min(noise / USUAL_NOISE, 1)
     kept = [int(draws.mean(axis=0).argmax())]
     if later := [size for size in looks(starts) if size > scores.shape[1]]:
         whole = starts * max(len(scores), MOST_THRIFTY)
@@ -60,8 +63,8 @@ def survivors(scores: Array, played: Array, able: Array, ordered: bool, starts: 
     return sorted(rows[kept].tolist())
 
 
-def _evidence(scores: Array, played: Array) -> tuple[Array, Array]:
-    """The scores' precision, and that times their means, in units of one score's noise.
+def _evidence(scores: Array, played: Array) -> tuple[Array, Array, float]:
+    """The scores' precision in units of one score's noise, that times their means, and the noise.
 
     Each run of starts is compared only among the checkpoints that have played it.
     """
@@ -78,7 +81,7 @@ def _evidence(scores: Array, played: Array) -> tuple[Array, Array]:
         degrees += (len(rows) - 1) * (last - first - 1)
         precision[np.ix_(rows, rows)] += (last - first) * (np.eye(len(rows)) - 1 / len(rows))
         sums[rows] += block.sum(axis=1)
-    return precision, sums / math.sqrt((squares + (spread or 1) ** 2) / degrees)
+    return precision, sums, math.sqrt((squares + (spread or 1) ** 2) / degrees)
 
 
 def _filled(block: Array) -> Array:
