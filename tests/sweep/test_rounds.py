@@ -164,3 +164,20 @@ def test_a_damaged_shard_is_played_again_though_its_rows_were_kept_for_later_run
     shard.write_bytes(shard.read_bytes()[:-9])
     again = evaluate(campaign)
     assert again.jobs == ["shard step-100", "aggregate"] and untimed(again) == first
+
+
+@pytest.mark.slow
+def test_a_deleted_winner_stays_the_best_when_more_starts_are_asked_for(project):
+    write({"run/1.pt": 0.3, "run/2.pt": 0.9, "run/3.pt": 0.4})
+    write_policy()
+
+    def best(starts):
+        campaign = toy({"a": {"weights": "run/*.pt"}}, sweep={"goal": "best"})
+        campaign["benchmark"]["sequences"] = starts
+        return evaluate(campaign)
+
+    assert best(60).results.manifest["best"] == ["a-2"]
+    (project / "run/2.pt").unlink()
+    later = best(100)
+    assert later.results.manifest["best"] == ["a-2"]
+    assert "no longer on disk" in (notes := later.figures["a-2"].notes) and "stopped" not in notes

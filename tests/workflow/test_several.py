@@ -139,6 +139,7 @@ def test_a_blocked_benchmark_stops_no_other():
     assert mended.status == 0 and not any(job.startswith("both") for job in mended.jobs)
 
 
+@pytest.mark.slow
 def test_finished_work_follows_its_benchmark_through_every_change_of_company():
     def played(campaign):
         outcome = evaluate(campaign)
@@ -176,6 +177,7 @@ def test_a_limited_checkpoint_meets_no_other_suite_and_keeps_its_episodes_when_w
     assert shards < set(RESULTS.glob("shards/**/*.parquet"))
 
 
+@pytest.mark.slow
 def test_per_suite_training_runs_each_have_their_best():
     write({"r/1.pt": 0.7, "r/2.pt": 1.0, "t/1.pt": 0.9, "t/2.pt": 0.6})
     checkpoints = {
@@ -238,3 +240,17 @@ def test_snakemake_runs_them_side_by_side_and_a_failed_job_costs_only_its_own(pr
     assert values()["a", "one", "touch"] == 0.9
     again = snakemake(project, campaign, "--cores", 2, "--logger", "sweepgate")
     assert again.returncode == 0 and "Nothing to be done" in again.stdout, again.stdout
+
+
+@pytest.mark.slow
+def test_under_goal_best_a_models_row_has_each_suites_winner_and_no_baseline_vanishes():
+    write({"r/1.pt": 0.1, "r/2.pt": 1.0, "t/1.pt": 0.9, "t/2.pt": 0.1, "0.txt": 0.1})
+    checkpoints = {
+        "r": {"weights": "r/*.pt", "suites": "reach", "model": "m"},
+        "t": {"weights": "t/*.pt", "suites": "touch", "model": "m"},
+        "ours": {"weights": "1.txt"},
+        "baseline": {"weights": "0.txt"},
+    }
+    evaluate(toy(checkpoints, benchmark=BOTH | {"sequences": 30}, sweep={"goal": "best"}))
+    assert values()["m", BOTH["name"], "average"] == 0.95
+    assert cells()["baseline", BOTH["name"], "reach"]["notes"] == "stopped early"

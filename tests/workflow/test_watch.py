@@ -81,6 +81,21 @@ def test_held_weights_are_scored_with_what_lay_beside_them_and_then_let_go(
     assert changed.scores["step-2"] == 0.4 and "not compared" in changed.figures["step-1"].notes
 
 
+@pytest.mark.slow
+def test_the_winners_last_copy_is_kept_and_a_broken_one_can_be_forgotten(taker):
+    write({"run/3.pt": "no number", "run/3.extra": 0})
+    take(taker)
+    for name in "2.pt", "3.pt":
+        Path("run", name).unlink()
+    campaign = taker.campaign.model_dump(exclude_unset=True)
+    outcome, kept = evaluate(campaign), taker.held.path("run/2.pt")
+    assert outcome.status == 1 and f"Ours is {kept}" in outcome.said
+    assert main(["forget", "test", "step-3"]) == 0
+    again = evaluate(campaign)
+    assert (again.status, again.scores) == (0, {"step-1": 0.4, "step-2": 0.8})
+    assert kept.read_text() == "0.8"
+
+
 def test_a_file_that_is_written_anew_is_taken_anew(taker):
     take(taker)
     Path("run/2.pt").unlink()

@@ -118,8 +118,7 @@ def _expand(
         varying = weights.removeprefix(start).removesuffix(end)
         label = re.sub(r"[^A-Za-z0-9._]+", "-", varying).strip("-._")
         step = int(label) if label.isdigit() else None
-        model = checkpoint.model and f"{checkpoint.model}-{label}".rstrip("-")
-        one = checkpoint.matched_by(name, pattern, weights=weights, step=step, model=model)
+        one = checkpoint.matched_by(name, pattern, weights=weights, step=step)
         found.append((f"{name}-{label}".rstrip("-"), one))
     return sorted(found, key=lambda entry: re.sub(r"\d+", lambda n: n[0].zfill(20), entry[0]))
 

@@ -16,6 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from sweepgate.base.files import path_of
+    from sweepgate.run.held import Held
     from sweepgate.run.roster import Roster
 
     folder = results_folder(arguments.campaign)
@@ -35,6 +36,8 @@ def run(arguments: argparse.Namespace) -> int:
     entries = [entry for _, entry in forgotten]  # under their former names too
     for own, roster in rosters.items():
         kept = {name: entry for name, entry in roster.checkpoints.items() if entry not in entries}
+        for entry in (entry for entry in roster.checkpoints.values() if entry in entries):
+            Held(own).drop(str(entry.weights))
         roster.model_copy(update={"checkpoints": kept}).save(own)
     print(f"The next run leaves out {', '.join(arguments.checkpoints)}.")
     return 0

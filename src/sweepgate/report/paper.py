@@ -25,7 +25,7 @@ RATE = "success_rate"
 UNITS = {"average_length": "length", RATE: "%", RETURN: "return"}  # a suite's is the first it has
 COLUMNS = ["model", BENCHMARK, "suite", "metric", "value", "low", "high", "n", NOTES]
 COLUMNS += ["checkpoint", "campaign"]
-BLOCKED, UNSCORED = "blocked", "no score"
+BLOCKED, STOPPED, UNSCORED = "blocked", "stopped early", "no score"
 
 
 @dataclass(frozen=True)
@@ -136,21 +136,22 @@ class PaperTable:
 
 
 def _figures_of(part: Scored, suites: list[str]) -> Iterator[Figure]:
-    """One that was stopped early has no place, and one that is blocked no number."""
+    """One that is blocked, or was stopped early, has no number."""
     manifest, settings = part.manifest, part.manifest["campaign"]["checkpoints"]
     wanted = pc.field("task").is_null() & (pc.field("variant") == NOMINAL)
     rows = part.summary.filter(wanted).to_pylist()
     found = {(row["checkpoint"], row["suite"], row["metric"]): row for row in rows}
     present = {(suite, metric) for _, suite, metric in found}
-    for name, entry in manifest["checkpoints"].items():
-        for suite in () if entry.get("stopped") else settings[name].get("suites") or suites:
+    for name, model in _models(manifest, suites).items():
+        entry = manifest["checkpoints"][name]
+        for suite in settings[name].get("suites") or suites:
             metric = next((metric for metric in UNITS if (suite, metric) in present), None)
-            about = {"checkpoint": name, "suite": suite, "metric": metric}
-            about |= {"model": settings[name].get("model") or name}
+            about = {"model": model, "checkpoint": name, "suite": suite, "metric": metric}
             about |= {"campaign": part.source or manifest["campaign"]["campaign"]}
             row = found.get((name, suite, metric))
-            if entry["blocked"] or not row or row["value"] is None:
-                yield about | {"absent": BLOCKED if entry["blocked"] else UNSCORED, NOTES: []}
+            absent = BLOCKED if entry["blocked"] else STOPPED if _lost(manifest, name) else None
+            if absent or not row or row["value"] is None:
+                yield about | {"absent": absent or UNSCORED, NOTES: []}
                 continue
             notes = [row[NOTES]] if row.get(NOTES) else []
             notes += ["stored in format 1, which marks no protocol"] * (NOTES not in row)
@@ -158,8 +159,27 @@ def _figures_of(part: Scored, suites: list[str]) -> Iterator[Figure]:
             yield row | about | {NOTES: [*notes, *_chosen(manifest, name)]}
 
 
+def _lost(manifest: Manifest, name: str) -> bool:
+    return bool(manifest["checkpoints"][name].get("stopped")) and name not in manifest["best"]
+
+
+def _models(manifest: Manifest, suites: list[str]) -> dict[str, str]:
+    """The row of each checkpoint that has one. Of a glob, those that were stopped have none."""
+    settings = manifest["campaign"]["checkpoints"]
+    series = manifest.get("series", {}).items()
+    globs = {name: entry for entry, members in series if entry not in members for name in members}
+    shown = [n for n in manifest["checkpoints"] if not (n in globs and _lost(manifest, n))]
+    models = {name: settings[name].get("model") or name for name in shown}
+    cells = Counter((models[n], s) for n in shown for s in settings[n].get("suites") or suites)
+    crowded = {model for (model, _), count in cells.items() if count > 1}
+    return {
+        name: f"{model}-{name.removeprefix(f'{globs.get(name)}-')}" if model in crowded else model
+        for name, model in models.items()
+    }
+
+
 def _chosen(manifest: Manifest, name: str) -> Iterator[str]:
-    for members in manifest.get("series", {}).values():
+    for members in manifest["series"].values() if name in manifest.get("best", ()) else ():
         if name in members and any(manifest["checkpoints"][n]["stopped"] for n in members):
             yield (
                 f"picked from {len(members)} checkpoints on some of these starts, so it may be too "

@@ -80,9 +80,11 @@ def gather(run: Run, keep: Callable[[pa.Table], None]) -> Standings:
         for name in filter(standings.swept.__contains__, series.checkpoints):
             gone, have = run.gone.get(name), standings.swept[name].episodes.file >= 0
             stopped = selection.used and selection.starts.get(name) and name not in selection.whole
+            if gone and gone.entry.scored:  # it lacks starts for its loss, not for its score
+                stopped = gone.entry.stopped
             if have.all() or (have.any() and (stopped or (gone and gone.entry.scored))):
                 standings.scored.append(name)
-                if not have.all() and (stopped or (gone and gone.entry.stopped)):
+                if not have.all() and stopped:
                     stopped_ones.add(name)
             elif not gone and name in outcomes:
                 wanted = planned.first(selection.starts.get(name, 0)) | (name in selection.whole)

@@ -28,7 +28,7 @@ def group_series(campaign: Campaign) -> list[Series]:
     alike: dict[str, dict[tuple[str, str] | None, list[str]]] = {}
     for name, one in campaign.checkpoints.items():
         suites = sorted(one.suites or ())
-        key = digest_of(one.policy, settings_parts(one), suites) if one.weights else name
+        key = digest_of(one.policy, settings_parts(one), suites, one.model) if one.weights else name
         alike.setdefault(key, {}).setdefault(one.glob, []).append(name)
     places = {name: place for place, name in enumerate(campaign.checkpoints)}
     found: list[Series] = []

@@ -29,8 +29,9 @@ def limited(benchmark: Own, suites: Collection[str]) -> Own:
 
 
 def check_suites(campaign: Campaign, benchmark: Benchmark) -> None:
-    """A cell of the paper's table holds one checkpoint's score."""
+    """A cell of the paper's table holds one checkpoint's score, or that of a glob's best."""
     known, taken = suites_of(benchmark), dict[tuple[str, str], str]()
+    globs = {name: one.glob for name, one in campaign.checkpoints.items()}
     for name, checkpoint in campaign.checkpoints.items():
         model = checkpoint.model or name
         for suite in checkpoint.suites or known:
@@ -39,7 +40,8 @@ def check_suites(campaign: Campaign, benchmark: Benchmark) -> None:
                     f"checkpoints.{name}.suites: the benchmark is not run on '{suite}'; "
                     f"{nearest(suite, known)}"
                 )
-            if (other := taken.setdefault((model, suite), name)) != name:
+            other = taken.setdefault((model, suite), name)
+            if other != name and not (checkpoint.glob and checkpoint.glob == globs[other]):
                 raise SweepgateError(
                     f"checkpoints: {other} and {name} are both the model '{model}' on {suite}, and "
                     "its row has room for one score. Give each its own `suites`, or another `model`"

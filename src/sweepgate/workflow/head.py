@@ -8,6 +8,7 @@ import os
 import shutil
 import signal
 import sys
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property, partial
@@ -39,6 +40,7 @@ from sweepgate.workflow.software import with_software
 from sweepgate.workflow.watch import WATCHING
 
 INTERRUPTED = "Interrupted. The same command goes on from here."
+REPEAT_SECONDS = 3  # within which a second SIGINT is the same Ctrl-C, passed on by a parent
 _HEADS: dict[str, "Head"] = {}  # Snakemake reads a module again for each `use rule` statement
 
 
@@ -286,10 +288,13 @@ class Head:
 
     def _notice_interrupts(self) -> None:
         """Snakemake tells a handler of Ctrl-C as of a job that failed."""
+        last = float("-inf")
 
         def notice(number: int, frame: Any) -> None:
-            self._interrupted = True
-            signal.default_int_handler(number, frame)
+            nonlocal last
+            if time.monotonic() - last > REPEAT_SECONDS:
+                self._interrupted, last = True, time.monotonic()
+                signal.default_int_handler(number, frame)
 
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             signal.signal(signal.SIGINT, notice)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sweepgate.base.files import write_text
+from sweepgate.base.files import path_of, write_text
 from sweepgate.base.manifest import MANIFEST, read_manifest
 from sweepgate.base.words import listed
 from sweepgate.gates import series, verdicts
@@ -175,12 +175,18 @@ class RunHead:
             self.news.say(f"Warning for {whose}: {wasted[0].message}.")
 
     def _release(self) -> None:
-        """Let go of the weights that `--watch` has taken, once no episode of theirs is wanted."""
-        manifest = read_manifest(self.run.results)
-        for name, weights in self.run.held.items():
-            own = manifest["checkpoints"][name]
-            if own["scored"] and not (own["errors"] or name in manifest["finalists"]):
-                Held(self.run.results).release(weights, even_if_free=not self.run.watching)
+        """Let go of the weights that `--watch` has taken, once no episode of theirs is wanted.
+
+        Those of a series' best checkpoint stay, if the trainer has deleted its own or yet may.
+        """
+        run, manifest, held = self.run, read_manifest(self.run.results), Held(self.run.results)
+        for name, weights in run.held.items():
+            own, lost = manifest["checkpoints"][name], not path_of(weights, name).exists()
+            if name in manifest["best"] and (run.watching or lost):
+                if not run.watching:
+                    self.news.say(f"The trainer has deleted {name}. Ours is {held.path(weights)}")
+            elif own["scored"] and not (own["errors"] or name in manifest["finalists"]):
+                held.release(weights, even_if_free=not run.watching)
 
     def _tidy(self) -> None:
         """Every episode is in a shard's file, so earlier runs have left nothing of value."""
