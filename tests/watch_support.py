@@ -33,5 +33,7 @@ def follow(count, seconds, *flags, kill=False, **keys):
         watcher = watch(*flags)
     facts = json.loads(watcher.communicate()[0])
     assert (training.wait(), watcher.returncode, facts["ok"]) == (0, 0, True)
-    assert not list(HELD.glob("**/*.npy"))
+    # Only the winner may be left, if the trainer has deleted its own.
+    [best] = facts["best"]
+    assert all(best.removeprefix("step-") in str(left) for left in HELD.glob("**/*.npy"))
     return facts

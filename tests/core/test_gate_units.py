@@ -58,7 +58,9 @@ def test_a_mended_gate_or_a_changed_setting_reruns_only_the_gates_concerned(ran,
         again, outcome = ran()
         assert again == expected and not any(job.startswith("shard") for job in outcome.jobs)
         assert list(outcome.results.gates["message"]) == list(before.results.gates["message"])
-    assert ran({"expect": 0.8})[0] == {"contract b", "smoke b"}
+    again, outcome = ran({"expect": 0.8})  # each is held to its claim, on its series' findings
+    smoked = outcome.results.gates.query("gate == 'smoke'")["message"]
+    assert not again and list(smoked.str.contains("expected rate of 80%")) == [True, True]
 
 
 def test_the_workflows_rules_are_the_registrys_fidelity_gates():

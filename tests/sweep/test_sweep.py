@@ -22,6 +22,7 @@ from sweepgate.gates import verdicts
 from sweepgate.report import terminal
 from sweepgate.report.aggregate import aggregate
 from sweepgate.report.conclusion import conclude
+from sweepgate.report.outdated import set_aside
 from sweepgate.sweep import store
 from sweepgate.sweep.journal import journals
 from sweepgate.sweep.planner import Planner
@@ -219,7 +220,7 @@ def test_a_blocked_checkpoint_does_not_stop_the_others(undisturbed, finished):
 
 def test_a_table_that_cannot_be_written_is_one_message(gated, capsys):
     run = new_run(gated, changed())
-    (run.results / "gates.parquet").unlink(missing_ok=True)
+    set_aside(run.results)  # as when a run begins
     (run.results / "gates.parquet").mkdir()
     assert conclude(run, jobs_failed=True) == 1
     assert "gates.parquet cannot be written" in capsys.readouterr().err
@@ -253,7 +254,8 @@ def test_verify_sees_through_digests_that_were_made_anew(finished, capsys):
     folder = finished / "results" / "test"
     summary = tables.read_table(folder / "summary.parquet")
     tables.write_table(
-        folder / "summary.parquet", summary.set_column(5, "value", [[0.5] * len(summary)])
+        folder / "summary.parquet",
+        summary.set_column(summary.column_names.index("value"), "value", [[0.5] * len(summary)]),
     )
     manifest = read_manifest(folder)
     write_manifest(folder, manifest, [folder / name for name in manifest["files"]])
