@@ -6,6 +6,7 @@ import campaigns
 import pytest
 from cluster_support import EITHER, EXECUTORS, cued_campaign, jobs, on_cluster, shard_files
 from ruamel.yaml import YAML
+from toy_campaigns import toy, write_policy
 from watch_support import follow
 
 from sweepgate.base.digests import digest_of
@@ -147,3 +148,14 @@ def test_the_best_is_found_on_a_cluster_as_the_checkpoints_come(project):
     [best] = facts["best"]
     scores = {row["checkpoint"]: (row["value"], row["n"]) for row in facts["scores"]}
     assert len(scores) == 5 and scores[best] == (1, 30) and scores["step-0010"] == (0, 8)
+
+
+@pytest.mark.slurm("--no-accounting")
+def test_several_benchmarks_get_their_own_resources_and_one_table(project):
+    write_policy("def load(weights): return Rated(0.9)")
+    campaign = toy()
+    small = campaign.pop("benchmark")
+    campaign["benchmarks"] = {"small": small, "big": small | {"sweep": {"mem_mb": 4321}}}
+    assert on_cluster(project, campaign, "slurm").returncode == 0
+    assert sorted(job.mem_mb for job in jobs() if job.gpus) == [4321, 4321, 8000, 8000]
+    assert (project / "results/test/tables/paper.md").read_text().count("90.0 [") == 2
