@@ -37,7 +37,8 @@ class TestManiSkill(Conformance):
 def test_episodes_equal_a_plain_loops(task, limit, observed):
     arguments = task, 2, limit, MOVING | {"obs_mode": observed}
     ours = list(our_loop(*arguments))
-    assert ours == [row[:3] for row in stock_loop(*arguments)] and any(row[0] for row in ours)
+    assert ours == [row[:3] for row in stock_loop(*arguments)]
+    assert all(row[0] for row in ours) or task.startswith("TwoRobot")  # which it never solves
 
 
 @pytest.mark.thorough

@@ -152,7 +152,8 @@ def test_finished_work_follows_its_benchmark_through_every_change_of_company():
     assert set(sweepgate.load(RESULTS).rollouts["benchmark"]) == {BOTH["name"]}
     assert played(several(benchmarks={"one": ONE, "both": BOTH})) == {"one"}
     assert not played(several(benchmarks={"x": ONE, "y": BOTH}))
-    assert not played(several(benchmarks={"z": BOTH}))
+    (sheet := RESULTS / "benchmarks/y/real-trials.csv").write_text("filled in")
+    assert not played(several(benchmarks={"z": BOTH})) and sheet.read_text() == "filled in"
     assert set(sweepgate.load(RESULTS).rollouts["benchmark"]) == {"z"}
     assert not played(several())
 

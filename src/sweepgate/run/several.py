@@ -1,7 +1,6 @@
 """A campaign with several benchmarks has a run on each, in a folder of its own."""
 
 import json
-import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -104,31 +103,22 @@ def move_in(campaigns: ByBenchmark) -> dict[str, Path]:
         if is_running(top):
             raise SweepgateError(f"another run is at work in {top}; wait for it")
         try:
-            _move(home, folder, top)
+            _move(home, folder)
         except OSError as error:
             raise SweepgateError(f"{home} cannot be moved to {folder}: {error}") from error
     return folders
 
 
-def _move(home: Path, folder: Path, top: Path) -> None:
+def _move(home: Path, folder: Path) -> None:
+    """It deletes nothing. A sheet of real trials stays, since the campaign may name it."""
     if Held(home).folder.exists() and not Held(folder).folder.exists():
         Held(home).folder.rename(Held(folder).folder)
-    if top not in (home, folder):
-        shutil.rmtree(folder, ignore_errors=True)  # it holds no work
-        home.rename(folder)
-        return
-    target = folder if folder == top else folder.with_name(f".{folder.name}")
-    target.mkdir(parents=True, exist_ok=True)
-    last = (ROSTER, "shards", RUNS, MANIFEST)  # by which a folder is known
-    for entry in sorted(home.iterdir(), key=lambda entry: entry.name in last):
-        users_own = home == top and entry.suffix == ".csv"  # the campaign may name it
-        if not (entry.name in (SEVERAL, LOCK) or users_own or (target / entry.name).exists()):
-            entry.rename(target / entry.name)
-    if home == top:
-        shutil.rmtree(folder, ignore_errors=True)
-        target.rename(folder)
-    else:
-        shutil.rmtree(home)  # its tables, which the next run writes anew
+    folder.mkdir(parents=True, exist_ok=True)
+    last = {"shards": 1, ROSTER: 2, RUNS: 3, MANIFEST: 4}  # by which a folder is known
+    for entry in sorted(home.iterdir(), key=lambda entry: last.get(entry.name, 0)):
+        stays = entry.name in (SEVERAL, LOCK) or entry.suffix == ".csv"
+        if not (stays or (folder / entry.name).exists()):
+            entry.rename(folder / entry.name)
 
 
 def save_record(top: Path, runs: list[Run]) -> None:
