@@ -69,7 +69,9 @@ def draw(folder, frame=None, findings=(), further=None, **campaign):
     run = new_run(folder, lift(checkpoints=checkpoints, **campaign))
     benchmark = load_benchmark(run.campaign.benchmark)
     compared = [n for n in names if not any(f.blocks and f.checkpoint == n for f in findings)]
-    standings = Standings(list(findings), 20, scored=names, compared=compared)
+    standings = Standings(
+        list(findings), dict.fromkeys(checkpoints, 20), scored=names, compared=compared
+    )
     write_gates_table(run, findings)
     tables = {}
     if frame is not None:
