@@ -49,14 +49,14 @@ def share_busy(cores, batches):
         "campaign": f"{cores}-{batches}",
         "benchmark": {
             "name": "robosuite",
-            "sequences": 48,
+            "sequences": 100,
             "cameras": ["agentview"],
             "max_steps": 40,
         },
         "checkpoints": {
             "a": checkpoint | {"weights": "package://sweepgate/demo/weights/step-6000.npz"}
         },
-        "sweep": {"cores": cores, "shard_size": 48},
+        "sweep": {"cores": cores, "shard_size": 100},
     }
     rollouts = sweepgate.evaluate(campaign, "--cores", str(cores)).rollouts
     spans = np.loadtxt(os.environ["QUERIES"])[::-1]

@@ -171,3 +171,19 @@ def test_a_layout_shows_a_missing_or_renamed_array_and_not_other_numbers(suffix,
 def header(arrays):
     text = json.dumps({key: {"shape": [3]} for key in arrays}).encode()
     return len(text).to_bytes(8, "little") + text + b"".join(a.tobytes() for a in arrays.values())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("watching", [True, False])
+def test_actions_as_small_as_metres_block_only_once_training_is_over(watching):
+    write({"run/1.pt": 0.05})
+    write_policy("""
+    class Small(Rated):
+        def act(self, observation):
+            way = (observation["goal"] - observation["hand"]) / 0.05
+            return np.array([*np.clip(self.rate * way, -1, 1), 1.0])
+    def load(weights): return Small(weights.read_text())
+    """)
+    outcome = evaluate(toy({"a": {"weights": "run/*.pt"}}), watching=watching)
+    found = outcome.results.gates.query("message.str.contains('metres and radians')")
+    assert list(found["verdict"]) == ["warn" if watching else "fail"]

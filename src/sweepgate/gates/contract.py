@@ -140,7 +140,8 @@ def judge(
             "mending that would: hold it against the training code. If the contract is true, waive "
             "this gate."
         )
-    if early and expects != "expects":
+    units = all(path[:2] == ("action", "scale") for path in found.repair)
+    if early and (expects != "expects" or units):
         message = (
             f"the policy does better with {words}. {result}. Early in training that is common, so "
             "it blocks only if the last checkpoint shows it too"
