@@ -11,8 +11,8 @@ RUN = "results/{campaign}/.runs/{run}"
 RECEIPTS = f"{RUN}/receipts"
 LOGS = "results/{campaign}/logs/{run}"
 COMMAND = "{params.python:q} -P -m sweepgate.workflow.job {output:q} {log:q} {threads}"
-CPU_JOB = COMMAND + " 0 {resources.attempt}"
-GPU_JOB = COMMAND + " {resources.gpu} {resources.attempt}"
+CPU_JOB = f"{COMMAND} 0 {{resources.attempt}}"
+GPU_JOB = f"{COMMAND} {{resources.gpu}} {{resources.attempt}}"
 
 # Only the head process reads the campaign; a cluster job reads the run that the head has saved.
 HEAD = None
