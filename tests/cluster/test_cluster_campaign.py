@@ -147,7 +147,9 @@ def test_the_best_is_found_on_a_cluster_as_the_checkpoints_come(project):
     facts = follow(5, 3, "--profile", "slurm", sweep={"goal": "best"})
     [best] = facts["best"]
     scores = {row["checkpoint"]: (row["value"], row["n"]) for row in facts["scores"]}
-    assert len(scores) == 5 and scores[best] == (1, 30) and scores["step-0010"] == (0, 8)
+    assert len(scores) == 5 and scores[best] == (1, 30)
+    # The first is stopped at the first look, or at the last if it was alone when its run began.
+    assert scores["step-0010"] in ((0, 8), (0, 21))
 
 
 @pytest.mark.slurm("--no-accounting")

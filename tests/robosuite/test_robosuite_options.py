@@ -106,6 +106,7 @@ def mean_return(outcome, steps=500):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_the_gate_finds_that_the_published_door_policy_needs_its_rotation_negated(project):
     blocked = published("Door-Panda-OSC-POSE-SEED251", "Door")
     [message] = blocked.results.gates.query("verdict == 'fail'")["message"]
@@ -118,6 +119,7 @@ def test_the_gate_finds_that_the_published_door_policy_needs_its_rotation_negate
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_a_published_joint_velocity_policy_runs(project):
     run = "Door-Panda-JOINT-VELOCITY-SEED251"
     assert (
@@ -127,6 +129,7 @@ def test_a_published_joint_velocity_policy_runs(project):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_a_published_two_arm_policy_runs(project):
     action = {"parts": {f"robot{n}.rotation": {"negate": True} for n in (0, 1)}}
     run = "TwoArmPegInHole-PandaPanda-OSC-POSE-SEED17"
