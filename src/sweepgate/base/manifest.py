@@ -49,6 +49,19 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
+def last_manifest(folder: Path) -> Manifest:
+    """Empty if the folder has no sound one."""
+    try:
+        return read_manifest(folder)
+    except SweepgateError:
+        return {}
+
+
+def is_current(folder: Path, manifest: Manifest, identity: str) -> bool:
+    """The tables are whole, and those that a run of this identity would write."""
+    return manifest.get("identity") == identity and not any(damaged_files(folder, manifest))
+
+
 def label_of(manifest: Manifest) -> str:
     """Of its one benchmark."""
     return str(manifest["benchmark"].get("label") or manifest["campaign"]["benchmark"]["name"])

@@ -53,6 +53,16 @@ def read_options(settings: BenchmarkSettings, model: type[Options]) -> Options:
     return model(**settings.options)
 
 
+def split_options(
+    settings: BenchmarkSettings, model: type[Options]
+) -> tuple[Options, dict[str, Any]]:
+    """Those of the dataclass `model`, and the others, which are for the simulator itself."""
+    own = {each.name for each in fields(model)}  # type: ignore[arg-type]
+    ours = {name: value for name, value in settings.options.items() if name in own}
+    others = {name: value for name, value in settings.options.items() if name not in own}
+    return read_options(settings.model_copy(update={"options": ours}), model), others
+
+
 def _check(option: Field[Any], value: Any) -> None:
     valid = option.metadata.get("valid", lambda _: True)
     if callable(valid) and not valid(value):

@@ -88,6 +88,7 @@ def _campaign_files(arguments: argparse.Namespace) -> dict[str, str]:
     from sweepgate.campaign.load import validate
     from sweepgate.campaign.model import BenchmarkSettings
     from sweepgate.remote.benchmark import open_benchmark
+    from sweepgate.run.suites import suites_of
 
     name = arguments.benchmark
     given = {
@@ -102,7 +103,7 @@ def _campaign_files(arguments: argparse.Namespace) -> dict[str, str]:
     facts = {
         "settings": settings,
         "conventions": benchmark.conventions,
-        "suites": list(dict.fromkeys(sequence.suite for sequence in benchmark.sequences())),
+        "suites": suites_of(benchmark),
         "scripted": benchmark.teacher() is not None,
         "still": space.hold(
             {p.name: np.clip(0, *p.bounds) for p in space.parts if p.is_target}

@@ -6,8 +6,7 @@ from pathlib import Path
 from rich.console import Console
 
 from sweepgate.base import tables
-from sweepgate.base.errors import SweepgateError
-from sweepgate.base.manifest import OUT_OF_DATE, Manifest, read_manifest
+from sweepgate.base.manifest import OUT_OF_DATE, Manifest, last_manifest
 from sweepgate.base.words import listed
 from sweepgate.gates import verdicts
 from sweepgate.gates.finding import Finding
@@ -30,10 +29,7 @@ def conclude(
     """The answer comes first, and what blocks last. `swept` have had episodes in this run."""
     out = terminal.console(stderr=True)
     news = news or News(out)
-    try:
-        manifest = read_manifest(run.results)
-    except SweepgateError:
-        manifest = {}
+    manifest = last_manifest(run.results)
     aggregated = manifest.get("identity") == run.identity and not jobs_failed
     aggregated = aggregated and (manifest["ok"] or manifest["run"] == run.id)
     if aggregated:

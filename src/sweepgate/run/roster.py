@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from sweepgate.base.digests import digest_of
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import write_text
-from sweepgate.base.manifest import Manifest, read_manifest
+from sweepgate.base.manifest import Manifest, last_manifest
 from sweepgate.base.model import Strict
 from sweepgate.campaign.model import Campaign
 from sweepgate.contracts.model import ANY_SUITE, Limits
@@ -47,10 +47,7 @@ class Roster(Strict):
                     f"{path} is damaged. Delete it and run again: only the scores of checkpoints "
                     "that are no longer on disk need it"
                 ) from error
-        try:
-            manifest = read_manifest(results)
-        except SweepgateError:
-            return cls()
+        manifest = last_manifest(results)
         return _from_manifest(manifest) if "checkpoints" in manifest else cls()
 
     def with_scores(self, names: list[str], stopped: Collection[str]) -> "Roster":

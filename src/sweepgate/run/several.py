@@ -67,7 +67,7 @@ def folders_for(campaigns: ByBenchmark) -> dict[str, Path]:
 
 def stored_folders(top: Path) -> list[Path]:
     """Those that hold some benchmark's work."""
-    folders = top, *sorted((top / SEVERAL).glob("[!.]*/"))
+    folders = top, *sorted((top / SEVERAL).glob("*/"))
     return [each for each in folders if (each / ROSTER).exists() or (each / "shards").exists()]
 
 

@@ -17,7 +17,7 @@ from typing import Any
 
 from sweepgate.base.digests import digest_of
 from sweepgate.base.errors import SweepgateError
-from sweepgate.base.manifest import Manifest, damaged_files, read_manifest
+from sweepgate.base.manifest import Manifest, is_current, last_manifest, read_manifest
 from sweepgate.campaign.several import ByBenchmark
 from sweepgate.gates import verdicts
 from sweepgate.gates.running import validate_run
@@ -141,17 +141,13 @@ class Head:
     @cached_property
     def _manifest(self) -> Manifest:
         """That of the tables as they stood before this run; empty if there were none."""
-        try:
-            return read_manifest(self.results)
-        except SweepgateError:
-            return {}
+        return last_manifest(self.results) if self.joins else self.runs[0].schedule.manifest
 
     @cached_property
     def _current(self) -> bool:
         if not self.joins:
             return self.runs[0].schedule.current
-        same = self._manifest.get("identity") == self.identity
-        return same and not any(damaged_files(self.results, self._manifest))
+        return is_current(self.results, self._manifest, self.identity)
 
     @cached_property
     def up_to_date(self) -> bool:

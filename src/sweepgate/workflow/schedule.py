@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, takewhile
 
-from sweepgate.base.errors import SweepgateError
-from sweepgate.base.manifest import Manifest, damaged_files, read_manifest
+from sweepgate.base.manifest import Manifest, is_current, last_manifest
 from sweepgate.gates import DRAWING_JOB, series, verdicts
 from sweepgate.gates.running import FOLLOWS
 from sweepgate.run.run import Run
@@ -162,16 +161,12 @@ class Schedule:
     @cached_property
     def manifest(self) -> Manifest:
         """That of the tables as they stood before this run; empty if there were none."""
-        try:
-            return read_manifest(self.run.results)
-        except SweepgateError:
-            return {}
+        return last_manifest(self.run.results)
 
     @cached_property
     def current(self) -> bool:
         """The tables are those of the campaign as it is now, though some work may have failed."""
-        same = self.manifest.get("identity") == self.run.identity
-        return same and not any(damaged_files(self.run.results, self.manifest))
+        return is_current(self.run.results, self.manifest, self.run.identity)
 
     @property
     def _same_tables(self) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,7 @@ from sweepgate.benchmarks.gymnasium.making import drawing, find_spec, make
 from sweepgate.benchmarks.gymnasium.robots import robot_of
 from sweepgate.benchmarks.gymnasium.simulator import RENDER, GymnasiumSimulator
 from sweepgate.benchmarks.gymnasium.spaces import cameras_of
-from sweepgate.benchmarks.settings import option, read_count, read_options, refuse_root
+from sweepgate.benchmarks.settings import option, read_count, refuse_root, split_options
 from sweepgate.contracts.native import Actions, Camera, Conventions, View
 
 if TYPE_CHECKING:
@@ -51,10 +51,7 @@ class Gymnasium(Benchmark):
         self.count = read_count(settings, SEQUENCES)
         refuse_root(settings)
         check_renderer(settings.renderer)
-        own = {field.name for field in fields(Options)}
-        ours = {name: value for name, value in settings.options.items() if name in own}
-        self.arguments = {name: v for name, v in settings.options.items() if name not in own}
-        self.options = read_options(settings.model_copy(update={"options": ours}), Options)
+        self.options, self.arguments = split_options(settings, Options)
         if "max_episode_steps" in self.arguments:
             raise SweepgateError("benchmark.options.max_episode_steps: write benchmark.max_steps")
         self.success_at = "last" if self.options.success == "last" else "first"

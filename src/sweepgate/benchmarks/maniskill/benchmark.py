@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -35,7 +35,7 @@ from sweepgate.benchmarks.maniskill.simulator import (
 )
 from sweepgate.benchmarks.maniskill.trajectories import read_trajectories
 from sweepgate.benchmarks.renderers import LAVAPIPE
-from sweepgate.benchmarks.settings import option, read_count, read_options, refuse_root
+from sweepgate.benchmarks.settings import option, read_count, refuse_root, split_options
 from sweepgate.benchmarks.stand_in import origin_of
 from sweepgate.contracts.native import Actions, Camera, Conventions, View
 
@@ -76,10 +76,7 @@ class ManiSkill(Benchmark):
         refuse_root(settings)
         if settings.renderer != "auto":
             raise SweepgateError("benchmark.renderer: ManiSkill draws with Vulkan, so remove it")
-        own = {field.name for field in fields(Options)}
-        ours = {name: value for name, value in settings.options.items() if name in own}
-        self._arguments = {name: v for name, v in settings.options.items() if name not in own}
-        self.options = read_options(settings.model_copy(update={"options": ours}), Options)
+        self.options, self._arguments = split_options(settings, Options)
         for name in self._arguments.keys() & OURS:
             raise SweepgateError(f"benchmark.options.{name}: sweepgate sets that, so remove it")
         self.success_at = "last" if self.options.success == "last" else "first"
