@@ -26,6 +26,7 @@ class Race:
 RACES = {
     "calvin": Race("calvin", ["static", "gripper"], 1, 360, 6),
     "libero": Race("libero", ["agentview", "robot0_eye_in_hand"], 1, 220, 6),
+    "lift": Race("robosuite", ["agentview", "robot0_eye_in_hand"], 10, 220, 2),
     "calvin-blind": Race("calvin", [], 10, 360, 1),
     "libero-blind": Race("libero", [], 3, 220, 3),
     "lift-blind": Race("robosuite", [], 10, 220, 2),
