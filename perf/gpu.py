@@ -14,7 +14,7 @@ from pathlib import Path
 
 import sweepgate
 
-EPISODES = 480
+EPISODES = 240
 POLICY = """
 import numpy as np, torch, torchvision
 from sweepgate.demo.policy import load as load_demo, read_image
@@ -48,7 +48,6 @@ ROWS = {  # jobs, simulators in each, and whether those share a model
     "two-jobs": (2, 1, False),
     "copies": (1, 4, False),
     "batched": (1, 4, True),
-    "batched-12": (1, 12, True),
 }
 
 
@@ -75,14 +74,15 @@ def main():
         for name in sys.argv[1:] or ROWS:
             began = time.perf_counter()
             results = sweep(name, *ROWS[name])
+            seconds = time.perf_counter() - began
             rollouts = results.rollouts.sort_values("sequence").reset_index()
             first = rollouts if first is None else first
             same = {key: (rollouts[key] == first[key]).sum() for key in ("trace_digest", "outcome")}
             wins = (rollouts["outcome"] == "success").sum()
             shards = results.jobs["seconds"] / results.jobs["simulators"]
             print(
-                f"{name}: the sweep takes {shards.max():.1f} s, all {time.perf_counter() - began:.0f}"
-                f" s; {wins} of {len(rollouts)} succeed; as in the first row: "
+                f"{name}: the sweep takes {shards.max():.1f} s, all {seconds:.0f} s; "
+                f"{wins} of {len(rollouts)} succeed; as in the first row: "
                 f"{same['trace_digest']} traces, {same['outcome']} outcomes",
                 flush=True,
             )

@@ -15,3 +15,11 @@ def project(tmp_path, monkeypatch):
     (folder := tmp_path / "project").mkdir()
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture(scope="module")
+def shader_cache():
+    """SAPIEN's shaders take 15 s to compile."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("MESA_SHADER_CACHE_DISABLE")
+        yield

@@ -9,14 +9,11 @@ from sweepgate.base.errors import SweepgateError
 from sweepgate.conformance import Conformance
 from sweepgate.contracts.native import View
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not PYTHON, reason="set MANISKILL_PYTHON")]
-
-
-@pytest.fixture(autouse=True, scope="module")
-def shaders_are_compiled_once():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("MESA_SHADER_CACHE_DISABLE")
-        yield
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.usefixtures("shader_cache"),
+    pytest.mark.skipif(not PYTHON, reason="set MANISKILL_PYTHON"),
+]
 
 
 class TestManiSkill(Conformance):

@@ -78,8 +78,11 @@ def _intervals(
     return pd.DataFrame(figures, index=totals.index).reset_index()
 
 
-def mean_of_independent(values: Array, lows: Array, highs: Array) -> tuple[float, float, float]:
-    """The plain mean of figures from separate starts, and its interval from theirs (MOVER)."""
-    mean, count = float(values.mean()), len(values)
-    below, above = (float(np.linalg.norm(values - ends)) / count for ends in (lows, highs))
+def mean_of_independent(
+    values: Array, lows: Array, highs: Array, weights: Array | None = None
+) -> tuple[float, float, float]:
+    """The mean of figures from separate starts, and its interval from theirs (MOVER)."""
+    weights = np.ones(len(values)) if weights is None else weights
+    mean, total = float((weights * values).sum() / weights.sum()), float(weights.sum())
+    below, above = (float(np.linalg.norm(weights * (values - e))) / total for e in (lows, highs))
     return mean, mean - below, mean + above

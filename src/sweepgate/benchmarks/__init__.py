@@ -26,7 +26,7 @@ ENTRY_POINTS = "sweepgate.benchmarks"
 def factories() -> dict[str, set[str]]:
     """By name, the `module:attribute` of each benchmark that claims it."""
     found = {
-        module.name: {f"{__name__}.{module.name}:load"}
+        module.name.replace("_", "-"): {f"{__name__}.{module.name}:load"}
         for module in pkgutil.iter_modules(__path__)
         if module.ispkg and not module.name.startswith("_")
     }

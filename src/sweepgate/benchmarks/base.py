@@ -76,6 +76,22 @@ class Sequence:
 
 
 @dataclass(frozen=True)
+class Unperturbed:
+    """The start of which one of a benchmark's own sequences is a perturbed copy."""
+
+    sequence: Sequence
+    changes: Literal["instruction", "frames", "robot"]  # where a policy should see a difference
+
+
+@dataclass(frozen=True)
+class Body:
+    """A loose object of the task."""
+
+    position: Array  # metres, with z up
+    in_view: bool | None = None  # of a camera that the policy reads; None if that is not known
+
+
+@dataclass(frozen=True)
 class State:
     """Where everything is, as float64: joint positions and object poses, without velocities."""
 
@@ -205,6 +221,17 @@ class Simulator(ABC):
 
     # Abilities.
 
+    def prepare(self, sequence: Sequence) -> bool:
+        """Do a piece of the slow work that the sequence's `reset` needs, and say if more is left.
+
+        Each call may take as long as loading a model does.
+        """
+        return False
+
+    def instruction(self) -> str | None:
+        """For a task whose words only the simulator knows. They replace the subtask's."""
+        return None
+
     def posture(self) -> Mapping[str, Array]:
         """By name, the command that holds each absolute part of the action where it is now."""
         return {}
@@ -231,6 +258,10 @@ class Simulator(ABC):
         """How far the current subtask's object has moved since `begin`, in metres or radians."""
         return 0.0
 
+    def objects(self) -> Mapping[str, Body]:
+        """By name. The gate `tasks` checks that they stay while the robot holds still."""
+        return {}
+
     def progress(self) -> Progress:
         """It is asked after every step of a rollout, and changes nothing in the simulation."""
         return Progress()
@@ -255,6 +286,7 @@ class Benchmark(ABC):
         perturbs: Whether `reset` applies a sequence's `perturbation`. The gate `variants` checks.
         teacher_steps: The scripted teacher's step limit, if it needs more than the official one.
         unaveraged: The suites that the benchmark's customary average leaves out.
+        groups: By suite, the column of a paper's table into which its episodes are pooled.
     """
 
     conventions: Conventions
@@ -265,6 +297,7 @@ class Benchmark(ABC):
     perturbs = True
     teacher_steps = 0
     unaveraged: tuple[str, ...] = ()
+    groups: Mapping[str, str] = {}
     data_habits = DataHabits()
     # These two are set as it is loaded.
     requested: BenchmarkSettings  # the campaign's, where a factory has passed other `settings` on
@@ -308,6 +341,10 @@ class Benchmark(ABC):
 
         It has one subtask, which `replaces` the sequence's first. It imports no simulator.
         """
+        return None
+
+    def unperturbed(self, sequence: Sequence) -> Unperturbed | None:
+        """For a benchmark that perturbs another's tasks. The gate `perturbations` compares them."""
         return None
 
     def teacher(self) -> Any | None:

@@ -19,6 +19,10 @@ def renderer_name(backend: str, gl_renderer: str) -> str:
     return f"{backend} ({gl_renderer.split()[0]})" if gl_renderer.strip() else backend
 
 
+def vulkan_renderer(on_gpu: bool) -> str:
+    return "vulkan (NVIDIA)" if on_gpu else LAVAPIPE
+
+
 def backend_of(renderer: str | None) -> str:
     return (renderer or "").partition(" ")[0]
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection
 from dataclasses import Field, field, fields, is_dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, TypeVar
 
 from sweepgate.base.errors import SweepgateError, nearest
+from sweepgate.base.files import locate
 from sweepgate.base.limits import MAX_SEQUENCES
 
 if TYPE_CHECKING:
@@ -79,6 +82,21 @@ def refuse_options(settings: BenchmarkSettings) -> None:
         raise SweepgateError(
             f"benchmark.options: '{option}' is unknown; {settings.name} has none, so remove it"
         )
+
+
+def find_checkout(settings: BenchmarkSettings, variable: str, marker: str) -> Path:
+    """`benchmark.root`, or else the environment variable. It has to hold the file `marker`."""
+    given, key = settings.root, "benchmark.root"
+    if given is None and os.environ.get(variable):
+        given, key = os.environ[variable], f"${variable}"
+    if given is None:
+        raise SweepgateError(
+            f"benchmark.root: {settings.name} runs from your checkout of its repository; "
+            f"name that folder here, or in ${variable}"
+        )
+    if not ((root := locate(given, key)) / marker).exists():
+        raise SweepgateError(f"{key}: {root} is no checkout of {settings.name}: it has no {marker}")
+    return root.absolute()
 
 
 def refuse_root(settings: BenchmarkSettings) -> None:

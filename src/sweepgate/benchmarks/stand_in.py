@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sweepgate.benchmarks.base import (
+    Body,
     Progress,
     Sequence,
     Simulator,
@@ -103,6 +104,15 @@ class _Replaying(Simulator):
     def succeeded(self) -> bool | None:
         return self._own.succeeded()
 
+    def can(self, ability: str) -> bool:
+        return ability in ("snapshot", "restore") or self._own.can(ability)
+
+    def prepare(self, sequence: Sequence) -> bool:
+        return self._own.prepare(sequence)
+
+    def instruction(self) -> str | None:
+        return self._own.instruction()
+
     def posture(self) -> Mapping[str, Array]:
         return self._own.posture()
 
@@ -111,6 +121,9 @@ class _Replaying(Simulator):
 
     def effect(self) -> float:
         return self._own.effect()
+
+    def objects(self) -> Mapping[str, Body]:
+        return self._own.objects()
 
     def progress(self) -> Progress:
         return self._own.progress()

@@ -79,11 +79,11 @@ class BenchmarkSettings(Strict):
     """What is evaluated on."""
 
     name: str
-    """`robosuite`, `calvin`, `libero`, `maniskill`, `skills`, `gymnasium`, or
-    `package.module:factory`."""
+    """`robosuite`, `calvin`, `libero`, `libero-pro`, `libero-plus`, `maniskill`, `metafine`,
+    `robotwin`, `vla-eval`, `skills`, `gymnasium`, or `package.module:factory`."""
     suites: Annotated[Suites, Field(min_length=1)] | None = None
-    """robosuite: tasks such as `Lift`. CALVIN: scenes such as `D`. LIBERO: `libero_spatial` and the
-    like. ManiSkill and Gymnasium: ids as `gymnasium.make` takes them."""
+    """What is scored apart, such as robosuite's `Lift`, CALVIN's `D`, `libero_spatial`, or a
+    Gymnasium id. The benchmark's page lists them."""
     sequences: Annotated[
         Annotated[Count, Field(le=MAX_SEQUENCES)] | str | None, BeforeValidator(_number)
     ] = None
@@ -95,13 +95,18 @@ class BenchmarkSettings(Strict):
     renderer: Literal["auto", "egl", "osmesa", "tiny"] = "auto"
     """`tiny` is CALVIN's alone, and `auto` never takes it. The one used is recorded."""
     root: str | None = None
-    """A CALVIN checkout (default `$CALVIN_ROOT`), or LIBERO's assets."""
+    """Your checkout of the benchmark, if it runs from one. For `libero`, its assets."""
     options: dict[str, JsonValue] = {}
     """Settings particular to the benchmark; its page lists them."""
     python: str | None = None
     """The interpreter of the simulator's own environment; with `container`, one in the image."""
     container: str | None = None
     """An Apptainer image, as a file or a folder, in which the simulator runs."""
+
+    @property
+    def family(self) -> str:
+        """A model that is made for LIBERO is played in the same way on its forks."""
+        return self.name.removesuffix("-pro").removesuffix("-plus")
 
 
 class Export(Strict):

@@ -19,7 +19,10 @@ ANY_SUITE = "*"
 
 
 def limit_in(limits: Limits, suite: str) -> int | None:
-    return limits.get(suite, limits.get(ANY_SUITE)) if isinstance(limits, dict) else limits
+    """The limit of `libero_10` holds for its perturbed copies, such as `libero_10_swap`."""
+    if not isinstance(limits, dict):
+        return limits
+    return limits.get(suite, limits.get(suite.rpartition("_")[0], limits.get(ANY_SUITE)))
 
 
 def merge(base: Any, changes: Any) -> Any:

@@ -14,6 +14,7 @@ from sweepgate.gates import (
     fast_path,
     fingerprint,
     frames,
+    perturbations,
     repeatability,
     reset_fidelity,
     responses,
@@ -30,8 +31,8 @@ from sweepgate.gates.gate import Gate
 # On one CPU. All of them run, since each can show a different fault.
 FIDELITY = (export_horizon.GATE, teacher_replay.GATE, reset_fidelity.GATE, tasks.GATE, dataset.GATE)
 # For the whole campaign too, once those have passed, with the sweep's resources.
-VARIANTS = variants.GATE
-DRAWING = (reset_fidelity.DRAWING, dataset.DRAWING, VARIANTS)
+VARIANTS, PERTURBATIONS = variants.GATE, perturbations.GATE
+DRAWING = (reset_fidelity.DRAWING, dataset.DRAWING, VARIANTS, PERTURBATIONS)
 # For a checkpoint, with the sweep's resources, up to the first that blocks.
 CONTRACT, WEIGHTS = contract.GATE, weights.GATE
 OF_A_CHECKPOINT = (

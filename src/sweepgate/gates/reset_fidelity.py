@@ -20,7 +20,7 @@ from sweepgate.rollout.workers import RESET_GRACE, heartbeat
 RESUME_TOLERANCE = 1e-6  # a simulator that `resumes` gives the same bits
 LEAST_RESUMED_STEPS = 3  # an episode may end on the step at which its object first moves
 CONDITIONS = 64  # official starts that are compared, in each suite
-ISOLATED_CONDITIONS = 8  # where each costs a new simulator
+FEW_CONDITIONS = 8  # where each costs a new simulator, or has to be prepared
 WANDER_STEPS = 30
 SAME_STATE_DECIMALS = 6
 MIN_CONDITIONS = 4  # fewer cannot show that starts repeat
@@ -76,9 +76,14 @@ def _home_pose(context: Context) -> Iterator[Finding]:
 def _starts(context: Context, suite: str) -> Finding:
     runner = context.replayer
     own = (each for each in context.benchmark.sequences() if each.suite == suite)
-    distinct = {digest_of(sequence.condition): sequence for sequence in own}
+    # Perturbed copies of one start may differ in their looks alone.
+    plain = ((context.benchmark.unperturbed(each), each) for each in own)
+    distinct = {
+        digest_of((base.sequence if base else each).condition): each for base, each in plain
+    }
     # By task, since a change of task may rebuild the scene.
-    count = ISOLATED_CONDITIONS if runner.isolate else CONDITIONS
+    slow = runner.isolate or runner.simulator.can("prepare")
+    count = FEW_CONDITIONS if slow else CONDITIONS
     sequences = sorted(islice(distinct.values(), count), key=lambda s: s.subtasks[0].task)
 
     def start(sequence: Sequence) -> State:
@@ -94,6 +99,12 @@ def _starts(context: Context, suite: str) -> Finding:
     if not states[0].flat.size:
         return Finding("skipped", f"{suite}: starts are not compared, since it shows only frames")
     finding = judge_starts(suite, states)
+    by_task: dict[str, list[Array]] = {}
+    for sequence, state in zip(sequences, states, strict=True):
+        by_task.setdefault(sequence.subtasks[0].task, []).append(state.flat)
+    if finding.verdict == "fail" and all(_count(own) == len(own) > 1 for own in by_task.values()):
+        message = f"{suite}: its tasks share their starts, and those of each task all differ"
+        return Finding("pass", message, evidence=finding.evidence)
     if finding.verdict == "fail" and not _repeat(list(map(course, sequences))):
         message = f"{suite}: its starts repeat, but the same actions then go other ways from each"
         return Finding("pass", message, "sensitivity", evidence=finding.evidence)

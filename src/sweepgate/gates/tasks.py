@@ -1,12 +1,12 @@
-"""Are the tasks posed in words, unsolved at the start, and judged as the benchmark judges them?"""
+"""Are the tasks posed in words, whole and unsolved at the start, and judged as they should be?"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import ceil
 
 import numpy as np
 
-from sweepgate.benchmarks.base import Sequence, Subtask
+from sweepgate.benchmarks.base import Body, Sequence, Subtask
 from sweepgate.gates import inputs, needs
 from sweepgate.gates.context import Context
 from sweepgate.gates.finding import Finding
@@ -16,6 +16,7 @@ from sweepgate.rollout.replay import divergence, play_back
 IDLE_STEPS = 20  # objects have settled by then
 IDLE_TASKS = 40  # each may cost a scene
 IDLE_STARTS = 4  # of a task whose first start was solved
+FALL = 0.3  # metres; a start may drop its objects onto the table from half of that
 SAME_STATE = 1e-6  # two runs this close must get one verdict
 IDENTIFIER = re.compile(r"\S*[_\d]\S*")
 FILE_NAME = re.compile(r"[^\W_]_\w|\.(bddl|hdf5|xml|json|ya?ml)\b")
@@ -63,12 +64,17 @@ def judge_instructions(subtasks: list[Subtask]) -> Finding:
 
 def _idle(context: Context, sequences: list[Sequence]) -> Iterator[Finding]:
     runner, verdicts = context.runner, set()
+    scenes: dict[str, Finding] = {}
 
     def solved(start: Sequence) -> bool:
         runner.go_to(start)
+        before = runner.simulator.objects()
         idle = context.benchmark.chunk(np.tile(runner.hold(), (IDLE_STEPS, 1)))
         outcome = play_back(runner, None, start.subtasks[0], [idle], lambda _: None).outcome
         verdicts.add(outcome)
+        if before:
+            task = start.subtasks[0].task
+            scenes.setdefault(task, judge_scene(task, before, runner.simulator.objects()))
         return outcome == "success"
 
     starts: dict[str, list[Sequence]] = {}
@@ -81,6 +87,7 @@ def _idle(context: Context, sequences: list[Sequence]) -> Iterator[Finding]:
         if solved(first):
             free = True
             yield judge_idle(task, 1 + sum(map(solved, others)), 1 + len(others))
+    yield from scenes.values()
     if verdicts == {"completed"}:
         yield Finding("skipped", f"the benchmark reports no success in {IDLE_STEPS} idle steps")
     elif not free:
@@ -88,6 +95,24 @@ def _idle(context: Context, sequences: list[Sequence]) -> Iterator[Finding]:
             f"a robot that does nothing for {IDLE_STEPS} steps solves none of {len(tried)} tasks"
         )
         yield Finding("pass", message, evidence={"tasks": tried})
+
+
+def judge_scene(task: str, before: Mapping[str, Body], after: Mapping[str, Body]) -> Finding:
+    """Of the objects at a start, and once the robot has held still."""
+    drops = {name: float(before[name].position[2] - after[name].position[2]) for name in after}
+    unseen = [name for name in after if after[name].in_view is False]
+    evidence, idle = {"drops": drops, "out_of_view": unseen}, f"in {IDLE_STEPS} idle steps"
+    cure = "check that the scene's files, such as its table, are all there"
+    if fallen := [name for name, drop in drops.items() if drop > FALL]:
+        message = f"{', '.join(fallen)} fell up to {max(drops.values()):.1f} m {idle}: {cure}"
+        return Finding("fail", message, "defect", task, evidence)
+    if unseen and len(unseen) == len(after) and not any(b.in_view for b in before.values()):
+        message = f"no object of the task is in view ({', '.join(unseen)}): {cure}"
+        return Finding("fail", message, "defect", task, evidence)
+    if left := [name for name in unseen if before[name].in_view]:
+        message = f"{', '.join(left)} left the view {idle}: unless the task moves them, {cure}"
+        return Finding("warn", message, "sensitivity", task, evidence)
+    return Finding("pass", f"its {len(after)} objects stay in place {idle}", None, task, evidence)
 
 
 def judge_idle(task: str, successes: int, n: int) -> Finding:
@@ -118,4 +143,4 @@ def judge_oracle(task: str, pairs: list[tuple[int | None, int | None]]) -> Findi
     return Finding("warn", message, "sensitivity", task, evidence)
 
 
-GATE = Gate("tasks", "campaign", check, inputs=(inputs.teacher,))
+GATE = Gate("tasks", "campaign", check, revision=2, inputs=(inputs.teacher,))

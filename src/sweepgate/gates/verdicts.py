@@ -162,6 +162,8 @@ def drawing_gates(run: Run) -> list[Gate]:
     """The checks of the whole campaign that need a renderer. Ask once the fidelity gates passed."""
     asked = {f.gate for f in _findings(run, registry.FIDELITY) if f.waits == "renderer"}
     asked |= {registry.VARIANTS.name} if added_variants(run.campaign) else set()
+    if run.benchmark.description.has_perturbed_suites:
+        asked.add(registry.PERTURBATIONS.name)
     return [gate for gate in registry.DRAWING if gate.name in asked]
 
 

@@ -15,6 +15,7 @@ from sweepgate.base.lazy import Later, LazyDict, as_lazy, without_pending
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks.base import (
     Benchmark,
+    Body,
     Demonstration,
     Plugin,
     Progress,
@@ -26,6 +27,7 @@ from sweepgate.benchmarks.base import (
     State,
     Step,
     Subtask,
+    Unperturbed,
 )
 from sweepgate.campaign.model import BenchmarkSettings
 from sweepgate.contracts.native import (
@@ -100,6 +102,9 @@ class RemoteBenchmark(Benchmark):
     def change_instruction(self, sequence: Sequence) -> Sequence | None:
         return self._ask("ask", "change_instruction", sequence)
 
+    def unperturbed(self, sequence: Sequence) -> Unperturbed | None:
+        return self._ask("ask", "unperturbed", sequence) if self.can("unperturbed") else None
+
     def teacher(self) -> Any | None:
         return None if self._ask("new_teacher") is None else _Teacher(self._connection)
 
@@ -163,12 +168,12 @@ class RemoteSimulator(Simulator):
     def can(self, ability: str) -> bool:
         return ability in self._abilities
 
-    def _tell(self, method: str, argument: Any) -> None:
+    def _tell(self, method: str, argument: Any) -> Any:
         self._connection.connect()
         if self._host != self._connection.hosts:  # the last one has crashed
             self._open()
         self._known = {}
-        self._ask("tell", method, argument)
+        return self._ask("tell", method, argument)
 
     def _query(self, method: str) -> Any:
         return self._known[method] if method in self._known else self._ask("query", method)
@@ -205,11 +210,20 @@ class RemoteSimulator(Simulator):
     def progress(self) -> Progress:
         return self._query("progress")
 
+    def prepare(self, sequence: Sequence) -> bool:
+        return self.can("prepare") and self._tell("prepare", sequence)
+
+    def instruction(self) -> str | None:
+        return self._query("instruction") if self.can("instruction") else None
+
     def posture(self) -> Mapping[str, Array]:
         return self._query("posture") if self.can("posture") else {}
 
     def effect(self) -> float:
         return self._query("effect") if self.can("effect") else 0.0
+
+    def objects(self) -> Mapping[str, Body]:
+        return self._query("objects") if self.can("objects") else {}
 
     def snapshot(self) -> Snapshot:
         return self._query("snapshot")

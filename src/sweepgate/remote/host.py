@@ -33,6 +33,7 @@ ATTRIBUTES = (
     "perturbs",
     "teacher_steps",
     "unaveraged",
+    "groups",
     "data_habits",
 )
 
@@ -103,8 +104,9 @@ class Host:
         self.simulator = simulator = self.benchmark.simulator(view, fast)
         return simulator.renderer, simulator.resumes, _abilities(simulator, Simulator)
 
-    def tell(self, method: str, *arguments: Any) -> None:
-        getattr(self.simulator, method)(*arguments)
+    def tell(self, method: str, *arguments: Any) -> bool:
+        """Of the answers, only that of `prepare` counts."""
+        return getattr(self.simulator, method)(*arguments) is True
 
     def query(self, method: str) -> Any:
         return getattr(self.simulator, method)()

@@ -12,7 +12,7 @@ from sweepgate.contracts import native
 
 RECORDS: tuple[Any, ...] = (
     *(base.Subtask, base.Sequence, base.Perturbation, base.State, base.Step, base.Progress),
-    *(base.Demonstration, base.Replay, base.Quirk, base.DataHabits),
+    *(base.Demonstration, base.Replay, base.Quirk, base.DataHabits, base.Unperturbed, base.Body),
     *(native.RobotState, native.Camera, native.Part, native.View, native.Chunk),
 )
 BY_NAME = {record.__name__: record for record in RECORDS}

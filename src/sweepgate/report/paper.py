@@ -55,6 +55,7 @@ class PaperTable:
     def __init__(self, parts: Sequence[Scored]) -> None:
         self.cells: dict[str, dict[Column, Figure]] = {}  # by model
         self._suites: dict[str, dict[str, bool]] = {}  # by benchmark: whether each is averaged
+        self._groups: dict[str, dict[str, str]] = {}  # by benchmark: the column of each suite
         figures = list(self._figures(parts))
         counts = Counter((each["model"], each[BENCHMARK], each["suite"]) for each in figures)
         twice = {model for (model, *_), count in counts.items() if count > 1}
@@ -70,7 +71,11 @@ class PaperTable:
         for label, suites in self._suites.items():
             own = [Column(label, suite) for suite in suites]
             averaged = [column for column in own if suites[str(column.suite)]]
-            self.columns += own
+            groups = self._groups[label]
+            self.columns += [column for column in own if column.suite not in groups]
+            for group in dict.fromkeys(groups.values()):
+                members = [column for column in own if groups.get(str(column.suite)) == group]
+                self._average(Column(label, group), members)
             if averaged[1:] and {self._metrics.get(c, RATE) for c in averaged} == {RATE}:
                 self._average(Column(label, None), averaged)
 
@@ -86,23 +91,34 @@ class PaperTable:
             listed = told.get("suites") or part.summary["suite"].unique().to_pylist()
             suites = {suite: suite not in told.get("unaveraged", ()) for suite in listed}
             self._suites.setdefault(label, {}).update(suites)
+            self._groups.setdefault(label, {}).update(told.get("groups", {}))
             marks = {s: [*_unlike(part, first.setdefault(Column(label, s), part))] for s in suites}
             for figure in _figures_of(part, list(suites)):
                 notes = SEPARATOR.join([*figure[NOTES], *marks[figure["suite"]]]) or None
                 yield figure | {BENCHMARK: label, NOTES: notes}
 
     def _average(self, column: Column, of: list[Column]) -> None:
-        """Only for a model that has all of them."""
+        """Only for a model that has all of them. Suites in groups are pooled."""
         self.columns.append(column)
         self._metrics[column] = RATE
         for model, row in self.cells.items():
+            about = {
+                "model": model,
+                BENCHMARK: column.benchmark,
+                "suite": column.suite or "average",
+            }
             own = [row[each] for each in of if row.get(each, {}).get("value") is not None]
+            absent = [row[each]["absent"] for each in of if "absent" in row.get(each, {})]
+            if column.suite and len(own) < len(of) and (own or absent):
+                why = next(iter(absent), f"{len(own)} of {len(of)} suites")
+                row[column] = about | {"absent": why, NOTES: None}
             if len(own) == len(of):
-                ends = np.array([[each[key] for each in own] for key in ("value", "low", "high")])
+                keys = ["value", "low", "high", *["n"] * bool(self._groups[column.benchmark])]
+                mean = mean_of_independent(*np.array([[each[key] for each in own] for key in keys]))
                 notes = (note for each in own for note in (each[NOTES] or "").split(SEPARATOR))
                 row[column] = {
-                    **dict(zip(("value", "low", "high"), mean_of_independent(*ends), strict=True)),
-                    **{"model": model, BENCHMARK: column.benchmark, "suite": "average"},
+                    **dict(zip(("value", "low", "high"), mean, strict=True)),
+                    **about,
                     **{"metric": RATE, "n": sum(each["n"] for each in own)},
                     NOTES: SEPARATOR.join(filter(None, dict.fromkeys(notes))) or None,
                 }
@@ -111,7 +127,8 @@ class PaperTable:
         """Without the benchmark."""
         count = sum(self._suites[column.benchmark].values())
         unit = UNITS.get(self._metrics.get(column, ""))
-        return (column.suite or f"average of {count}") + f" ({unit})" * bool(unit)
+        whole = "total" if self._groups[column.benchmark] else f"average of {count}"
+        return (column.suite or whole) + f" ({unit})" * bool(unit)
 
     @property
     def figures(self) -> list[Figure]:

@@ -56,6 +56,7 @@ def describe_campaign(
             "label": run.label,
             "suites": suites_of(benchmark),
             "unaveraged": run.benchmark.description.unaveraged,
+            "groups": run.benchmark.description.groups,
             "identity": dict(benchmark.identity()),
             "renderer": ", ".join(sorted({n["renderer"] for n in nodes if n["renderer"]})) or None,
         },

@@ -38,7 +38,7 @@ def rollout_seed(seed: int, sequence: Sequence, subtask: int) -> int:
 def observe(simulator: Simulator, instruction: str) -> LazyDict:
     """The simulator's own observation, as a contract gets it."""
     native = as_lazy(simulator.observe())
-    native["instruction"] = instruction
+    native["instruction"] = simulator.instruction() or instruction
     return native
 
 

@@ -19,7 +19,7 @@ from sweepgate.policies.base import Policy
 from sweepgate.rollout.actors import Actor, PolicyActor
 from sweepgate.rollout.behaviour import completed, smoothness
 from sweepgate.rollout.record import Outcome, Rollout
-from sweepgate.rollout.workers import RESET_GRACE, heartbeat, playing
+from sweepgate.rollout.workers import LOAD_GRACE, RESET_GRACE, heartbeat, playing
 
 logger = logging.getLogger(__name__)
 
@@ -76,6 +76,8 @@ class Runner:
 
     def go_to(self, start: Sequence | Snapshot) -> None:
         """Go to an official start or an exact one."""
+        if isinstance(start, Sequence):
+            self._prepare(start)
         heartbeat(RESET_GRACE)
         if self.isolate and self._start is not None:
             self.close()
@@ -86,6 +88,13 @@ class Runner:
         else:
             simulator.restore(start)
         heartbeat()
+
+    def _prepare(self, sequence: Sequence) -> None:
+        heartbeat(RESET_GRACE)
+        more = self.simulator.can("prepare")
+        while more:
+            heartbeat(LOAD_GRACE)
+            more = self.simulator.prepare(sequence)
 
     def hold(self) -> Array:
         """The action that keeps the robot where it is now."""
@@ -159,6 +168,7 @@ class Runner:
 
         try:
             simulator.begin(subtask)
+            subtask = replace(subtask, instruction=simulator.instruction() or subtask.instruction)
             actor.begin(index, subtask)
             if watch:
                 watch(simulator)

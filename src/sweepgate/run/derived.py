@@ -61,7 +61,7 @@ class Derived:
         if name in self.facts:
             return BY_NAME[checkpoint.policy].scene(self.facts[name], settings)
         origin = checkpoint.contract and checkpoint.contract.origin
-        return PRESETS[origin].options.get(settings.name, {}) if origin else None
+        return PRESETS[origin].options.get(settings.family, {}) if origin else None
 
     def whole(self, benchmark: Benchmark) -> Campaign:
         """With each loader's `load` function, options and contract."""

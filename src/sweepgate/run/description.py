@@ -42,6 +42,8 @@ class Description(Strict):
     has_official_results: bool
     perturbs: bool
     unaveraged: tuple[str, ...] = ()
+    groups: dict[str, str] = {}
+    has_perturbed_suites: bool = False
     cameras: dict[str, Camera]
     default_cameras: tuple[str, ...]
     arms: list[str]
@@ -66,6 +68,8 @@ class Description(Strict):
             has_official_results=benchmark.can("official_results"),
             perturbs=benchmark.perturbs,
             unaveraged=benchmark.unaveraged,
+            groups=dict(benchmark.groups),
+            has_perturbed_suites=benchmark.can("unperturbed"),
             cameras=dict(conventions.cameras),
             default_cameras=conventions.default_cameras,
             arms=list(conventions.arms),

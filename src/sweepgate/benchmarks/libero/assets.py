@@ -67,11 +67,11 @@ def needed(root: Path, tasks: Iterable[Task]) -> list[Path]:
     for problem in {task.problem() for task in tasks}:
         room, floor, wall = ROOMS[problem]
         styles = {"texplane": f"../textures/{floor}.png", "tex-wall": f"../textures/{wall}.png"}
-        files.update(_with_its_files(root / f"scenes/libero_{room}_base_style.xml", styles))
+        files.update(with_its_files(root / f"scenes/libero_{room}_base_style.xml", styles))
     for category in {category for task in tasks for category in task.things().values()}:
         places = [root / folder / category for folder in OBJECT_FOLDERS]
         models = [place / f"{category}.xml" for place in [*places, root / "articulated_objects"]]
-        files.update(_with_its_files(next(filter(Path.exists, models), root / category), {}))
+        files.update(with_its_files(next(filter(Path.exists, models), root / category), {}))
     if missing := sorted(os.path.relpath(file, root) for file in files if not file.is_file()):
         raise SweepgateError(
             f"benchmark.root: {root} lacks {len(missing)} of the assets of {tasks[0].suite} "
@@ -81,7 +81,7 @@ def needed(root: Path, tasks: Iterable[Task]) -> list[Path]:
     return sorted(files)
 
 
-def _with_its_files(model: Path, replaced: dict[str, str]) -> Iterator[Path]:
+def with_its_files(model: Path, replaced: dict[str, str]) -> Iterator[Path]:
     yield model
     if not model.is_file():
         return

@@ -1,9 +1,9 @@
-"""LIBERO as a `Benchmark`."""
+"""LIBERO as a `Benchmark`, and what its forks share with it."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -34,8 +34,36 @@ FRAME_SIZE = 256
 SPATIAL = "libero_spatial"
 
 
-class Libero(Benchmark):
+class LiberoFamily(Benchmark):
     conventions = panda_conventions(CAMERAS + OTHER_CAMERAS, CAMERAS, FRAME_SIZE)
+    root: Path  # of the assets
+    options: Options
+    scenes: Mapping[str, Task]
+
+    def simulator(self, view: View, fast: bool = True) -> LiberoSimulator:
+        renderer = self.settings.renderer
+        return LiberoSimulator(self.scenes, self.root, self.options, view, fast, renderer)
+
+    def departures(self) -> list[str]:
+        usual = asdict(type(self.options)())
+        return [
+            f"{name} {value}, not {usual[name]}"
+            for name, value in asdict(self.options).items()
+            if value != usual[name]
+        ]
+
+    def _digest(self, files: Iterable[Path]) -> str:
+        return digest_of({os.path.relpath(file, self.root): digest_file(file) for file in files})
+
+    def _darkness(self, firsts: Iterable[Sequence]) -> list[Quirk]:
+        cameras = CAMERAS if self.settings.cameras is None else self.settings.cameras
+        with closing(self.simulator(View())) as simulator:
+            return [
+                probes.darkness(simulator, each, cameras, self.settings.renderer) for each in firsts
+            ]
+
+
+class Libero(LiberoFamily):
     # create_dataset.py observes after each step, and openpi's conversion to LeRobot writes fps=10.
     data_habits = DataHabits(lead=1, stated_hz=10)
     unaveraged = ("libero_90",)
@@ -48,7 +76,7 @@ class Libero(Benchmark):
         backends.check_renderer(settings.renderer)
         self._versions = {"hf-libero": package.installed_version(), **releases.versions(("1.4",))}
         self.tasks = [task for suite in self.suites for task in tasks.suites()[suite]]
-        self.root = assets.find(settings.root)
+        self.root, self.scenes = assets.find(settings.root), tasks.by_name()
         self._assets = {
             file
             for suite in self.suites
@@ -73,12 +101,9 @@ class Libero(Benchmark):
         return STEP_LIMITS[sequence.suite]
 
     def identity(self) -> Mapping[str, str]:
-        files = {os.path.relpath(file, self.root): digest_file(file) for file in self._assets}
+        files = self._digest(self._assets)
         starts = {t.name: [digest_file(t.bddl), digest_file(t.init_file)] for t in self.tasks}
-        return {**self._versions, "assets": digest_of(files), "tasks": digest_of(starts)}
-
-    def simulator(self, view: View, fast: bool = True) -> LiberoSimulator:
-        return LiberoSimulator(self.root, self.options, view, fast, self.settings.renderer)
+        return {**self._versions, "assets": files, "tasks": digest_of(starts)}
 
     def replay_bare(self, demonstration: Demonstration) -> Replay:
         stack.import_robosuite(self.settings.renderer)
@@ -110,27 +135,14 @@ class Libero(Benchmark):
 
         return demonstrations.digest(path, self.tasks)
 
-    def departures(self) -> list[str]:
-        usual = asdict(Options())
-        return [
-            f"{name} {value}, not {usual[name]}"
-            for name, value in asdict(self.options).items()
-            if value != usual[name]
-        ]
-
     def quirks(self) -> list[Quirk]:
         if SPATIAL not in self.suites:
             return []
         stored = replace(self.options, starts="stored")  # the published slide is a stored start's
         with closing(
-            LiberoSimulator(self.root, stored, View(), True, self.settings.renderer)
+            LiberoSimulator(self.scenes, self.root, stored, View(), True, self.settings.renderer)
         ) as simulator:
             return [probes.bowl(simulator, self.sequence(tasks.by_name()[probes.BOWL_TASK], 0))]
 
     def drawing_quirks(self) -> list[Quirk]:
-        cameras = CAMERAS if self.settings.cameras is None else self.settings.cameras
-        firsts = [self.sequence(tasks.suites()[suite][0], 0) for suite in self.suites]
-        with closing(self.simulator(View())) as simulator:
-            return [
-                probes.darkness(simulator, each, cameras, self.settings.renderer) for each in firsts
-            ]
+        return self._darkness(self.sequence(tasks.suites()[suite][0], 0) for suite in self.suites)

@@ -1,4 +1,4 @@
-"""Finding hf-libero, and importing it without its side effects."""
+"""Finding hf-libero or a fork of it, and importing it without its side effects."""
 
 from __future__ import annotations
 
@@ -10,12 +10,14 @@ import warnings
 from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks._mujoco.stack import import_robosuite
 
 INSTALL = "pip install 'sweepgate[libero]' && pip install --no-deps hf-libero==0.1.6"
+FORKS = "set benchmark.python to an environment with envs/simulators/libero-forks.txt"
 CONFIG_VARIABLE = "LIBERO_CONFIG_PATH"
 
 
@@ -35,6 +37,17 @@ def folder() -> Path:
     return Path(next(iter(spec.submodule_search_locations)), "libero")
 
 
+def use_checkout(folder: Path) -> None:
+    """Import `libero` from a fork, which an installed hf-libero would otherwise hide."""
+    fork = ModuleType("libero")
+    fork.__path__ = [str(folder.parent)]
+    if list(sys.modules.setdefault("libero", fork).__path__) != fork.__path__:
+        raise SweepgateError(
+            "benchmark: this process has imported another LIBERO already. Set benchmark.python, "
+            "so that the simulator gets a process of its own"
+        )
+
+
 def import_module(name: str) -> Any:
     """Import `libero.libero.<name>`.
 
@@ -51,11 +64,11 @@ def import_module(name: str) -> Any:
         os.environ[CONFIG_VARIABLE] = scratch
         try:
             module = importlib.import_module(qualified)
-        except ModuleNotFoundError as error:
-            raise SweepgateError(
-                f"benchmark.name: LIBERO needs '{error.name}', which is not installed; "
-                f"run: {INSTALL}"
-            ) from error
+        except ImportError as error:
+            is_fork = "libero" in sys.modules and sys.modules["libero"].__spec__ is None
+            missing = f"'{error.name}', which is not installed" if error.name else f"more ({error})"
+            cure = FORKS if is_fork else f"run: {INSTALL}"
+            raise SweepgateError(f"benchmark.name: LIBERO needs {missing}; {cure}") from error
         finally:
             del os.environ[CONFIG_VARIABLE]
             if theirs is not None:

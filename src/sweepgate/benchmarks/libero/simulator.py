@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sweepgate.base.lazy import Later, LazyDict
 from sweepgate.benchmarks._graphs import Stage
 from sweepgate.benchmarks._mujoco.scenes import MODEL_SEED
 from sweepgate.benchmarks._mujoco.stack import seeded
@@ -16,7 +19,7 @@ from sweepgate.benchmarks.base import Sequence, Subtask
 from sweepgate.benchmarks.libero import assets, package, resets, textures
 from sweepgate.benchmarks.libero.options import Options
 from sweepgate.benchmarks.libero.stages import stages_of
-from sweepgate.benchmarks.libero.tasks import Goal, by_name
+from sweepgate.benchmarks.libero.tasks import Goal, Task
 from sweepgate.contracts.native import Array, View
 
 DUMMY_ACTION = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, -1.0])
@@ -24,13 +27,21 @@ DUMMY_STEPS = 10  # the stored starts hold objects in the air
 
 
 class LiberoSimulator(StagedSimulator):
-    def __init__(self, root: Path, options: Options, view: View, fast: bool, renderer: str) -> None:
+    def __init__(
+        self,
+        tasks: Mapping[str, Task],
+        root: Path,
+        options: Options,
+        view: View,
+        fast: bool,
+        renderer: str,
+    ) -> None:
         super().__init__(view, fast, renderer)
-        self._root, self._options = root, options
+        self._tasks, self._root, self._options = tasks, root, options
         self._draws: dict[tuple[str, int], list[resets.Draws]] = defaultdict(list)  # task, seed
 
     def make_env(self, scene: str, **settings: Any) -> Any:
-        return package.stock_env(by_name()[scene].bddl, self._root, **settings)
+        return package.stock_env(self._tasks[scene].env_file, self._root, **settings)
 
     def scene_of(self, sequence: Sequence) -> str:
         return str(sequence.condition["task"])
@@ -39,7 +50,7 @@ class LiberoSimulator(StagedSimulator):
         return int(sequence.condition["seed"])
 
     def fixtures(self) -> list[str]:
-        return by_name()[self.scene].fixtures()
+        return self._tasks[self.scene].fixtures()
 
     def repair_model(self, env: Any, xml: str) -> str:
         return assets.relocate(xml, self._root)
@@ -47,8 +58,15 @@ class LiberoSimulator(StagedSimulator):
     def post_process(self) -> None:
         self.env._post_process()
 
+    def observe(self) -> LazyDict:
+        observation, task = super().observe(), self._tasks[self.scene]
+        drawn, step = LazyDict(dict.items(observation)), self.env.timestep
+        for key in self._frame_keys:
+            observation[key] = Later(partial(lambda k: task.as_served(k, drawn[k], step), key))
+        return observation
+
     def begin(self, subtask: Subtask) -> None:
-        self._task = by_name()[subtask.task if subtask.replaces else self.scene]
+        self._task = self._tasks[subtask.task if subtask.replaces else self.scene]
         self._goals: list[Goal] = self._task.goals()
         super().begin(subtask)
 
@@ -77,7 +95,7 @@ class LiberoSimulator(StagedSimulator):
             resets.run(self.env, self._draws[self.scene, self.seed_of(sequence)], number)
         if self._options.starts == "reset":
             return
-        self.env.sim.set_state_from_flattened(by_name()[self.scene].init_states()[number])
+        self.env.sim.set_state_from_flattened(self._tasks[self.scene].init_states()[number])
         self.refresh()
         for _ in range(DUMMY_STEPS):
             self.step(DUMMY_ACTION)
@@ -94,8 +112,8 @@ class LiberoSimulator(StagedSimulator):
 
         All tasks of Spatial share one, as do those of Goal and of each scene of LIBERO-90.
         """
-        env, task = self.env, by_name()[scene]
-        if task.problem() != by_name()[self.scene].problem():
+        env, task = self.env, self._tasks[scene]
+        if task.setting != self._tasks[self.scene].setting:
             return
         model = env.model.get_xml()
         self.scene = ""  # from here on, the environment is no longer the old task's

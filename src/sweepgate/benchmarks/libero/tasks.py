@@ -10,6 +10,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Tuple
 
+import numpy as np
+
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.pickles import unpickle
 from sweepgate.benchmarks.base import Subtask
@@ -38,6 +40,11 @@ class Task:
     name: str
 
     @property
+    def scene(self) -> str:
+        """What the simulator knows it by."""
+        return self.name
+
+    @property
     def subtask(self) -> Subtask:
         """The instruction is the name. The task file's own sentence differs, and is not used."""
         return Subtask(self.name, re.sub(r"^[A-Z_]+SCENE\d+_", "", self.name).replace("_", " "))
@@ -50,16 +57,34 @@ class Task:
     def init_file(self) -> Path:
         return package.folder() / "init_files" / self.suite / f"{self.name}.pruned_init"
 
+    @property
+    def env_file(self) -> Path:
+        """What upstream's wrapper is given."""
+        return self.bddl
+
+    @property
+    def setting(self) -> str:
+        """Only tasks that agree in this can share an environment."""
+        return self.problem()
+
+    def as_served(self, key: str, frame: Array, step: int) -> Array:
+        """The frame that the policy gets."""
+        return frame
+
+    def sentence(self) -> str:
+        """In lower case, as LIBERO's parser gives it."""
+        return " ".join(self._section(":language").lower().split())
+
     def init_states(self) -> Array:
         """`(STARTS, 1 + nq + nv)`, from the NumPy pickle inside what `torch.save` wrote."""
         try:
             with zipfile.ZipFile(self.init_file) as archive:
                 (member,) = (name for name in archive.namelist() if name.endswith("/data.pkl"))
                 with archive.open(member) as stream:
-                    states: Array = unpickle(stream, self.init_file)
+                    states = np.atleast_2d(unpickle(stream, self.init_file))
         except (OSError, ValueError, zipfile.BadZipFile) as error:
             raise SweepgateError(
-                f"{self.init_file} cannot be read ({error}); reinstall hf-libero"
+                f"{self.init_file} cannot be read ({error}); install or download it again"
             ) from error
         return states
 
@@ -88,11 +113,14 @@ class Task:
         return self.bddl.read_text().partition(f"({head}")[2].partition(")")[0]
 
 
+def listing(folder: Path) -> dict[str, list[str]]:
+    """The names of each suite's tasks, in the official order."""
+    return runpy.run_path(str(folder / "benchmark" / "libero_suite_task_map.py"))["libero_task_map"]
+
+
 @lru_cache(None)
 def suites() -> dict[str, list[Task]]:
-    """Each suite's tasks in the official order."""
-    listing = package.folder() / "benchmark" / "libero_suite_task_map.py"
-    names = runpy.run_path(str(listing))["libero_task_map"]
+    names = listing(package.folder())
     return {suite: [Task(suite, name) for name in names[suite]] for suite in STEP_LIMITS}
 
 

@@ -34,15 +34,14 @@ from sweepgate.benchmarks.maniskill.simulator import (
     start,
 )
 from sweepgate.benchmarks.maniskill.trajectories import read_trajectories
-from sweepgate.benchmarks.renderers import LAVAPIPE
-from sweepgate.benchmarks.settings import option, read_count, refuse_root, split_options
+from sweepgate.benchmarks.renderers import vulkan_renderer
+from sweepgate.benchmarks.settings import option, read_count, split_options
 from sweepgate.benchmarks.stand_in import origin_of
 from sweepgate.contracts.native import Actions, Camera, Conventions, View
 
 if TYPE_CHECKING:
     from sweepgate.campaign.model import BenchmarkSettings
 
-DEFAULT_SUITE = "PickCube-v1"
 SEQUENCES = 100
 STEP_LIMIT = 1000  # of a task that registers none
 OBSERVED = {"state", "state_dict", "rgb", "depth", "rgbd"}
@@ -68,12 +67,12 @@ class Options:
 class ManiSkill(Benchmark):
     has_official_starts = False
     teacher_steps = 1000
+    default_suite = "PickCube-v1"
 
     def __init__(self, settings: BenchmarkSettings) -> None:
         super().__init__(settings)
-        self.suites = settings.suites or [DEFAULT_SUITE]
+        self.suites = settings.suites or [self.default_suite]
         self.count = read_count(settings, SEQUENCES)
-        refuse_root(settings)
         if settings.renderer != "auto":
             raise SweepgateError("benchmark.renderer: ManiSkill draws with Vulkan, so remove it")
         self.options, self._arguments = split_options(settings, Options)
@@ -86,11 +85,20 @@ class ManiSkill(Benchmark):
         self.robot_names: dict[str, list[str]] = {}
         self._limits: dict[str, int | None] = {}
         self._unrewarded: set[str] = set()
-        # The packages' versions say all about a task that is ManiSkill's own and needs no download.
-        if any(":" in suite or find_spec(suite).asset_download_ids for suite in self.suites):
+        if self.uses_other_files():
             self.plugin = Plugin(Path.cwd(), None, NOTES)
         with Calls(NOTES if self.plugin else None)():
             self.conventions = self._shared(list(map(self._inspect, self.suites)))
+
+    def uses_other_files(self) -> bool:
+        """The packages' versions say all about a task of ManiSkill's that needs no download."""
+        return any(":" in suite or find_spec(suite).asset_download_ids for suite in self.suites)
+
+    def spec_of(self, suite: str) -> Any:
+        return find_spec(suite)
+
+    def planner_of(self, suite: str) -> teacher.Solve | None:
+        return teacher.own_planner(suite)
 
     def arguments_of(self, suite: str) -> dict[str, Any]:
         spared = {"reward_mode": "none"} if suite in self._unrewarded else {}
@@ -98,8 +106,8 @@ class ManiSkill(Benchmark):
 
     def _inspect(self, suite: str) -> tuple[Conventions, int | None]:
         """With the number of fingers, if the observation shows the one arm."""
-        check_assets(spec := find_spec(suite))
-        with closing(make(suite, self.arguments_of(suite))) as env:
+        check_assets(spec := self.spec_of(suite))
+        with closing(make(spec, self.arguments_of(suite))) as env:
             agents, seen = robots.agents_of(env), observation_of(env.get_obs())
             agent, sensors = next(iter(agents.values())), env.scene.sensors
             self._limits[suite], self.control_modes[suite] = (
@@ -108,8 +116,7 @@ class ManiSkill(Benchmark):
             )
             self.robot_names[suite], self.arms = robots.robot_names(env), list(agents)
             self.home = robots.posture_of(env)
-            on_gpu = env.backend.render_device.is_cuda()
-            self.renderer = "vulkan (NVIDIA)" if on_gpu else LAVAPIPE
+            self.renderer = vulkan_renderer(env.backend.render_device.is_cuda())
             if "success" in env.get_info() and "none" in env.SUPPORTED_REWARD_MODES:
                 self._unrewarded.add(suite)
             cameras = {name: _camera(name, sensor) for name, sensor in sensors.items()}
@@ -176,9 +183,9 @@ class ManiSkill(Benchmark):
     def replay_bare(self, demonstration: Demonstration) -> Replay:
         """In a new environment, which observes no frames."""
         (sequence, before), suite = origin_of(demonstration.start), demonstration.suite
-        calls = Calls(None)
+        calls, arguments = Calls(None), {**self.arguments_of(suite), "obs_mode": "state_dict"}
         with calls():
-            env = make(suite, {**self._arguments, "obs_mode": "state_dict"}, draws=True)
+            env = make(self.spec_of(suite), arguments, draws=True)
         calls.seed(sequence.condition["seed"])
         with closing(env), calls():
             start(env, sequence.condition, reconfigure=True)
@@ -197,7 +204,7 @@ class ManiSkill(Benchmark):
     def teacher(self) -> teacher.Planner | None:
         panda = str(self._arguments.get("robot_uids", "panda")) in ("panda", "panda_wristcam")
         modes = set(self.control_modes.values())
-        able = panda and modes.issubset(teacher.MODES) and teacher.TASKS.keys() >= set(self.suites)
+        able = panda and modes.issubset(teacher.MODES) and all(map(self.planner_of, self.suites))
         return teacher.Planner(self) if able else None
 
     def demonstrations(self, path: Path) -> Iterator[Demonstration]:

@@ -52,14 +52,14 @@ def check_assets(spec: Any) -> None:
             )
 
 
-def make(suite: str, arguments: Mapping[str, Any], draws: bool = False) -> Any:
+def make(spec: Any, arguments: Mapping[str, Any], draws: bool = False) -> Any:
     """Without a time limit. Unless it `draws`, its observations' `sensor_data` is empty."""
-    task = (spec := find_spec(suite)).cls
+    task = spec.cls
     if not draws:
         task = type(task.__name__, (task,), {"_get_obs_sensor_data": lambda *_, **__: {}})
     # SAPIEN keeps the first device that a process names.
     backends = {"sim_backend": "physx_cpu", "render_backend": "gpu" if visible_gpus() else "cpu"}
-    with _explained(suite, arguments):
+    with _explained(spec.uid, arguments):
         return task(**{**spec.default_kwargs, **backends, **arguments})
 
 

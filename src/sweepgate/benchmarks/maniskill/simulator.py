@@ -63,7 +63,8 @@ class ManiSkillSimulator(Simulator):
         with self._calls():
             if fresh := sequence.suite != self._suite:
                 self.close()
-                self._env = make(sequence.suite, self._arguments(sequence.suite), self._draws)
+                arguments = self._arguments(sequence.suite)
+                self._env = make(benchmark.spec_of(sequence.suite), arguments, self._draws)
                 self._suite = sequence.suite
         self._calls.seed(sequence.condition["seed"])
         with self._calls():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Callable
 
 import numpy as np
 
@@ -25,13 +25,20 @@ MODES = (
     *("pd_ee_delta_pose", "pd_ee_target_delta_pose", "pd_ee_delta_pos", "pd_ee_target_delta_pos"),
     "pd_ee_pose",
 )
-TASKS = {
-    f"{task}-v1": f"solve{task}"
-    for task in (
-        *("PickCube", "StackCube", "PushCube", "PullCube", "PullCubeTool", "PlaceSphere"),
-        *("LiftPegUpright", "PegInsertionSide", "PlugCharger", "StackPyramid"),
-    )
-}
+TASKS = (
+    *("PickCube", "StackCube", "PushCube", "PullCube", "PullCubeTool", "PlaceSphere"),
+    *("LiftPegUpright", "PegInsertionSide", "PlugCharger", "StackPyramid"),
+)
+
+Solve = Callable[[Any, int], object]  # resets an environment with a seed, and plays it
+
+
+def own_planner(suite: str) -> Solve | None:
+    def solve(env: Any, seed: int) -> None:
+        getattr(importlib.import_module(SOLUTIONS), f"solve{task}")(env, seed=seed)
+
+    task, _, version = suite.partition("-")
+    return solve if task in TASKS and version == "v1" else None
 
 
 class Planner:
@@ -66,12 +73,13 @@ class Planner:
 
         suite, seed = sequence.suite, sequence.condition["seed"]
         mode = self._benchmark.control_modes[suite]
-        solve = getattr(importlib.import_module(SOLUTIONS), TASKS[suite])
+        spec, solve = self._benchmark.spec_of(suite), self._benchmark.planner_of(suite)
+        assert solve
         with ExitStack() as stack:
 
             def recorded(mode: str) -> tuple[Any, list[Array]]:
                 changes = {"control_mode": mode, "obs_mode": "none", "reconfiguration_freq": 1}
-                env = make(suite, {**self._benchmark.arguments_of(suite), **changes})
+                env = make(spec, {**self._benchmark.arguments_of(suite), **changes})
                 stack.enter_context(closing(env))
                 step = env.step
                 actions: list[Array] = []
@@ -84,7 +92,7 @@ class Planner:
                 return env, actions
 
             env, actions = recorded(PLANNED)
-            solve(env, seed=seed)
+            solve(env, seed)
             if actions and mode != PLANNED:
                 plan, (other, actions) = np.array(actions), recorded(mode)
                 for each in env, other:

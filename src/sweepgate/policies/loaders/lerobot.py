@@ -79,14 +79,14 @@ class LeRobot(Loader):
     def scene(self, facts: Facts, settings: BenchmarkSettings) -> Fields:
         suites = settings.suites or []
         if settings.name != "gymnasium" or not suites or not all(map(_environment, suites)):
-            return PRESETS["smolvla"].options.get(settings.name, {})
+            return PRESETS["smolvla"].options.get(settings.family, {})
         kind = "environment_state" if ENVIRONMENT in facts["vectors"] else "pixels"
         text = INSTRUCTIONS.get(suites[0].rpartition("/")[2])
         worded = {"instruction": text} if facts["type"] in VLAS and text and not suites[1:] else {}
         return {"obs_type": f"{kind}_agent_pos", **worded}
 
     def options(self, facts: Facts, settings: BenchmarkSettings) -> Fields:
-        return {"environment": "libero"} if settings.name == "libero" else {}
+        return {"environment": "libero"} if settings.family == "libero" else {}
 
     def contract(self, facts: Facts, benchmark: Benchmark) -> Fields:
         settings, contract = benchmark.settings, dict[str, Any](instruction="task")
@@ -95,7 +95,7 @@ class LeRobot(Loader):
             key: {"camera": name, "orientation": cameras[name].upright}
             for key, name in _cameras(facts, benchmark).items()
         }
-        if settings.name == "libero":
+        if settings.family == "libero":
             contract = deepcopy(PRESETS["xvla" if facts["type"] == "xvla" else "smolvla"].contract)
             theirs = {image["camera"]: image for image in contract["images"].values()}
             images = {key: theirs.get(image["camera"], image) for key, image in images.items()}
@@ -167,7 +167,7 @@ def _environment(suite: str) -> str | None:
 def _cameras(facts: Facts, benchmark: Benchmark) -> dict[str, str]:
     """By the key of each frame whose camera is beyond doubt."""
     conventions, found = benchmark.conventions, {}
-    aliases = LIBERO_CAMERAS if benchmark.settings.name == "libero" else {}
+    aliases = LIBERO_CAMERAS if benchmark.settings.family == "libero" else {}
     for key in facts["frames"]:
         for name, camera in conventions.cameras.items():
             if key.rpartition(".")[2] in (name, camera.key[-1], *aliases.get(name, ())):
