@@ -12,8 +12,8 @@ from snakemake_interface_logger_plugins.common import LogEvent
 from sweepgate.gates import DRAWING_JOB
 
 STAGES = {
-    "fidelity_gates": "Running the fidelity gates",
-    "checkpoint_gates": "Running the gates of {name}",
+    "fidelity_gates": "Checking the simulator and the data",
+    "checkpoint_gates": "Checking {name}",
     "aggregate": "Writing the tables and the report",
     "join": "Joining the benchmarks' tables",
 }
@@ -40,7 +40,7 @@ class LogHandler(LogHandlerBase):
             wildcards = dict(facts["wildcards"])
             line = STAGES.get(facts["rule_name"], "").format(**wildcards)
             if wildcards.get("name") == DRAWING_JOB:
-                line = "Running the campaign's gates that draw"
+                line = "Checking the simulator's frames"
             label = wildcards.get("campaign", "").split("/")[2:]  # if it has several benchmarks
             return f"[{label[0]}] {line}" if line and label else line
         if event == LogEvent.JOB_ERROR:

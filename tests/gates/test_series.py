@@ -133,12 +133,12 @@ def test_a_model_that_only_shares_a_loader_is_not_taken_on_trust():
     write({"theirs.json": weights(0.9, sign=-1), "ours.json": weights(0.9)})
     write_policy(POLICY)
     outcome = evaluate(toy({n: {"weights": f"{n}.json"} for n in ("theirs", "ours")}, teacher={}))
-    assert outcome.scores == {"ours": 0.9} and "BLOCKED by contract (defect, theirs" in outcome.said
+    assert outcome.scores == {"ours": 0.9} and "BLOCKED by contract (theirs" in outcome.said
 
 
 def test_a_further_checkpoint_is_held_to_its_own_claim():
     outcome = evaluate(training_run(weights(0), weights(1), entry={"expect": 0.9}))
-    assert outcome.scores == {"step-2": 1} and "BLOCKED by smoke (defect, step-1" in outcome.said
+    assert outcome.scores == {"step-2": 1} and "BLOCKED by smoke (step-1" in outcome.said
 
 
 def test_gates_that_run_out_of_time_say_what_is_open_and_run_again_with_more():

@@ -28,9 +28,9 @@ def test_a_slow_model_gets_shards_that_fit_and_a_given_size_stands():
 @pytest.mark.parametrize(
     ("seconds", "gpus", "ending"),
     [
-        (2700, 2, ": about 3.00 GPU hours."),
+        (2700, 2, ": about 3.0 GPU hours."),
         (2700, 0, ": about 12 core hours."),
-        (None, 1, ": 4.00 GPU hours at their time limit. No gate has measured the true cost yet."),
+        (None, 1, ": at most 4.0 GPU hours. The gates will measure the true cost."),
     ],
 )
 def test_the_estimate_counts_every_gpu_or_core_of_a_job(seconds, gpus, ending):

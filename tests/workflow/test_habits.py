@@ -50,7 +50,9 @@ def score():
 
 def test_a_dry_run_a_table_as_target_a_summary_and_a_report(run):
     fresh = run("-n")
-    assert "10 episodes to run, in 2 jobs" in fresh and "GPU hours at their time limit" in fresh
+    assert (
+        "10 episodes to run, in 2 jobs" in fresh and "The gates will measure the true cost" in fresh
+    )
     assert fresh.count("rule shard:") == 2 and not Path("results").exists()
     assert summary(run) == {TABLE: "update pending", PAGE: "update pending"}
 

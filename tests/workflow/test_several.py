@@ -232,7 +232,7 @@ def test_snakemake_runs_them_side_by_side_and_a_failed_job_costs_only_its_own(pr
     assert failed.returncode == 1 and "one is left out" in failed.stdout, failed.stdout
     assert {key[1] for key in values()} == {"both"}
     lines = failed.stdout.splitlines()
-    assert lines.index("[one] Running the fidelity gates") < lines.index(
+    assert lines.index("[one] Checking the simulator and the data") < lines.index(
         "[both] Running the gates of a"
     )
     blocked.unlink()

@@ -23,7 +23,7 @@ def test_the_short_export_is_blocked_before_any_sweep_job(tmp_path):
     blocked = snakemake(tmp_path, SHORT_EXPORT)
     assert blocked.returncode == 1
     lines = blocked.stdout.strip().splitlines()
-    [told] = (line for line in lines if line.startswith("BLOCKED by export_horizon (defect, Lift)"))
+    [told] = (line for line in lines if line.startswith("BLOCKED by export_horizon (Lift)"))
     assert "0/4 as exported and 4/4 at full length: export whole episodes" in told
     assert lines[-1] in (told, "The gate export_horizon blocks the campaign; the cause is above.")
     assert "Traceback" not in blocked.stdout

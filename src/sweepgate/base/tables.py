@@ -38,6 +38,9 @@ GATES = pa.schema(
         "seconds": pa.float64(),
         "waiver": pa.string(),
         "tested_on": pa.string(),  # the checkpoint of its series from which it has the finding
+        "headline": pa.string(),
+        "seen": pa.string(),  # this and the next step make the message
+        "next_step": pa.string(),
     }
 )
 

@@ -11,7 +11,9 @@ HELP = "Have the next run repeat gates and episodes, though nothing has changed.
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("campaign", type=Path, help=CAMPAIGN_HELP)
-    parser.add_argument("checkpoints", nargs="*", help="default: all, and the fidelity gates too")
+    parser.add_argument(
+        "checkpoints", nargs="*", help="default: all, and the campaign's own gates too"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -12,7 +12,7 @@ from sweepgate.gates import inputs, needs
 from sweepgate.gates._actions import stream
 from sweepgate.gates._actions.lag import lag_of
 from sweepgate.gates.context import GATE_SEED, Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, warning
 from sweepgate.gates.gate import Gate, Swept
 from sweepgate.gates.trials import Trials
 from sweepgate.rollout.actors import observe, rollout_seed
@@ -33,12 +33,14 @@ def check(context: Context) -> Iterator[Finding]:
     chunks = [chunk for rollout in played for chunk in rollout.chunks]
     yield from stream.judge(played, space, _first_answers(context, trials))
     if lag := lag_of(context):
-        message = (
+        yield warning(
+            "The policy answers an earlier observation than the current one.",
             f"each answer is the one that is due to the observation of {lag} "
             f"{'query' if lag == 1 else 'queries'} before. The observations were up to date, so "
-            "the delay is in the policy or its server: look for a queue, or a stale buffer"
+            "the delay is in the policy or its server",
+            "look for a queue, or a stale buffer",
+            evidence={"lag": lag},
         )
-        yield Finding("warn", message, "sensitivity", evidence={"lag": lag})
     if any(chunk.absolute for chunk in chunks):
         if context.benchmark.conventions.arms:
             yield judge_reach(_missed_by(context))
@@ -58,7 +60,7 @@ def review(context: Context, swept: Swept) -> Iterator[Finding]:
     if "failure" in outcomes:
         played, space = swept.sample(), context.run.benchmark.conventions.actions
         for finding in *stream.judge(played, space), *stream.judge_time_outs(played):
-            yield replace(finding, message=f"in the sweep, {finding.message}")
+            yield replace(finding, seen=f"in the sweep, {finding.seen}")
 
 
 def _first_answers(context: Context, trials: Trials) -> list[Chunk]:
@@ -93,11 +95,12 @@ def _missed_by(context: Context) -> float:
 def judge_reach(missed_by: float) -> Finding:
     seen = f"sent to a pose {REACH} m away, the hand ends {missed_by:.2g} m from it"
     if missed_by > REACH / 2:
-        message = (
-            f"{seen}: the benchmark adapter does not execute absolute actions as target poses. "
-            "Check that its controller leaves relative mode"
+        return fault(
+            "The simulator does not move the hand to a target pose.",
+            f"{seen}: the benchmark adapter does not execute absolute actions as target poses",
+            "check that its controller leaves relative mode",
+            evidence={"missed_by": missed_by},
         )
-        return Finding("fail", message, "defect", evidence={"missed_by": missed_by})
     return Finding("pass", seen, evidence={"missed_by": missed_by})
 
 

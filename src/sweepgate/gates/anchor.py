@@ -11,7 +11,7 @@ from sweepgate.gates import inputs, needs
 from sweepgate.gates._anchor import authors, harness
 from sweepgate.gates._anchor.tasks import Anchor, load_anchor
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, warning
 from sweepgate.gates.gate import Gate, Swept
 from sweepgate.policies.process import find_program
 from sweepgate.run.run import Run
@@ -54,7 +54,8 @@ def check(context: Context) -> Iterator[Finding]:
         except Killed:
             raise
         except SweepgateError as error:
-            return [Finding("fail", f"the anchor could not be run: {error}")]
+            headline = "The anchor, the authors' own evaluation, could not be run."
+            return [fault(headline, str(error), "mend that error, or remove `anchor`", kind=None)]
 
     yield from harness.once_a_series(context, judge)
 
@@ -68,11 +69,17 @@ def _by_scores(context: Context, written: Path | None) -> list[Finding]:
     compared, errors = before_sweep(context.benchmark.sequences(), anchor, context.play)
     findings = judge(compared, anchor)
     if errors:
-        message = (
-            f"{len(errors)} episodes ended in an error, and count as neither success nor failure: "
-            f"{errors[0]}. The log is in {context.run.logs}"
+        findings.append(
+            warning(
+                "Some episodes ended in an error.",
+                f"{len(errors)} episodes ended in an error, and count "
+                "as neither success nor failure: "
+                f"{errors[0]}",
+                f"read the log in {context.run.logs}",
+                evidence={"errors": len(errors)},
+                kind=None,
+            )
         )
-        findings.append(Finding("warn", message, evidence={"errors": len(errors)}))
     return [_sourced(context, anchor, finding, "gate") for finding in findings]
 
 
@@ -91,7 +98,7 @@ def review(context: Context, swept: Swept) -> Iterator[Finding]:
     anchor = _anchor(context, written)
     compared = after_sweep(swept.rollouts, anchor)
     for finding in judge_together(compared) or judge(compared, anchor):
-        told = replace(finding, message=f"on the full sweep, {finding.message}")
+        told = replace(finding, seen=f"on the full sweep, {finding.seen}")
         yield _sourced(context, anchor, told, "sweep")
 
 
@@ -111,11 +118,9 @@ def _sourced(context: Context, anchor: Anchor, finding: Finding, stage: str) -> 
         "digest": context.run.keys.checkpoints[context.name].anchor,
         "anchor_machine": machine,
     }
-    message = (
-        f"{finding.message} (anchor: {origin['source']}, {anchor.format}, {MACHINES[machine]})"
-    )
+    seen = f"{finding.seen} (anchor: {origin['source']}, {anchor.format}, {MACHINES[machine]})"
     evidence, low = {**finding.evidence, **origin}, finding.verdict == "fail"
-    return replace(finding, message=message, evidence=evidence, low_score=low)
+    return replace(finding, seen=seen, evidence=evidence, low_score=low)
 
 
 def _machine(run: Run, checkpoint: str) -> object:

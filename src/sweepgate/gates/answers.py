@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from copy import deepcopy
 
 from sweepgate.contracts.native import Observation
+from sweepgate.gates import needs
 from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault
 from sweepgate.gates.gate import Gate, NeedsAllGates
 from sweepgate.gates.moments import SEQUENCES, moments_of, probe_of
 from sweepgate.gates.spread import spread
@@ -86,15 +87,17 @@ def judge(answers: Answers, same_as: str | None) -> Finding:
         {"repeatable": not answers.noise, "noise": answers.noise},
     )
     if same_as:
-        message = (
+        return fault(
+            "The policy's server seems to hold another checkpoint.",
             f"the server answers all {total} observations as a server did for other weights of "
-            f"{same_as}, so it seems to hold that model: start it with this checkpoint's weights"
+            f"{same_as}, so it seems to hold that model",
+            "start it with this checkpoint's weights",
+            evidence=evidence,
         )
-        return Finding("fail", message, "defect", evidence=evidence)
     within = f", within its noise of {answers.noise:.2g}" if answers.noise else ""
     message = f"its answers to {total} observations are stored; each load must repeat them{within}"
     shown = Clearance(answers_repeat=not answers.noise)
     return Finding("pass", message, evidence=evidence, clearance=shown)
 
 
-GATE = Gate("answers", "checkpoint", check, further)
+GATE = Gate("answers", "checkpoint", check, further, needs=(needs.own_policy,))

@@ -11,7 +11,7 @@ from sweepgate.contracts.native import Array, Observation
 from sweepgate.gates import inputs
 from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import GATE_SEED, Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, warning
 from sweepgate.gates.gate import Gate
 from sweepgate.gates.moments import answers_at, moments_of, probe_of, with_one_input_changed
 from sweepgate.rollout.probe import NoAnswer
@@ -59,8 +59,8 @@ def check(context: Context) -> Iterator[Finding]:
     if context.cores == 1:
         yield Finding("skipped", ALONE, clearance=Clearance(stateless=finding.clearance.batch))
     elif finding.verdict == "fail" and context.campaign.sweep.cores == 1:
-        message = f"each simulator loads its own policy, since {finding.message}"
-        yield replace(finding, verdict="warn", kind="sensitivity", message=message)
+        seen = f"each simulator loads its own policy, since {finding.seen}"
+        yield replace(finding, seen=seen).blocking_if(False)
     else:
         yield finding
 
@@ -72,12 +72,12 @@ def _judged(context: Context, cores: int) -> Finding:
         mixed = mixed_inputs(context, answers)
     except Exception as error:
         context.evaluator.close()
-        message = (
-            f"asked alone and in batches of up to {cores}, "
-            f"the policy failed with {describe(error)}. Mend act_batch or remove it; if memory ran "
-            "out, lower sweep.cores"
+        return fault(
+            "The policy fails when it is asked in batches.",
+            f"asked alone and in batches of up to {cores}, the policy failed with "
+            f"{describe(error)}",
+            "mend act_batch or remove it; if memory ran out, lower sweep.cores",
         )
-        return Finding("fail", message, "defect")
     finding = judge(answers)
     # Answers that are another observation's whole, or that follow a memory, show as the state.
     alone = len(mixed) == 1 and mixed != ["the state"]
@@ -117,12 +117,13 @@ def mixed_inputs(context: Context, answers: Answers) -> list[str]:
 
 
 def judge_mixed(mixed: list[str]) -> Finding:
-    message = (
+    return fault(
+        "In a batch, one observation changes the answer to another.",
         f"act_batch answers one observation otherwise when {' or '.join(mixed)} of another in its "
-        "batch changes, so episodes would disturb one another: keep each member's inputs apart. "
-        "If this is waived, each simulator loads its own policy"
+        "batch changes, so episodes would disturb one another",
+        "keep each member's inputs apart. If this is waived, each simulator loads its own policy",
+        evidence={"mixed": mixed},
     )
-    return Finding("fail", message, "defect", evidence={"mixed": mixed})
 
 
 def measure(context: Context, moments: list[Observation], largest: int) -> Answers:
@@ -165,11 +166,14 @@ def judge(answers: Answers) -> Finding:
             else "it prepares its input otherwise, or shares state between observations or calls "
             "(a queue of actions, a model in training mode), so mend it or remove it"
         )
-        message = (
-            f"{other.sum()} of {total} answers of act_batch are other actions than act's, by up to "
-            f"{most:.2g}: {cause}. If this is waived, each simulator loads its own policy"
+        return fault(
+            "The policy gives other actions in a batch than alone.",
+            f"{other.sum()} of {total} answers of act_batch are other actions than act's, by up "
+            f"to {most:.2g}: {cause}",
+            "mend or remove `act_batch`. If this gate is waived, each simulator loads its own "
+            "policy",
+            evidence=evidence,
         )
-        return Finding("fail", message, "defect", evidence=evidence)
     shown = Clearance(batch=True, stateless=True, batches_differ=bool(most))
     if not most:
         message = f"act_batch gives act's bits in {total} answers, so a job loads one model"
@@ -182,12 +186,15 @@ def judge(answers: Answers) -> Finding:
         if other.any()
         else "that is the size of rounding"
     )
-    message = (
+    return warning(
+        "Batching changes the actions slightly, so a rerun will not be identical.",
         f"{total} answers of act_batch differ from act's by up to {most:.2g}: {cause}. Which "
-        "queries share a batch depends on timing, so a rerun will not give the same bits; for "
-        "those, set sweep.cores to 1 or remove act_batch"
+        "queries share a batch depends on timing, so a rerun will not give the same bits",
+        "nothing, unless you need identical reruns: then set `sweep.cores: 1` or remove "
+        "`act_batch`",
+        evidence=evidence,
+        clearance=shown,
     )
-    return Finding("warn", message, "sensitivity", evidence=evidence, clearance=shown)
 
 
 GATE = Gate(

@@ -6,6 +6,7 @@ from statistics import mean
 from textwrap import indent
 from typing import Any
 
+from sweepgate.base.words import listed
 from sweepgate.contracts.edit import Editor
 from sweepgate.contracts.resolve import Resolution
 from sweepgate.contracts.wording import describe, edits_of
@@ -15,7 +16,7 @@ from sweepgate.gates._contract.search import Found, Search
 from sweepgate.gates._contract.stored import check_stored
 from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, untested, warning
 from sweepgate.gates.gate import Gate
 from sweepgate.gates.smoke import claim_of
 from sweepgate.gates.trials import Trials
@@ -38,19 +39,27 @@ def check(context: Context) -> Iterator[Finding]:
     try:
         yield _searched(context, Trials(context))
     except NoAnswer as error:
-        message = f"the contract's truth is untested, since the policy gave no answer: {error}"
-        yield Finding("warn", message, "bound")
+        yield untested(
+            "The contract was not tested, since the policy gave no answer.",
+            f"the policy gave no answer: {error}",
+            "mend the policy's error",
+            evidence={"unanswered": True},
+        )
 
 
 def judge_resolution(resolution: Resolution) -> Finding:
     names = ("status", "transforms", "reasons", "notes")
     evidence = {name: getattr(resolution, name) for name in names}
     if resolution.status == "refused":
-        message = f"the contract is refused: {'; '.join(resolution.reasons)}"
-        return Finding("fail", message, "defect", evidence=evidence)
+        return fault(
+            "The contract asks for something that this benchmark cannot give.",
+            f"the contract is refused: {'; '.join(resolution.reasons)}",
+            "change those keys under `contract:`; `sweepgate check` tries it in seconds",
+            evidence=evidence,
+        )
     how = "observations and actions pass through unchanged"
     if resolution.transforms:
-        how = f"the contract is served by {len(resolution.transforms)} recorded transforms"
+        how = f"observations and actions go through {len(resolution.transforms)} conversions"
     message = ". ".join([how, *(note.rstrip(".") for note in resolution.notes)])
     return Finding("pass", message, evidence=evidence)
 
@@ -119,89 +128,94 @@ def judge(
     does = "comes further in" if found.by_stages else does
     result = (
         f"With {'that change' if len(edits) == 1 else 'those changes'}, on "
-        f"{', '.join(found.tasks)}{fit} from the same new starts it {does} {test.score}"
+        f"{listed(found.tasks)}{fit} from the same new starts it {does} {test.score}"
     )
     fix = f"under `contract:`\n{indent(lines, '  ')}"
     task = found.tasks[0] if len(found.tasks) == 1 else None
     evidence["alike"] = [editor.lines(each) for each in found.alike]
-    estimated = "".join(
-        f" Its actions do not tell that from: {describe(editor, each)}." for each in found.alike
+    result += "".join(
+        f". Its actions do not tell that from: {describe(editor, each)}" for each in found.alike
     )
     if any(edit.normalises for edit in edits):
-        estimated += (
-            " See that the policy finds the statistics of its training data, and applies the right "
-            "kind once; the numbers below may be only estimates."
+        fix += (
+            "\nThose numbers may be only estimates. See that the policy finds the statistics of "
+            "its training data, and applies the right kind once"
         )
-    expects = "expects"
+    expects, headline = "expects", "The policy was trained with other conventions than it is given."
     if all(edit.tuned and not edit.normalises for edit in edits):
-        expects = "does far better with"
-        estimated += (
-            " That may only make up for a fault inside the policy, and give another score than "
-            "mending that would: hold it against the training code. If the contract is true, waive "
-            "this gate."
+        expects, headline = (
+            "does far better with",
+            "The policy does far better with another setting.",
+        )
+        fix += (
+            "\nThat may only make up for a fault inside the policy, so hold it against the "
+            "training code. If the contract is true, waive this gate"
         )
     units = all(path[:2] == ("action", "scale") for path in found.repair)
     if early and (expects != "expects" or units):
-        message = (
-            f"the policy does better with {words}. {result}. Early in training that is common, so "
-            "it blocks only if the last checkpoint shows it too"
+        return warning(
+            "The policy does better with another convention, as is common early in training.",
+            f"the policy does better with {words}. {result}",
+            "nothing yet: it blocks only if the last checkpoint shows it too",
+            task,
+            evidence,
         )
-        return Finding("warn", message, "sensitivity", task, evidence)
     if test.confirmed and has_verdict:
-        message = (
-            f"the policy {expects} {words}. {result} (p = {test.p:.2g}).{estimated} Write {fix}"
-        )
-        return Finding("fail", message, "defect", task, evidence)
+        seen = f"the policy {expects} {words}. {result} (p = {test.p:.2g})"
+        return fault(headline, seen, f"write {fix}", task, evidence)
     result += f" before an error ({test.error})" if test.error else ""
-    message = (
-        f"the policy may expect {words}. {result}, which does not confirm it.{estimated} "
-        f"If the training code agrees, write {fix}"
+    return warning(
+        "The policy may have been trained with other conventions than it is given.",
+        f"the policy may expect {words}. {result}, which does not confirm it",
+        f"if the training code agrees, write {fix}",
+        task,
+        evidence,
     )
-    return Finding("warn", message, "sensitivity", task, evidence)
 
 
 def _nothing_found(context: Context, trials: Trials, found: Found) -> Finding:
     played, failing = len(trials.tally), trials.failing
     score = f"it succeeds from {played - len(trials.lost)} of {played} starts"
     if not (trials.has_verdict or failing):
-        message = "the contract's truth is untested: the benchmark reports no success"
+        message = "the contract is not tested: the benchmark reports no success"
         return Finding("skipped", message + ", and holding still does no better than the policy")
-    fitted = (
-        f"{found.fitted} readings of its inputs, each with any order, sign and scale of outputs"
-    )
     if not failing:
         if not found.fitted:
             message = f"{score}. With no teacher, a fault that leaves such a score would pass"
             return Finding("pass", message, "bound")
-        return Finding("pass", f"{score}, and no repair is called for by {fitted}")
+        return Finding(
+            "pass", f"{score}, and none of {found.fitted:,} other conventions fits it better"
+        )
     own = [start for start in trials.tally if start.subtasks[0].task in failing]
-    seen = f"it rarely succeeds on {', '.join(failing)} ({len(own) - len(trials.lost_of(failing))}"
+    seen = f"it rarely succeeds on {listed(failing)} ({len(own) - len(trials.lost_of(failing))}"
     seen += f" of {len(own)})"
     if not trials.has_verdict:
-        seen = f"on {', '.join(failing)} it earns no more than by holding still"
-    guide = "the teacher" if found.taught else "the direction in which the reward rises"
-    tried = [f"against {guide}, {fitted}"] * bool(found.fitted)
-    tried += [f"by rollouts, {len(found.played)} other conventions"] * bool(found.played)
-    message = f"{seen}, and no wrong convention was found to explain that.{trials.where_it_stops()}"
-    message += f" Tried: {'; '.join(tried)}." if tried else ""
+        seen = f"on {listed(failing)} it earns no more than by holding still"
+    tried = found.fitted + len(found.played)
+    seen += f".{trials.where_it_stops()}"
+    if tried:
+        seen += f" Tried {tried:,} other conventions; none succeeded where yours failed."
     if found.unplayed:
-        message += f" {found.unplayed} rarer ones were not reached."
+        seen += f" {found.unplayed} rarer ones were not reached."
     if found.ignored:
-        heeded = f"only on {', '.join(found.keys)}" if found.keys else "on no key"
+        heeded = f"only on {listed(found.keys)}" if found.keys else "on no key"
         shown = found.ignored if found.keys and len(found.ignored) <= NAMED_KEYS else []
-        message += f" Of the state, its first answer after a reset depends {heeded}"
-        message += f", not on {', '.join(shown)}." if shown else "."
+        seen += f" Of the state, its first answer after a reset depends {heeded}"
+        seen += f", not on {', '.join(shown)}." if shown else "."
+    teacher, next_step = context.campaign.teacher, "nothing, if the checkpoint is known to be weak"
     if found.settled_by:
-        message += f" The later checkpoint {found.settled_by} shows no fault of their contract."
-    teacher = context.campaign.teacher
-    if teacher is None:
-        message += " With a teacher, many more could be ruled out."
+        seen += f" The later checkpoint {found.settled_by} shows no fault of their contract."
+    elif teacher is None:
+        next_step += ". Otherwise add a `teacher`, with which many more causes can be found"
     elif teacher.source == "scripted" and not (teacher.export and teacher.export.path):
-        message += (
-            " A scripted teacher runs in this same scene, so it cannot show whether training had "
-            "another scene or start pose; recorded data, as `teacher.source`, can."
+        next_step += (
+            ". Otherwise give recorded data as `teacher.source`: unlike a scripted teacher, it "
+            "shows whether training had another scene or start pose"
         )
-    return Finding("warn", message.rstrip("."), "bound")
+    else:
+        next_step += ". Otherwise add `anchor`, to compare with the authors' own evaluation"
+    headline = "The policy rarely succeeds, and no wrong convention was found to explain it."
+    return untested(headline, seen.rstrip("."), next_step)
 
 
 def _plot(search: Search) -> dict[str, Any]:

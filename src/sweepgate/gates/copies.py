@@ -8,7 +8,7 @@ from functools import partial
 from sweepgate.gates import inputs
 from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, warning
 from sweepgate.gates.gate import Gate
 from sweepgate.rollout.batching import NamedOpener
 from sweepgate.rollout.evaluator import Evaluator
@@ -45,16 +45,22 @@ def check(context: Context) -> Iterator[Finding]:
         yield Finding("pass", message, rollouts=count, clearance=Clearance(simulators=count))
         return
     if context.cores == run.spare_cores != run.campaign.sweep.cores:
-        message = f"each job has one simulator, since of {what} at once, one failed: {faults[0][0]}"
-        yield Finding("warn", message, "sensitivity", rollouts=count)
+        yield warning(
+            "Several copies of the model do not fit, so each job runs one.",
+            f"each job has one simulator, since of {what} at once, one failed: {faults[0][0]}",
+            "nothing, or give the policy `act_batch` so that the simulators share one model",
+            rollouts=count,
+        )
         return
-    message = (
+    yield fault(
+        "Several copies of the model and the simulator cannot run at once.",
         f"one model and simulator work, but of {what} at once, as in a job of the sweep, "
-        f"{len(faults)} failed: {faults[0][0]}. If memory ran out, lower sweep.cores"
-        + ("" if batch else ", or give the policy `act_batch` so that they share one model")
+        f"{len(faults)} failed: {faults[0][0]}",
+        "if memory ran out, lower sweep.cores"
+        + ("" if batch else ", or give the policy `act_batch` so that they share one model"),
+        killed=any(killed for _, killed in faults),
+        rollouts=count,
     )
-    killed = any(killed for _, killed in faults)
-    yield Finding("fail", message, "defect", killed=killed, rollouts=count)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from sweepgate.gates import inputs, needs
 from sweepgate.gates._dataset import endings, lengths, motion, pictures, tasks, timing
 from sweepgate.gates._dataset.survey import Sampled, Survey, survey
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault
 from sweepgate.gates.gate import Gate
 from sweepgate.rollout.replay import replay
 from sweepgate.run.run import Run
@@ -35,7 +35,11 @@ def check(context: Context) -> Iterator[Finding]:
         bool(teacher.export and teacher.export.path),
     )
     if not found.episodes:
-        yield Finding("fail", f"{data.path} holds no episode: export the data again", "defect")
+        yield fault(
+            "The training data is empty.",
+            f"{data.path} holds no episode",
+            "export the data again",
+        )
         return
     taught = [episode.subtask.task for episode in (*own, *context.episodes)]
     yield from tasks.judge(found, wanted, taught, is_export)
@@ -120,7 +124,7 @@ def _endings(
         replays = [replay(context.replayer, e.start, e.subtask, e.actions) for e in own]
         yield from endings.judge(endings.measure(context.runner, own, replays), True)
     elif teacher.source != "scripted" and context.episodes:
-        # An episode that succeeds on the bare simulator is whole, whatever our path makes of it.
+        # An episode that succeeds on the stock simulator is whole, whatever our path makes of it.
         bare = context.replays if needs.bare_replay(context) else context.bare_replays
         replays = [
             replace(ours, completion=ours.completion or other.completion)

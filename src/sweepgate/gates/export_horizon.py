@@ -11,7 +11,7 @@ from sweepgate.campaign.model import Export
 from sweepgate.contracts.native import Array
 from sweepgate.gates import inputs, needs
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, untested, warning
 from sweepgate.gates.gate import Gate
 from sweepgate.rollout.replay import replay
 from sweepgate.rollout.workers import heartbeat
@@ -88,12 +88,15 @@ def measure(context: Context, number: int, kept: Array) -> Measured:
 
 def judge(task: str, episodes: Sequence[Measured]) -> Finding:
     if not episodes:
-        message = (
+        return warning(
+            "The exported data could not be matched to the teacher's episodes.",
             "no exported actions match the teacher's episodes of this task, so nothing could be "
-            "measured: export them unnormalised, or point teacher.source at the data that they "
-            "were made from"
+            "measured",
+            "export them unnormalised, or point teacher.source at the data that they were made "
+            "from",
+            task=task,
+            kind=None,
         )
-        return Finding("warn", message, task=task)
     n = len(episodes)
     full = sum(episode.completion is not None for episode in episodes)
     exported = sum(episode.succeeds_as_exported for episode in episodes)
@@ -125,13 +128,31 @@ def judge(task: str, episodes: Sequence[Measured]) -> Finding:
     # Dropping idle steps inside an episode can spoil an open-loop replay and still train well.
     if cut_short or 2 * len(lost) > max(full, 1):
         fix = "export whole episodes, or windows that together cover them"
-        return Finding("fail", f"{seen}: {fix}", "defect", task, evidence)
+        return fault(
+            "The training data stops before the task is done.",
+            seen,
+            fix,
+            task,
+            evidence,
+        )
     if lost:
         advice = "the steps that it drops inside episodes matter to some of them; check its filter"
-        return Finding("warn", f"{seen}: {advice}", "sensitivity", task, evidence)
+        return warning(
+            "The export drops steps that some episodes need.",
+            seen,
+            advice,
+            task,
+            evidence,
+        )
     if not full and share < 1:
         advice = "with no episode that replays, the effect of the cut cannot be shown"
-        return Finding("warn", f"{seen}: {advice}", "bound", task, evidence)
+        return untested(
+            "The export drops steps, and it is not known whether that matters.",
+            f"{seen}: {advice}",
+            "give a teacher whose episodes replay, or export whole episodes",
+            task,
+            evidence,
+        )
     return Finding("pass", seen, None, task, evidence)
 
 

@@ -9,7 +9,7 @@ from sweepgate.base.lazy import leaves
 from sweepgate.benchmarks.base import Sequence
 from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, warning
 from sweepgate.gates.gate import Gate
 from sweepgate.rollout.replay import replay
 
@@ -83,12 +83,15 @@ def judge(fast: dict[str, Any], stock: dict[str, Any], noise: dict[str, Gap]) ->
         elif same:
             same = ours.tobytes() == theirs.tobytes()
         if not same:
-            message = (
-                f"the fast path differs from the stock one ({name}), "
-                "so the sweep takes the stock path, which is slower"
-            )
             evidence, shown = {"first": name}, Clearance(fast=False)
-            return Finding("warn", message, "sensitivity", evidence=evidence, clearance=shown)
+            return warning(
+                "Our speed-ups change the simulation here, so they are turned off.",
+                f"the fast path differs from the stock one ({name}), so the sweep takes the stock "
+                "path, which is slower",
+                "nothing: the scores are right",
+                evidence=evidence,
+                clearance=shown,
+            )
     message = f"the fast path and the stock one agree to the bit in {len(fast)} states and values"
     if noise:
         message += ", but for frames, which differ as two stock draws of one scene do"

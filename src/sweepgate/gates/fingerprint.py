@@ -6,7 +6,7 @@ from dataclasses import replace
 from sweepgate.benchmarks.renderers import FALLBACKS, why_in_software
 from sweepgate.gates.clearance import Clearance, Machine
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, warning
 from sweepgate.gates.gate import Gate
 from sweepgate.rollout.fingerprint import Fingerprint, compare, take_fingerprint
 from sweepgate.rollout.frame_watch import NOISE_LEVELS
@@ -20,11 +20,12 @@ def check(context: Context) -> Iterator[Finding]:
     yield replace(finding, clearance=finding.clearance.joined([machine]))
     wanted = context.campaign.sweep.gpus and context.campaign.benchmark.renderer not in FALLBACKS
     if wanted and (cure := why_in_software(first.renderer)):
-        message = (
+        yield warning(
+            "The job has a GPU, but its frames are drawn on the CPU.",
             f"{first.node} gives this job a GPU, yet it draws on the CPU, with {first.renderer}, "
-            f"which is slower and gives slightly other pictures: {cure}"
+            "which is slower and gives slightly other pictures",
+            cure,
         )
-        yield Finding("warn", message, "sensitivity")
 
 
 def judge(first: Fingerprint, again: Fingerprint, of_robot: bool = True) -> Finding:
@@ -34,17 +35,17 @@ def judge(first: Fingerprint, again: Fingerprint, of_robot: bool = True) -> Find
         for camera, pixels in first.frames.items()
         if of_robot and max(pixels) - min(pixels) <= NOISE_LEVELS
     ]:
-        message = (
-            f"{first.node} draws {', '.join(blank)} in one flat colour with {first.renderer}: "
-            "check its graphics driver, or set benchmark.renderer"
+        return fault(
+            "The frames are blank.",
+            f"{first.node} draws {', '.join(blank)} in one flat colour with {first.renderer}",
+            "check its graphics driver, or set benchmark.renderer",
         )
-        return Finding("fail", message, "defect")
     if refusals := compare(again, first).refusals:
-        message = (
-            f"{first.node} does not repeat its own probe: {'; '.join(refusals)}. "
-            "Something survives a reset, such as a cached frame"
+        return fault(
+            "The same start and actions give different results twice in a row.",
+            f"{first.node} does not repeat its own probe: {'; '.join(refusals)}",
+            "look for something that survives a reset, such as a cached frame",
         )
-        return Finding("fail", message, "defect")
     drawn = f"draws with {first.renderer}" if first.frames else "draws nothing"
     message = f"{first.node} {drawn} and repeats its probe; each shard checks its node against it"
     return Finding("pass", message, clearance=Clearance(fingerprint=first))

@@ -19,7 +19,7 @@ from sweepgate.contracts.resolve import resolve
 from sweepgate.gates import verdicts
 from sweepgate.gates.context import GATE_SEED
 from sweepgate.gates.contract import judge_resolution
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault
 from sweepgate.gates.series import most_telling_first
 from sweepgate.gates.smoke import error_finding
 from sweepgate.policies.base import Policy
@@ -62,15 +62,18 @@ def first_steps(
     with closing(Workers[str, FirstStep](opener, 1, run.campaign.sweep.watchdog)) as worker:
         for series in run.series:
             for name in most_telling_first(run, set(series.checkpoints).intersection(names)):
-                if fault := refused(run, name):
-                    yield FirstStep(name, fault)
+                if refusal := refused(run, name):
+                    yield FirstStep(name, refusal)
                     continue
                 [(_, result)] = worker.run([name], partial(meanwhile, name))
                 if isinstance(result, Lost):
-                    message = (
-                        f"its first step did not finish: {result.cause}. The log is in {folder}"
+                    lost = fault(
+                        "The policy crashed or hung before its first step.",
+                        f"its first step did not finish: {result.cause}",
+                        f"read the log in {folder}",
+                        killed=result.killed,
+                        kind=None,
                     )
-                    lost = Finding("fail", message, killed=result.killed)
                     result = FirstStep(name, _named(run, name, "smoke", lost))
                 yield result
                 if result.fault is None:

@@ -8,7 +8,7 @@ import numpy as np
 from sweepgate.contracts.native import Array
 from sweepgate.gates import needs
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, untested
 from sweepgate.gates.gate import Gate
 from sweepgate.rollout.frame_watch import NOISE_LEVELS, beyond_noise
 from sweepgate.rollout.replay import replay
@@ -64,25 +64,34 @@ def judge(camera: str, seen: Seen, sees_arm: bool) -> Finding:
 
     motion, reset = gap(seen.start, seen.end), gap(seen.start, seen.start_again)
     evidence = {"camera": camera, "motion": motion, "after_reset": reset}
-    fault = None
+
+    def wrong(headline: str, how: str, next_step: str) -> Finding:
+        return fault(headline, f"the frame of {camera} {how}", next_step, evidence=evidence)
+
     if np.ptp(seen.end) <= NOISE_LEVELS:
-        fault = "is one flat colour: check the graphics driver, or set benchmark.renderer"
-    elif not motion and sees_arm:
-        fault = "is frozen, and stays the same while the arm moves: draw a new frame at each step"
-    elif not motion:
-        message = (
-            f"{camera} shows no change while the arm moves for {STEPS} steps: "
-            "its frames are frozen, or it does not see the arm"
+        cure = "check the graphics driver, or set benchmark.renderer"
+        return wrong("A camera's frames are blank.", "is one flat colour", cure)
+    if not motion and sees_arm:
+        how = "is frozen, and stays the same while the arm moves"
+        return wrong("A camera's frames are frozen.", how, "draw a new frame at each step")
+    if not motion:
+        return untested(
+            "A camera's frames do not change when the arm moves.",
+            f"{camera} shows no change while the arm moves for {STEPS} steps: its frames are "
+            "frozen, or it does not see the arm",
+            "look at the picture that `sweepgate check` writes",
+            evidence=evidence,
         )
-        return Finding("warn", message, "bound", evidence=evidence)
-    elif gap(seen.start_again, seen.end) < NEARER * reset:
-        fault = "is stale after a reset, and still shows the episode before: draw a new frame"
-    elif (now := seen.end_restored) is not None and (
+    if gap(seen.start_again, seen.end) < NEARER * reset:
+        how = "is stale after a reset, and still shows the episode before"
+        return wrong("A camera's first frame is an old one.", how, "draw a new frame")
+    if (now := seen.end_restored) is not None and (
         gap(seen.end, now) > NEARER * gap(seen.end, seen.before_end) > 0
     ):
-        fault = "lags behind the simulator's state: draw the frame after the step, not before"
-    if fault:
-        return Finding("fail", f"the frame of {camera} {fault}", "defect", evidence=evidence)
+        cure = "draw the frame after the step, not before"
+        return wrong(
+            "A camera's frames come a step late.", "lags behind the simulator's state", cure
+        )
     message = f"the frame of {camera} follows the arm, and is new after a reset"
     return Finding("pass", message, evidence=evidence)
 

@@ -3,6 +3,7 @@
 from sweepgate.base.files import locate
 from sweepgate.gates.context import Context
 from sweepgate.gates.spread import spread
+from sweepgate.policies.hosting import SCRIPTED
 from sweepgate.teachers.exports import find_export
 
 
@@ -40,6 +41,12 @@ def success(context: Context) -> str | None:
     """Only an episode tells, since some environments report it at their last step alone."""
     first = context.play(spread(context.benchmark.sequences())[0])[0]
     return "the benchmark reports no success" if first.outcome == "completed" else None
+
+
+def own_policy(context: Context) -> str | None:
+    if context.checkpoint.policy != SCRIPTED:
+        return None
+    return "the benchmark's own teacher may plan from the start, not from what it observes"
 
 
 def contract(context: Context) -> str | None:

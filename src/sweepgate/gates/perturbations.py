@@ -10,7 +10,7 @@ from sweepgate.contracts.native import Array, View
 from sweepgate.contracts.resolve import resolve
 from sweepgate.gates import inputs
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault
 from sweepgate.gates.gate import Gate
 from sweepgate.gates.variants import UNCHANGED
 from sweepgate.rollout.frame_watch import beyond_noise
@@ -71,10 +71,8 @@ def judge(suite: str, changes: str, reached: list[bool]) -> Finding:
     seen = f"{suite}: the perturbation changes the {changes} in {count} of {n} starts"
     if count == n:
         return Finding("pass", seen, evidence=evidence)
-    message = f"{seen}, so the policy is scored on unperturbed tasks: {CURES[changes]}"
-    if count:
-        return Finding("warn", message, "sensitivity", evidence=evidence)
-    return Finding("fail", message, "defect", evidence=evidence)
+    headline = "A perturbation does not reach the policy, so it is scored on the plain tasks."
+    return fault(headline, seen, CURES[changes], evidence=evidence).blocking_if(not count)
 
 
 GATE = Gate("perturbations", "campaign", check, inputs=(inputs.cameras,), draws=True)

@@ -10,7 +10,7 @@ from sweepgate.contracts.native import View
 from sweepgate.gates._reset.histories import judge_leak
 from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import GATE_SEED, Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, warning
 from sweepgate.gates.gate import Gate
 from sweepgate.gates.moments import answers_at, gaps, size_of
 from sweepgate.gates.spread import spread
@@ -96,8 +96,12 @@ def _hardware_noise(context: Context) -> str | None:
 def judge(first: Rollout, again: Rollout) -> Finding:
     """`again` is the beginning of the same rollout."""
     if again.outcome == "error":
-        message = f"an episode that ran once ended in an error the second time: {again.error}"
-        return Finding("warn", message, "sensitivity", evidence={"repeatable": False})
+        return warning(
+            "An episode ended in an error when it was played again.",
+            f"an episode that ran once ended in an error the second time: {again.error}",
+            "look for state that `reset` does not clear, or for a lack of memory",
+            evidence={"repeatable": False},
+        )
     steps = min(first.steps, again.steps)
     ours, theirs = (np.concatenate([c.actions for c in r.chunks])[:steps] for r in (first, again))
     apart = np.abs(ours - theirs).max(axis=1)
@@ -111,26 +115,28 @@ def judge(first: Rollout, again: Rollout) -> Finding:
         if first.start_digest != again.start_digest
         else "if that is not meant, let `reset(seed)` seed the policy's noise and clear its memory"
     )
-    message = (
+    seen = {"repeatable": False, "steps": steps, "first_step": step, "gap": float(apart.max())}
+    return warning(
+        "The same start and seed give different actions.",
         f"played twice with one seed, the actions differ from step {step} on, by up to "
         f"{apart.max():.2g} in {steps} steps, so a rerun or a resumed sweep will not give the "
-        f"same table; {cause}"
+        "same table",
+        cause,
+        evidence=seen,
     )
-    seen = {"repeatable": False, "steps": steps, "first_step": step, "gap": float(apart.max())}
-    return Finding("warn", message, "sensitivity", evidence=seen)
 
 
 def judge_seeds(seeds: int, findings: Iterable[Finding]) -> Iterator[Finding]:
     """It follows from the stored findings, so that adding a seed reruns no gate."""
     for finding in findings:
         if seeds > 1 and finding.clearance.ignores_seed:
-            message = (
+            yield warning(
+                "The policy ignores the seed, so the further seeds are wasted.",
                 f"the policy acts the same under another seed, so the campaign's {seeds} seeds "
-                f"cost {seeds} times as much as one and tell no more: list one seed and more "
-                "sequences, or let `reset(seed)` seed the policy's noise"
-            )
-            yield Finding(
-                "warn", message, "sensitivity", gate=GATE.name, checkpoint=finding.checkpoint
+                f"cost {seeds} times as much as one and tell no more",
+                "list one seed and more sequences, or let `reset(seed)` seed the policy's noise",
+                gate=GATE.name,
+                checkpoint=finding.checkpoint,
             )
 
 

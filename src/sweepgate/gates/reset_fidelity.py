@@ -12,7 +12,7 @@ from sweepgate.gates._reset.histories import PROBE_STEPS, RESTORE_TOLERANCE, jud
 from sweepgate.gates._training.starts import other_start_pose
 from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, warning
 from sweepgate.gates.gate import Gate
 from sweepgate.rollout.replay import divergence, replay
 from sweepgate.rollout.workers import RESET_GRACE, heartbeat
@@ -61,7 +61,9 @@ def _quirks(context: Context, quirks: list[Quirk]) -> Iterator[Finding]:
         context.runner.rollouts += quirk.rollouts
         evidence = {"quirk": quirk.name, "present": quirk.present, **quirk.evidence}
         if quirk.present:  # the benchmark as published: it changes scores, but blocks nothing
-            yield Finding("warn", quirk.message, "sensitivity", quirk.task, evidence)
+            headline = "This simulator has a known behaviour that changes scores."
+            next_step = "mend it as said, or mention it beside the scores"
+            yield warning(headline, quirk.message, next_step, quirk.task, evidence)
         else:
             yield Finding("pass", quirk.message, None, quirk.task, evidence)
 
@@ -69,8 +71,11 @@ def _quirks(context: Context, quirks: list[Quirk]) -> Iterator[Finding]:
 def _home_pose(context: Context) -> Iterator[Finding]:
     """Here, so that it is told even where another fault keeps every checkpoint from loading."""
     if seen := other_start_pose(context):
-        message = f"{seen}. A policy that was trained on them has never been there"
-        yield Finding("warn", message, "sensitivity")
+        yield warning(
+            "The robot starts in another pose than in the demonstrations.",
+            f"{seen}. A policy that was trained on them has never been there",
+            "start it as they do, or train on episodes from this pose",
+        )
 
 
 def _starts(context: Context, suite: str) -> Finding:
@@ -127,11 +132,13 @@ def judge_starts(suite: str, states: list[State]) -> Finding:
     if not states[0].robot.size:  # the adapter does not tell the robot from the scene
         seen = f"{suite}: {n} official conditions give {scenes} states"
     if _repeat([state.flat for state in states]):
-        message = (
-            f"{seen}, so episodes repeat one another: make the reset use its sequence's start. "
-            "If the task has no more starts, ask for fewer sequences and more seeds"
+        return fault(
+            "The benchmark's starts repeat one another.",
+            f"{seen}, so episodes repeat one another",
+            "make the reset use its sequence's start. If the task has no more starts, ask for "
+            "fewer sequences and more seeds",
+            evidence=evidence,
         )
-        return Finding("fail", message, "defect", evidence=evidence)
     if robots == 1 and n > 1 and states[0].robot.size:
         message = f"{seen}: the robot always starts in one pose, whatever the teacher's was"
         return Finding("pass", message, "sensitivity", evidence=evidence)
@@ -171,12 +178,14 @@ def judge_recorded_starts(
         ours > stock + RESTORE_TOLERANCE
         for ours, stock in zip(offsets, bare or [0.0] * len(offsets), strict=True)
     ):
-        message = (
+        return fault(
+            "A reset does not reach the demonstrations' recorded starts.",
             f"the exact reset lands up to {max(offsets):.3g} from the recorded starts"
-            + (f", the bare simulator {max(bare):.3g}" if bare else "")
-            + ": check that nothing resets the scene after the start is set"
+            + (f", the stock simulator {max(bare):.3g}" if bare else ""),
+            "check that nothing resets the scene after the start is set",
+            task,
+            evidence,
         )
-        return Finding("fail", message, "defect", task, evidence)
     if n:
         seen += f"; replay succeeds {sum(exact)}/{n} from them"
         seen += f" and {sum(official)}/{n} from official starts"
@@ -202,8 +211,12 @@ def _resumed(context: Context) -> Iterator[Finding]:
             f"of the unbroken one for {len(rest)} steps"
         )
         if gap > RESUME_TOLERANCE:
-            message = f"{seen}: make the snapshot hold velocities, the controller and the grip"
-            yield Finding("fail", message, "defect", evidence={"resumed_gap": gap})
+            yield fault(
+                "An episode does not go on as before from a saved state.",
+                seen,
+                "make the snapshot hold velocities, the controller and the grip",
+                evidence={"resumed_gap": gap},
+            )
         else:
             yield Finding("pass", seen, evidence={"resumed_gap": gap})
         return

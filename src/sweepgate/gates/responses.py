@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from sweepgate.contracts.native import Array, Observation
+from sweepgate.gates import needs
 from sweepgate.gates.context import GATE_SEED, Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, warning
 from sweepgate.gates.gate import Gate
 from sweepgate.gates.moments import answers_at, gaps, moments_of, size_of, with_one_input_changed
 from sweepgate.rollout.probe import NoAnswer
@@ -21,16 +22,13 @@ def check(context: Context) -> Iterator[Finding]:
     rounding = noise <= LAST_BITS * size
     suspect = not (rounding and context.clearance.episodes_repeat)  # a long queue answers alike
     if suspect and (leak := _leak(context, moments)) > LAST_BITS * size:
-        message = (
+        yield fault(
+            "The policy remembers the episode before, so scores would depend on their order.",
             f"after `reset`, the actions at one observation depend on what the episode before "
-            f"showed (by {leak:.2g}), so scores would depend on sharding: let `reset` clear the "
-            "policy's memory and its queue of actions"
-        )
-        if leak > KERNELS * size:
-            yield Finding("fail", message, "defect", evidence={"leak": leak})
-        else:
-            message += ". Two loads of one model can differ by so little too"
-            yield Finding("warn", message, "sensitivity", evidence={"leak": leak})
+            f"showed (by {leak:.2g})",
+            "let `reset` clear the policy's memory and its queue of actions",
+            evidence={"leak": leak},
+        ).blocking_if(leak > KERNELS * size)  # two loads of one model can differ by less
         return
     changes: dict[str, float | None] = {}
     for name, changed in with_one_input_changed(context, moments).items():
@@ -84,15 +82,18 @@ def judge(changes: dict[str, float | None], noise: float, needed: set[str]) -> F
     unheeded = [name for name in changes if name not in heeded]
     beyond = f" by more than their own noise ({noise:.2g})" if noise else ""
     if missed := [name for name in unheeded if name in needed or not heeded]:
-        message = (
-            f"changing {' or '.join(missed)} does not change the actions{beyond}: if the policy "
-            "should use that, check that it reads the key under which the contract serves it"
+        return warning(
+            "The policy ignores one of its inputs.",
+            f"changing {' or '.join(missed)} does not change the actions{beyond}",
+            "if the policy should use that, check that it reads the key under which the contract "
+            "serves it",
+            evidence=evidence,
+            kind="bound" if noise else "sensitivity",
         )
-        return Finding("warn", message, "bound" if noise else "sensitivity", evidence=evidence)
     message = f"the actions respond to {' and '.join(heeded)}"
     message += f", not to {' or '.join(unheeded)}{beyond}" if unheeded else ""
     message += "" if noise else "; `reset` forgets what came before"
     return Finding("pass", message, evidence=evidence)
 
 
-GATE = Gate("responses", "series", check, revision=2, explain=check)
+GATE = Gate("responses", "series", check, revision=2, needs=(needs.own_policy,), explain=check)

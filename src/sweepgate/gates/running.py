@@ -12,7 +12,7 @@ from sweepgate.base.files import path_of
 from sweepgate.gates import registry, series, verdicts
 from sweepgate.gates.clearance import NOTHING, Clearance
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, untested
 from sweepgate.gates.gate import Gate, NeedsAllGates, Swept
 from sweepgate.gates.lead import Lead
 from sweepgate.rollout.probe import NoAnswer
@@ -226,8 +226,13 @@ def _clearance(run: Run, gate: Gate, earlier: Sequence[Finding]) -> Clearance:
 def _unfinished(run: Run, lost: Lost) -> Finding:
     if lost.changed:
         raise lost.changed
-    message = f"the gate could not finish: {lost.cause}. Its log is in {run.logs}"
-    return Finding("fail", message, killed=lost.killed)
+    return fault(
+        "A gate crashed or hung.",
+        f"the gate could not finish: {lost.cause}",
+        f"read its log in {run.logs}",
+        killed=lost.killed,
+        kind=None,
+    )
 
 
 def raise_if_killed(findings: Iterable[Finding]) -> None:
@@ -301,14 +306,20 @@ def findings_of(gate: Gate, context: Context, explaining: bool = False) -> Itera
         else:
             yield from ((explaining and gate.explain) or gate.check)(context)
     except NoAnswer as error:  # errors are for `smoke` to judge
-        yield Finding("warn", f"untested, since the policy gave no answer: {error}", "bound")
+        yield untested(
+            "This was not tested, since the policy gave no answer.",
+            f"the policy gave no answer: {error}",
+            "mend the policy's error",
+            evidence={"unanswered": True},
+        )
     except _OutOfTime:
         budget = context.campaign.gates.budget
-        message = (
-            f"the gates' {budget:g} minutes ran out, so it is left open {gate.question}. "
-            "To have that checked, raise `gates.budget`"
+        yield untested(
+            "A check was cut short for lack of time.",
+            f"the gates' {budget:g} minutes ran out, so it is left open {gate.question}",
+            "to have that checked, raise `gates.budget`",
+            clearance=Clearance(out_of_time=budget),
         )
-        yield Finding("warn", message, "bound", clearance=Clearance(out_of_time=budget))
 
 
 def _accounted(context: Context, findings: Iterable[Finding]) -> list[Finding]:

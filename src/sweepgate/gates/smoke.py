@@ -22,7 +22,7 @@ from sweepgate.gates._smoke.sequential import (
 )
 from sweepgate.gates.clearance import Clearance, Cost
 from sweepgate.gates.context import GATE_SEED, Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, untested, warning
 from sweepgate.gates.gate import Gate, NeedsAllGates
 from sweepgate.gates.spread import spread
 from sweepgate.rollout.record import Rollout
@@ -57,7 +57,7 @@ def check(context: Context) -> Iterator[Finding]:
     finding, videos = judge(played, claim), _videos(context, played)
     if videos and finding.verdict != "pass":
         video = context.run.results / videos[0]["path"]
-        finding = replace(finding, message=f"{finding.message}. The video is {video}")
+        finding = replace(finding, next_step=f"{finding.next_step}. The video is {video}")
     cost = Cost(context.evaluator.load_seconds, episode_seconds([own for _, own in played]))
     shown = Clearance(cost=cost, floors=floors(context, sequences, played, claim), videos=videos)
     yield replace(finding, clearance=shown, low_score=finding.verdict == "fail")
@@ -78,11 +78,12 @@ def further(context: Context) -> Iterator[Finding]:
 
 
 def error_finding(checkpoint: Checkpoint, sequence: Sequence, error: str, log: Path) -> Finding:
-    message = (
-        f"sequence {sequence.index} of {sequence.suite} ended in an error, as the sweep's "
-        f"episodes would: {error}.{_advice(checkpoint, error)} The log is in {log}"
+    return fault(
+        "The policy's episode ended in an error.",
+        f"sequence {sequence.index} of {sequence.suite} ended in an error: {error}",
+        f"mend that error.{_advice(checkpoint, error)} The log is in {log}",
+        evidence={"error": error},
     )
-    return Finding("fail", message, "defect", evidence={"error": error})
 
 
 def _advice(checkpoint: Checkpoint, error: str) -> str:
@@ -154,8 +155,13 @@ def judge(played: Played, claim: Claim | None) -> Finding:
     if claim is None:
         if successes:
             return Finding("pass", f"{seen}, without errors", evidence=evidence)
-        message = f"{seen}; if this checkpoint should do better, set `expect`, which then blocks"
-        return Finding("warn", message, evidence=evidence)
+        return warning(
+            "The policy succeeded in none of its first episodes.",
+            seen,
+            "if this checkpoint should do better, set `expect`, which then blocks",
+            evidence=evidence,
+            kind=None,
+        )
     decision = decide(trials(played, claim))
     evidence |= {"decision": decision, "false_alarm": FALSE_ALARM, "miss": MISS}
     test = (
@@ -172,10 +178,20 @@ def judge(played: Played, claim: Claim | None) -> Finding:
                 f"none of {len(played)} episodes was reported a success or a failure, which "
                 f"rejects {claim.source}: the policy fails, or the benchmark tells no success"
             )
-        return Finding("fail", message, "defect", evidence=evidence)
+        return fault(
+            "The policy succeeds far less often than expected.",
+            message,
+            "watch it fail, and check the weights and the contract; if the score is true, lower "
+            "or remove `expect`",
+            evidence=evidence,
+        )
     limit = "smoke plays no more" if len(played) >= MAX_EPISODES else "add sequences to tell"
-    message = f"{seen}: too few to accept or reject {claim.source}, by {test}; {limit}"
-    return Finding("warn", message, "bound", evidence=evidence)
+    return untested(
+        "There are too few episodes to test the expected success rate.",
+        f"{seen}: too few to accept or reject {claim.source}, by {test}",
+        limit,
+        evidence=evidence,
+    )
 
 
 def episode_seconds(episodes: list[list[Rollout]]) -> float:

@@ -7,7 +7,7 @@ from statistics import median
 from sweepgate.benchmarks.base import Sequence
 from sweepgate.gates import inputs, needs
 from sweepgate.gates.context import GATE_SEED, Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, warning
 from sweepgate.gates.gate import Gate
 from sweepgate.gates.sign_test import PairedSignTest
 from sweepgate.gates.trials import Trials
@@ -59,7 +59,7 @@ def check(context: Context) -> Iterator[Finding]:
     )
     finding = judge(seen, test, too_short, "contract" if resolution.max_steps else "benchmark")
     if finding.verdict == "fail" and context.is_early and not too_short:  # it may only be slow
-        finding = replace(finding, verdict="warn", kind="sensitivity")
+        finding = finding.blocking_if(False)
     yield finding
 
 
@@ -72,15 +72,20 @@ def judge(seen: str, test: PairedSignTest | None, too_short: bool, section: str)
     if not test.confirmed:
         message = f"{seen}; it mostly fails, but with more steps too"
         return (
-            Finding("warn", f"{message}. To score a better checkpoint, {fix}", "sensitivity")
+            warning(
+                "The step limit is shorter than the teacher needs.",
+                message,
+                f"to score a better checkpoint, {fix}",
+            )
             if too_short
             else Finding("pass", message)
         )
-    message = f"{seen}. With more steps it succeeds {test.score} from the same starts: {fix}"
-    evidence = {"p": test.p}
-    if too_short or not test.both + test.losses:
-        return Finding("fail", message, "defect", evidence=evidence)
-    return Finding("warn", message, "sensitivity", evidence=evidence)
+    return fault(
+        "The step limit ends episodes before the policy can finish them.",
+        f"{seen}. With more steps it succeeds {test.score} from the same starts",
+        fix,
+        evidence={"p": test.p},
+    ).blocking_if(too_short or not test.both + test.losses)
 
 
 GATE = Gate(

@@ -9,7 +9,7 @@ import numpy as np
 from sweepgate.benchmarks.base import Body, Sequence, Subtask
 from sweepgate.gates import inputs, needs
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, warning
 from sweepgate.gates.gate import Gate
 from sweepgate.rollout.replay import divergence, play_back
 
@@ -47,18 +47,21 @@ def judge_instructions(subtasks: list[Subtask]) -> Finding:
     for task, own in texts.items():
         if len(own) > 1 and len({" ".join(IDENTIFIER.sub("", text).split()) for text in own}) == 1:
             first, second, *_ = own
-            message = (
+            return fault(
+                "The instruction holds an identifier that changes from start to start.",
                 f"the instruction changes from start to start by an identifier alone ({first!r}, "
-                f"{second!r}): take it from the task's definition, not from a file's name"
+                f"{second!r})",
+                "take it from the task's definition, not from a file's name",
+                task,
             )
-            return Finding("fail", message, "defect", task)
     for task, own in texts.items():
         if odd := [text for text in own if FILE_NAME.search(text) or not text.strip()]:
-            message = (
-                f"the instruction {odd[0]!r} is empty or reads like a file's name: "
-                "check that the policy was trained on such text"
+            return warning(
+                "An instruction is empty, or looks like a file's name.",
+                f"the instruction {odd[0]!r} is empty or reads like a file's name",
+                "check that the policy was trained on such text",
+                task,
             )
-            return Finding("warn", message, "sensitivity", task)
     return Finding("pass", f"the instructions of {len(texts)} tasks hold no identifier")
 
 
@@ -104,14 +107,29 @@ def judge_scene(task: str, before: Mapping[str, Body], after: Mapping[str, Body]
     evidence, idle = {"drops": drops, "out_of_view": unseen}, f"in {IDLE_STEPS} idle steps"
     cure = "check that the scene's files, such as its table, are all there"
     if fallen := [name for name, drop in drops.items() if drop > FALL]:
-        message = f"{', '.join(fallen)} fell up to {max(drops.values()):.1f} m {idle}: {cure}"
-        return Finding("fail", message, "defect", task, evidence)
+        return fault(
+            "Objects fall out of the scene while the robot holds still.",
+            f"{', '.join(fallen)} fell up to {max(drops.values()):.1f} m {idle}",
+            cure,
+            task,
+            evidence,
+        )
     if unseen and len(unseen) == len(after) and not any(b.in_view for b in before.values()):
-        message = f"no object of the task is in view ({', '.join(unseen)}): {cure}"
-        return Finding("fail", message, "defect", task, evidence)
+        return fault(
+            "The cameras see none of the task's objects.",
+            f"no object of the task is in view ({', '.join(unseen)})",
+            cure,
+            task,
+            evidence,
+        )
     if left := [name for name in unseen if before[name].in_view]:
-        message = f"{', '.join(left)} left the view {idle}: unless the task moves them, {cure}"
-        return Finding("warn", message, "sensitivity", task, evidence)
+        return warning(
+            "Objects leave the view while the robot holds still.",
+            f"{', '.join(left)} left the view {idle}",
+            f"unless the task moves them, {cure}",
+            task,
+            evidence,
+        )
     return Finding("pass", f"its {len(after)} objects stay in place {idle}", None, task, evidence)
 
 
@@ -119,28 +137,40 @@ def judge_idle(task: str, successes: int, n: int) -> Finding:
     seen = f"a robot that does nothing succeeds from {successes}/{n} starts"
     evidence = {"successes": successes, "n": n}
     if 2 * successes > n:
-        message = f"{seen}: the task starts solved, or its success check is too lenient"
-        return Finding("fail", message, "defect", task, evidence)
-    return Finding("warn", f"{seen}, which flatters every policy", "sensitivity", task, evidence)
+        return fault(
+            "A robot that does nothing solves the task.",
+            f"{seen}: the task starts solved, or its success check is too lenient",
+            "check the task's starts and its success check",
+            task,
+            evidence,
+        )
+    return warning(
+        "A robot that does nothing solves the task from some starts.",
+        f"{seen}, which flatters every policy",
+        "say so beside the scores, or mend those starts",
+        task,
+        evidence,
+    )
 
 
 def judge_oracle(task: str, pairs: list[tuple[int | None, int | None]]) -> Finding:
-    """A pair is the step of success on our path and on the bare simulator, in the same states."""
+    """A pair is the step of success on our path and on the stock simulator, in the same states."""
     n, evidence = len(pairs), {"completions": pairs}
     early = sum((ours or np.inf) < (bare or np.inf) for ours, bare in pairs)
     late = sum((ours or np.inf) > (bare or np.inf) for ours, bare in pairs)
     if not early and not late:
-        message = f"success comes at the bare simulator's step in {n}/{n} episodes"
+        message = f"success comes at the stock simulator's step in {n}/{n} episodes"
         return Finding("pass", message, None, task, evidence)
-    fault = "is too lenient" if early >= late else "misses successes"
-    message = (
+    how = "is too lenient" if early >= late else "misses successes"
+    return fault(
+        f"The adapter's success check {how}.",
         f"in the same states, success is granted sooner than by the benchmark's own check in "
-        f"{early}/{n} episodes, and later or never in {late}/{n}: the adapter's success check "
-        f"{fault}"
-    )
-    if 2 * (early + late) > n:
-        return Finding("fail", message, "defect", task, evidence)
-    return Finding("warn", message, "sensitivity", task, evidence)
+        f"{early}/{n} episodes, and later or never in {late}/{n}: the adapter's success "
+        f"check {how}",
+        "have its `succeeded` call the benchmark's own check",
+        task,
+        evidence,
+    ).blocking_if(2 * (early + late) > n)
 
 
 GATE = Gate("tasks", "campaign", check, revision=2, inputs=(inputs.teacher,))

@@ -1,4 +1,4 @@
-"""Does the teacher, replayed through the sweep's path, do what it does on the bare simulator?"""
+"""Does the teacher, replayed through the sweep's path, do what it does on the stock simulator?"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -13,7 +13,7 @@ from sweepgate.gates._replay.motion import explain_motion
 from sweepgate.gates._replay.reports import check_reports
 from sweepgate.gates._replay.settling import check_settling
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, untested, warning
 from sweepgate.gates.gate import Gate
 from sweepgate.rollout.replay import divergence, replay
 from sweepgate.teachers.repairs import Repair, repairs
@@ -21,6 +21,8 @@ from sweepgate.teachers.sample import teacher_tasks
 
 # Metres or radians. Before contact, two runs of one simulator agree far more closely than this;
 # after it they may part by chance, so states are judged up to the effect onset.
+FAILS = "The teacher's own actions often fail when they are replayed."
+BETTER_TEACHER = "check that the simulator's version is the one that recorded them"
 STATE_TOLERANCE = 0.002
 REPAIR_EPISODES = 5  # failing episodes on which each repair is tried
 PLOT_POINTS = 100
@@ -149,7 +151,7 @@ def judge(
         "successes": ours,
         "successes_bare": bare,
     }
-    seen = f"replay succeeds {ours}/{n} through sweepgate and {bare}/{n} on the bare simulator"
+    seen = f"replay succeeds {ours}/{n} through sweepgate and {bare}/{n} on the stock simulator"
     # A scripted episode was recorded through our own path, so only the bare run can tell on it.
     strays = [
         e
@@ -160,36 +162,53 @@ def judge(
     adapter = "check the benchmark adapter's"
     if 2 * len(strays) > n:
         message = (
-            f"{seen}, and in {len(strays)}/{n} episodes the states part from the bare simulator's "
+            f"{seen}, and in {len(strays)}/{n} episodes the states part from the stock simulator's "
             f"by up to {max(e.from_bare for e in strays):.3g} before anything is touched"
         )
+        next_step = "mend the benchmark adapter's `step` or `reset`, or report this"
         if cause:
             message += f": {cause}"
         elif repaired:
             message += f": the benchmark adapter acts as if {repaired.repair.fault}"
         else:
             message += ". The cause is in the benchmark adapter, and was not found"
-        return Finding("fail", message, "defect", task, evidence)
+        headline = "The adapter moves the robot otherwise than the stock simulator does."
+        return fault(headline, message, next_step, task, evidence)
     if 2 * (bare - ours) > bare and bare >= min(n, 2):
         close = all(e.from_bare <= STATE_TOLERANCE for e in episodes)
         where = "success check and gripper" if close else "reset and stepping"
-        return Finding("fail", f"{seen}: {adapter} {where}", "defect", task, evidence)
+        return fault(
+            "Recorded actions succeed on the stock simulator, but not through the adapter.",
+            seen,
+            f"{adapter} {where}",
+            task,
+            evidence,
+        )
     if repaired:
         return _repaired(task, seen, repaired, evidence)
     seen += (
         f", within {max(e.from_recording for e in episodes):.2g} of the recorded states "
-        f"before contact (bare: {max(e.bare_from_recording for e in episodes):.2g})"
+        f"before contact (stock: {max(e.bare_from_recording for e in episodes):.2g})"
     )
     if ours == n:
         return Finding("pass", seen, None, task, evidence)
     if ours < bare:
-        return Finding("warn", f"{seen}: too few episodes differ to tell why", None, task, evidence)
-    message = f"{seen}: open-loop replay of this teacher is imperfect, and not by our path"
-    return Finding("pass" if 2 * ours > n else "warn", message, "sensitivity", task, evidence)
+        return warning(
+            "Recorded actions succeed less often through the adapter than on the stock simulator.",
+            f"{seen}: too few episodes differ to tell why",
+            "raise `teacher.episodes` to find the cause",
+            task,
+            evidence,
+            kind=None,
+        )
+    message = f"{seen}: the adapter is not the cause"
+    if 2 * ours > n:
+        return Finding("pass", message, "sensitivity", task, evidence)
+    return warning(FAILS, message, BETTER_TEACHER, task, evidence)
 
 
 def judge_alone(task: str, episodes: Sequence[Measured], repaired: Repaired | None) -> Finding:
-    """With no bare simulator to hold our path against."""
+    """With no stock simulator to hold our path against."""
     n, ours = len(episodes), sum(episode.success for episode in episodes)
     seen, evidence = f"replay succeeds {ours}/{n} through sweepgate", {"n": n, "successes": ours}
     if repaired:
@@ -198,16 +217,21 @@ def judge_alone(task: str, episodes: Sequence[Measured], repaired: Repaired | No
     if ours == n:
         return Finding("pass", seen, None, task, evidence)
     message = f"{seen}: the teacher is imperfect in open loop, or the adapter's reset or step is"
-    return Finding("pass" if 2 * ours > n else "warn", message, "bound", task, evidence)
+    if 2 * ours > n:
+        return Finding("pass", message, "bound", task, evidence)
+    return untested(FAILS, message, BETTER_TEACHER, task, evidence)
 
 
 def _repaired(task: str, seen: str, repaired: Repaired, evidence: Mapping[str, object]) -> Finding:
     repair = repaired.repair
-    message = (
-        f"{seen}; {repair.fault}, since undoing that restores {repaired.restored}/"
-        f"{repaired.tried} failing episodes: {repair.fix}"
+    return fault(
+        "The recorded actions follow another convention than the simulator's.",
+        f"{seen}; {repair.fault}, since undoing that restores "
+        f"{repaired.restored}/{repaired.tried} failing episodes",
+        repair.fix,
+        task,
+        {**evidence, "repair": repair.name},
     )
-    return Finding("fail", message, "defect", task, {**evidence, "repair": repair.name})
 
 
 def _absolute_actions(context: Context, failing: Sequence[int]) -> Iterator[Finding]:
@@ -232,7 +256,7 @@ def _plot(context: Context, number: int) -> dict[str, object]:
     stride = len(episode.actions) // PLOT_POINTS + 1
     runs: dict[str, Replay] = {"sweepgate": context.replays[number]}
     if not needs.bare_replay(context):
-        runs["bare simulator"] = context.bare_replays[number]
+        runs["stock simulator"] = context.bare_replays[number]
     return {
         "kind": "lines",
         "x": f"step of {episode.name}" + (f" (×{stride})" if stride > 1 else ""),
@@ -247,7 +271,7 @@ GATE = Gate(
     "teacher_replay",
     "campaign",
     check,
-    question="whether the teacher replays as on the bare simulator",
+    question="whether the teacher replays as on the stock simulator",
     revision=2,
     inputs=(inputs.teacher,),
     needs=(needs.teacher,),

@@ -7,24 +7,28 @@ that difference is taken away.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from itertools import islice
 
 from sweepgate.base.lazy import as_lazy
 from sweepgate.benchmarks import base
+from sweepgate.contracts.native import Observation
 from sweepgate.gates import inputs, needs
 from sweepgate.gates._training import scene, starts
 from sweepgate.gates._training.difference import Difference, paired
 from sweepgate.gates._training.sample import Sample, data_path, sample_of
 from sweepgate.gates._training.shipped import shipped_statistics
 from sweepgate.gates.context import GATE_SEED, Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, warning
 from sweepgate.gates.gate import Gate
 from sweepgate.gates.sign_test import FALSE_BLOCK, fisher
 from sweepgate.gates.trials import Trials
 from sweepgate.rollout.actors import PolicyActor
+from sweepgate.rollout.pictures import served_images, thumbnail
 from sweepgate.rollout.probe import NoAnswer
 from sweepgate.rollout.record import Rollout
 
 RECORDED_STARTS, OFFICIAL_STARTS = 8, 16  # the most that are played to compare the two
+PICTURES, THUMBNAIL = 3, 224  # of each side; pixels
 SIMILAR = 0.6  # of a label's letters, for it to be another wording of an instruction
 
 
@@ -43,6 +47,28 @@ def check(context: Context) -> Iterator[Finding]:
         sample_of(context, subtask.task, subtask.instruction),
         starts.first_observations(context),
     )
+    first, *others = _compare(context, subtask, sample, natives)
+    yield replace(first, evidence={**first.evidence, **_pictures(context, sample, natives[0])})
+    yield from others
+
+
+def _pictures(context: Context, sample: Sample, native: Observation) -> dict[str, object]:
+    ours = served_images(context.evaluator.resolution, context.benchmark.conventions, native)
+    theirs = {key: own[0] for key, own in sample.frames.items() if own[0].dtype == "uint8"}
+    if not (ours and theirs):
+        return {}
+    sides = {"served as": ours, "in the training data": theirs}
+    pictures = {
+        f"{side}: {key}": thumbnail(frame, THUMBNAIL)
+        for side, frames in sides.items()
+        for key, frame in islice(frames.items(), PICTURES)
+    }
+    return {"pictures": pictures}
+
+
+def _compare(
+    context: Context, subtask: base.Subtask, sample: Sample, natives: Sequence[Observation]
+) -> Iterator[Finding]:
     shipped = shipped_statistics(context.checkpoint)
     differences = [
         *_start_pose(context),
@@ -67,7 +93,11 @@ def check(context: Context) -> Iterator[Finding]:
 def judge(differences: Sequence[Difference], trials: Trials) -> Iterator[Finding]:
     for difference in differences if trials.failing else ():
         if shown := next(filter(None, (control(trials) for control in difference.controls)), None):
-            yield Finding("fail", f"{difference.seen}. {shown}: {difference.fix}", "defect")
+            yield fault(
+                "The evaluation differs from the training data, and that lowers the score.",
+                f"{difference.seen}. {shown}",
+                difference.fix,
+            )
             return
     score = f"It succeeds from {len(trials.tally) - len(trials.lost)} of {len(trials.tally)} starts"
     for difference in differences:
@@ -75,11 +105,11 @@ def judge(differences: Sequence[Difference], trials: Trials) -> Iterator[Finding
             yield Finding("pass", f"{difference.seen}. {score} all the same", "sensitivity")
         else:
             cost = f"{score}, and whether" if trials.has_verdict else "Whether"
-            message = (
-                f"{difference.seen}. {cost} that lowers its score was not shown. "
-                f"If it is not meant, {difference.fix}"
+            yield warning(
+                "The evaluation differs from the training data.",
+                f"{difference.seen}. {cost} that lowers its score was not shown",
+                f"if it is not meant, {difference.fix}",
             )
-            yield Finding("warn", message, "sensitivity")
 
 
 def _start_pose(context: Context) -> Iterator[Difference]:
@@ -134,6 +164,7 @@ GATE = Gate(
     "series",
     check,
     question="whether it is evaluated on what it was trained on",
+    revision=2,
     inputs=(inputs.teacher, inputs.export),
     needs=(needs.contract, _data),
 )

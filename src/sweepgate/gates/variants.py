@@ -13,7 +13,7 @@ from sweepgate.contracts.resolve import resolve
 from sweepgate.gates import inputs
 from sweepgate.gates._variants.instructions import check_instructions
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, untested
 from sweepgate.gates.gate import Gate
 from sweepgate.rollout import variants
 from sweepgate.rollout.frame_watch import beyond_noise
@@ -117,35 +117,42 @@ def judge(changes: Mapping[str, Change], noise: Change, afterwards: Change) -> F
     unseen = [variant for variant, change in changes.items() if change.least < UNCHANGED]
     moved = [variant for variant, change in changes.items() if change.physics]
     if unseen:
-        fault = (
-            f"{', '.join(unseen)} left a frame as it was, so a flat curve would mean nothing: have "
-            "the benchmark's `reset` apply `sequence.perturbation` until the next one"
+        return fault(
+            "A perturbation does not change the frames.",
+            f"{', '.join(unseen)} left a frame as it was, so a flat curve would mean nothing",
+            "have the benchmark's `reset` apply `sequence.perturbation` until the next one",
+            evidence=evidence,
         )
-    elif (moved or afterwards.physics) and not noise.physics:
-        fault = (
+    if (moved or afterwards.physics) and not noise.physics:
+        return fault(
+            "A perturbation of the cameras changes the physics too.",
             f"the same actions give other states {'under' if moved else 'after'} "
-            f"{', '.join(moved) or names}, so a falling curve need not be the policy's eyes: have "
-            "the perturbation write only to what the renderer reads, and draw no random numbers"
+            f"{', '.join(moved) or names}, so a falling curve need not come from what is seen",
+            "have it write only to what the renderer reads, and draw no random numbers",
+            evidence=evidence,
         )
-    elif afterwards.most > visible:
-        fault = (
+    if afterwards.most > visible:
+        return fault(
+            "A perturbation stays on in the next episode.",
             f"after {names}, a nominal frame differs by {afterwards.most:.2f} grey levels, so "
-            "scores would depend on the order of episodes: have `reset` undo the last perturbation"
+            "scores would depend on the order of episodes",
+            "have `reset` undo the last perturbation",
+            evidence=evidence,
         )
-    elif noise.physics or min(least) <= visible:
-        message = (
+    if noise.physics or min(least) <= visible:
+        return untested(
+            "A perturbation's effect is no larger than the simulator's noise.",
             f"the effect of {names} cannot be told from how two nominal episodes differ: frames "
             f"change by {amounts} grey levels against {noise.most:.1f}, and the physics "
-            f"{'does not repeat' if noise.physics else 'repeats'}. Read the curve with care"
+            f"{'does not repeat' if noise.physics else 'repeats'}",
+            "read the curve with care",
+            evidence=evidence,
         )
-        return Finding("warn", message, "bound", evidence=evidence)
-    else:
-        message = (
-            f"{names} change each frame by at least {amounts} grey levels, leave the physics as "
-            "it is to the bit, and leave no trace"
-        )
-        return Finding("pass", message, evidence=evidence)
-    return Finding("fail", fault, "defect", evidence=evidence)
+    message = (
+        f"{names} change each frame by at least {amounts} grey levels, leave the physics as "
+        "it is to the bit, and leave no trace"
+    )
+    return Finding("pass", message, evidence=evidence)
 
 
 def _variants(run: Run, checkpoint: str) -> object:

@@ -79,7 +79,7 @@ def write_verdict(path: Path, findings: Iterable[Finding]) -> None:
 def _as_table(findings: Iterable[Finding]) -> pa.Table:
     rows = [
         vars(finding)
-        | {"message": redact(finding.message)}
+        | {key: redact(getattr(finding, key)) for key in ("message", "seen", "next_step")}
         | {"evidence": redact(json.dumps(finding.evidence, default=_plain))}
         | {"clearance": finding.clearance.model_dump_json(exclude_defaults=True)}
         for finding in findings
@@ -115,6 +115,7 @@ def _parsed(path: Path, version: str) -> list[Finding]:
     rows = tables.read_table(path).to_pylist()
     for row in rows:
         row.pop(tables.BENCHMARK, None)
+        row.setdefault("seen", row.pop("message"))  # format 1 has the message alone
         row["evidence"] = json.loads(row["evidence"])
         row["clearance"] = Clearance.model_validate_json(row.get("clearance", "{}"))
     return [Finding(**row) for row in rows]

@@ -11,7 +11,7 @@ from sweepgate.base.errors import Changed, describe
 from sweepgate.contracts.native import Array
 from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, warning
 from sweepgate.gates.gate import Gate, NeedsAllGates
 from sweepgate.gates.moments import answers_at, gaps, moments_of, size_of
 from sweepgate.policies.base import Policy
@@ -104,11 +104,12 @@ def judge_loads(first: list[Array], second: list[Array], calls: float) -> Findin
     evidence = {"between_loads": loads, "between_calls": calls}
     seen = f"two loads of the weights differ by {loads.mean():.2g}, two calls by {calls:.2g}"
     if np.mean(loads > max(NOISE_FACTOR * calls, KERNELS * size_of(first))) >= MOST:
-        message = (
-            f"{seen}: part of the model keeps its random initial values. Load the weights "
-            "strictly, and see which names they lack"
+        return fault(
+            "Part of the model is not loaded from the weights.",
+            f"{seen}: part of the model keeps its random initial values",
+            "load the weights strictly, and see which names they lack",
+            evidence=evidence,
         )
-        return Finding("fail", message, "defect", evidence=evidence)
     return Finding("pass", seen, evidence=evidence)
 
 
@@ -119,13 +120,18 @@ def judge_sibling(sibling: str, own: list[Array], theirs: list[Array], unread: b
         return Finding("pass", f"its actions differ from {sibling}'s by {gap:.2g}")
     seen = f"it acts just as {sibling} does at {len(own)} moments, though their weights differ"
     if unread:
-        message = (
-            f"{seen}, and just so with an empty file for weights: make `load` read the path that "
-            "it is given"
+        return fault(
+            "The policy does not read its weights.",
+            f"{seen}, and just so with an empty file for weights",
+            "make `load` read the path that it is given",
+            evidence={"same_as": sibling},
         )
-        return Finding("fail", message, "defect", evidence={"same_as": sibling})
-    message = f"{seen}: the files hold one model, or `load` skips the part in which they differ"
-    return Finding("warn", message, "sensitivity", evidence={"same_as": sibling})
+    return warning(
+        "Two checkpoints with different weights act the same.",
+        f"{seen}: the files hold one model, or `load` skips the part in which they differ",
+        "check that they are not copies, and that `load` reads all of the weights",
+        evidence={"same_as": sibling},
+    )
 
 
 GATE = Gate("weights", "checkpoint", check, further, needs=(_loaded,), explain=check)

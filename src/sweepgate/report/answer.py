@@ -29,9 +29,7 @@ def _answer(row: dict[str, Any]) -> str:
     if row["method"] == HELD_OUT:
         figure += " on the starts that took no part in choosing it"
     elif value != seen:
-        figure += (
-            f" once the luck of being picked from {row['candidates']} is taken out of its {seen}"
-        )
+        figure += f", corrected for being picked from {row['candidates']} (it scored {seen})"
     doubt = f"{listed(rivals)} may be as good"
     if row["method"] == PROVISIONAL:
         return f"{name} leads so far, with {figure}" + f"; {doubt}" * bool(rivals)

@@ -1,4 +1,4 @@
-"""The last words of a run, and its exit status."""
+"""The summary that ends a run, and its exit status."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -74,7 +74,7 @@ def _show_new(out: Console, run: Run, findings: list[Finding], swept: Collection
     new = [f for f in findings if f.checkpoint in ran or f.verdict == "fail"]
     # Every gate that got no answer quotes the error, for which one of them blocks.
     errors = {f.checkpoint for f in new if f.blocks and f.evidence.get("error")}
-    own = (f for f in new if f.checkpoint not in errors or "gave no answer" not in f.message)
+    own = (f for f in new if f.checkpoint not in errors or not f.evidence.get("unanswered"))
     terminal.show_findings(out, filter(terminal.is_warning, own))
     if old := sum(map(terminal.is_warning, findings)) - sum(map(terminal.is_warning, new)):
         out.print(f"Warnings from earlier runs: {old}; `sweepgate status` shows them.")

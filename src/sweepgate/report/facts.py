@@ -20,7 +20,17 @@ from sweepgate.run.several import benchmark_folders
 Facts = dict[str, Any]
 
 STATES = ("running", "unfinished", "finished")
-FINDING = ("gate", "checkpoint", "task", "verdict", "kind", "message", "waiver", "blocks")
+FINDING = (
+    "gate",
+    "checkpoint",
+    "task",
+    "verdict",
+    "kind",
+    "headline",
+    "message",
+    "waiver",
+    "blocks",
+)
 CHECKPOINT = ("planned", "finished", "errors", "blocked", "stopped", "scored")
 
 

@@ -75,7 +75,7 @@ def _cause(finding: Finding) -> tuple[str, str]:
     """An error's further lines quote its log, which is another for each checkpoint."""
     if error := finding.evidence.get("error"):
         return finding.gate, str(error).partition("\n")[0]
-    return finding.gate, finding.own_message
+    return finding.gate, finding.message
 
 
 def derived_lines(run: Run, written: Campaign, names: Sequence[str]) -> Iterator[str]:

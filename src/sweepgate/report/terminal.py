@@ -1,5 +1,6 @@
 """Findings and scores on the terminal. Users' text is printed as text, never as markup."""
 
+import textwrap
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -20,6 +21,7 @@ from sweepgate.report.notes import lettered, letters_of
 from sweepgate.report.provenance import gate_verdicts
 
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "skipped": "dim"}
+VERDICTS = {"fail": "failed", "warn": "warned", "skipped": "skipped"}
 HEADLINES = (
     "success_rate",
     "average_length",
@@ -49,7 +51,7 @@ def once_each(findings: list[Finding]) -> list[Finding]:
     seen = {(f.gate, f.checkpoint, f.message) for f in findings if not f.tested_on}
     kept = []
     for finding in findings:
-        key = finding.gate, finding.tested_on, finding.own_message
+        key = finding.gate, finding.tested_on, finding.message
         if not (finding.tested_on and key in seen):
             kept.append(finding)
             seen.add(key)
@@ -71,16 +73,19 @@ def show_verdicts(out: Console, findings: list[Finding]) -> None:
     shared = {
         f.checkpoint: f.tested_on for f in findings if f.tested_on and f.checkpoint not in own
     }
-    lines: dict[str, Text] = {}
+    scopes: dict[str, dict[str, list[str]]] = {}
     for entry in gate_verdicts(f for f in findings if f.checkpoint not in shared):
-        scope = entry["checkpoint"] or "gates"
-        line = lines.setdefault(scope, Text(f"{scope}:"))
-        line.append(f"  {entry['gate']} ").append(entry["verdict"], COLOURS[entry["verdict"]])
-    for line in lines.values():
+        scope = scopes.setdefault(entry["checkpoint"] or "the campaign", {})
+        scope.setdefault(entry["verdict"], []).append(entry["gate"])
+    for name, gates in scopes.items():
+        line = Text(f"Gates of {name}: ").append(f"{len(gates.get('pass', ()))} passed", "green")
+        for verdict, word in VERDICTS.items():
+            if verdict in gates:
+                line.append("; ").append(f"{word}: {listed(gates[verdict])}", COLOURS[verdict])
         out.print(line)
     for lead in dict.fromkeys(shared.values()):
         names = listed(name for name in shared if shared[name] == lead)
-        out.print(f"{names}: as {lead}, on which the gates of their series ran")
+        out.print(f"Gates of {names}: as for {lead}, of the same training run")
 
 
 def show_findings(out: Console, findings: Iterable[Finding]) -> None:
@@ -88,15 +93,25 @@ def show_findings(out: Console, findings: Iterable[Finding]) -> None:
     for finding in findings:
         groups.setdefault((finding.gate, finding.checkpoint), []).append(finding)
     for (gate, _), group in groups.items():
-        if (more := len(group) - FINDINGS_OF_A_GATE) > 0:
-            out.print(f"{gate} has {more} more findings like these in gates.parquet:")
         for finding in group[:FINDINGS_OF_A_GATE]:
-            label = "BLOCKED by" if finding.blocks else "Warning from"
-            if finding.verdict == "fail" and finding.waiver:
-                label = f"Waived ({finding.waiver}):"
-            about = ", ".join(filter(None, [finding.kind, finding.checkpoint, finding.task]))
-            head = f"{label} {gate}" + (f" ({about}): " if about else ": ")
-            out.print(Text.assemble((head, f"bold {COLOURS[finding.verdict]}"), finding.message))
+            _show_finding(out, finding)
+        if (more := len(group) - FINDINGS_OF_A_GATE) > 0:
+            out.print(f"{gate} has {more} more findings like these, which are in the report.")
+
+
+def _show_finding(out: Console, finding: Finding) -> None:
+    label = "BLOCKED by" if finding.blocks else "Warning from"
+    if finding.verdict == "fail" and finding.waiver:
+        label = f"Waived ({finding.waiver}):"
+    tested = finding.tested_on and f"tested on {finding.tested_on}"
+    about = ", ".join(filter(None, [finding.checkpoint, tested, finding.task]))
+    head = f"{label} {finding.gate}" + (f" ({about}): " if about else ": ")
+    out.print(Text.assemble((head, f"bold {COLOURS[finding.verdict]}"), (finding.headline, "bold")))
+    for name, text in finding.paragraphs.items():
+        first, _, rest = text.partition("\n")
+        out.print(Text.assemble((f"  {name}: ", "dim"), first))
+        if rest:
+            out.print(textwrap.indent(rest, "    "))
 
 
 def show_grid(out: Console, grid: Grid) -> None:
@@ -148,7 +163,7 @@ def show_scores(
 def show_repeats(out: Console, repeats: Iterable[Mapping[str, Any]]) -> None:
     """Why more seeds have not narrowed an interval."""
     if names := dict.fromkeys(each["checkpoint"] for each in repeats):
-        out.print(f"Some seeds gave the same traces, and narrow no interval: {listed(names)}.")
+        out.print(f"For {listed(names)}, some seeds gave identical episodes, which count once.")
 
 
 def show_diagnoses(out: Console, diagnoses: pa.Table) -> None:
@@ -159,20 +174,15 @@ def show_diagnoses(out: Console, diagnoses: pa.Table) -> None:
     if len(rows) > DIAGNOSES_SHOWN:
         out.print(f"diagnoses.parquet has {len(rows) - DIAGNOSES_SHOWN} more.")
     elif not rows:
-        out.print("The diagnostics name no flaw.")
+        out.print("The diagnostics found no weakness.")
 
 
 def show_cost(out: Console, cost: Mapping[str, Mapping[str, float]]) -> None:
     if not cost["sweep"]["rollouts"]:
         return
-    whole = {unit: cost["all_gates"][unit] + cost["sweep"][unit] for unit in cost["sweep"]}
-    for label, part in ("The fidelity gates", "fidelity_gates"), ("All gates", "all_gates"):
-        rollouts, seconds = cost[part]["rollouts"], cost[part]["seconds"]
-        out.print(
-            f"{label} took {rollouts:,} rollouts and {seconds:.0f} s: "
-            f"{rollouts / whole['rollouts']:.1%} of the campaign's rollouts and "
-            f"{seconds / whole['seconds']:.1%} of its time."
-        )
+    rollouts, seconds = cost["all_gates"]["rollouts"], cost["all_gates"]["seconds"]
+    share = seconds / (seconds + cost["sweep"]["seconds"])
+    out.print(f"The gates took {rollouts:,} rollouts and {seconds:.0f} s, {share:.0%} of the time.")
 
 
 def show_time(out: Console, time: Mapping[str, Any] | None) -> None:

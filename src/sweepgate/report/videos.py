@@ -17,7 +17,7 @@ from sweepgate.contracts.resolve import Resolution, resolve
 from sweepgate.gates import verdicts
 from sweepgate.rollout.record import Rollout, unpack_chunks
 from sweepgate.rollout.runner import Runner
-from sweepgate.rollout.video import Take, can_film, entry_of, publish
+from sweepgate.rollout.video import Take, can_film, entry_of, film, publish
 from sweepgate.rollout.workers import Workers
 from sweepgate.run.run import Run
 from sweepgate.sweep.episodes import NOMINAL, Episode, Sequences
@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 MAX_VIDEOS = 6  # for the whole campaign
 PER_TASK = 2  # of one checkpoint: further failures seldom show anything new
+WITH_TEACHER = 2  # the first ones are shown beside the teacher's episode from their start
 KIND = "failure"
 PATIENCE = 120  # seconds without a step
 
@@ -50,11 +51,15 @@ def failure_videos(run: Run, swept: Mapping[str, Collected]) -> list[dict[str, A
         ]
         pairs = zip(takes, entries, strict=True)
         missing = [take for take, entry in pairs if not (run.results / entry["path"]).exists()]
+        taught = {take.name for take in takes[:WITH_TEACHER]}
         with closing(Workers(partial(_open, run), 1, PATIENCE)) as worker:
-            for _, made in worker.run(missing):
+            for _, made in worker.run([(t, t.name in taught) for t in missing]):
                 if made is not True:  # the others would most likely go the same way
                     logger.warning("No more videos are made: %s", made or "the last one failed")
                     break
+        for entry in entries:
+            if (run.results / (path := _teachers_path(entry))).exists():
+                entry["teacher"] = path
         return [entry for entry in entries if (run.results / entry["path"]).exists()]
     except Exception:
         logger.warning("No videos of failures could be made", exc_info=True)
@@ -106,15 +111,36 @@ def resolution_of(campaign: Campaign, name: str, benchmark: Benchmark) -> Resolu
 
 
 @contextmanager
-def _open(run: Run) -> Iterator[Callable[[Take], bool]]:
+def _open(run: Run) -> Iterator[Callable[[tuple[Take, bool]], bool]]:
     sequences = Sequences(run.adapter)  # with their conditions
     with Runner(run.adapter, fast=run.campaign.sweep.fast) as runner:
 
-        def make(take: Take) -> bool:
+        def make(job: tuple[Take, bool]) -> bool:
+            take, with_teacher = job
             runner.isolate = verdicts.clearance(run, take.checkpoint).isolate
             episode = Episode(take.seed, take.sequence.suite, take.sequence.index, take.variant)
             take = replace(take, sequence=sequences.of(episode))
             resolution = resolution_of(run.campaign, take.checkpoint, run.adapter)
-            return publish(runner, resolution, take, run.results, KIND) is not None
+            entry = publish(runner, resolution, take, run.results, KIND)
+            if entry and with_teacher and (solved := _teachers_take(runner, take)):
+                film(runner, resolution, solved, run.results / _teachers_path(entry))
+            return entry is not None
 
         yield make
+
+
+def _teachers_path(entry: Mapping[str, Any]) -> str:
+    return str(entry["path"]).removesuffix(".mp4") + "-teacher.mp4"
+
+
+def _teachers_take(runner: Runner, failed: Take) -> Take | None:
+    """The scripted teacher's episode from the same start, if there is one and it succeeds."""
+    benchmark = runner.benchmark
+    if (teacher := benchmark.teacher()) is None:
+        return None
+    sequence = replace(failed.sequence, subtasks=failed.sequence.subtasks[: len(failed.rollouts)])
+    limit = max(benchmark.step_limit(sequence), benchmark.teacher_steps)
+    blind = replace(resolve(None, benchmark.conventions, cameras=[]), max_steps=limit)
+    rollouts = runner.evaluate(teacher, blind, sequence)
+    solved = rollouts[-1].outcome == "success"
+    return Take("teacher", failed.seed, sequence, tuple(rollouts)) if solved else None

@@ -1,5 +1,7 @@
 """The frames of a video: the scene, beside the images that the policy was served."""
 
+import base64
+import io
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -38,6 +40,15 @@ def served_images(
         if isinstance(feature.transforms[0], ReadFrame):
             images[feature.key] = _visible(feature, apply(feature.transforms, native))
     return {f"policy: {key}": image for key, image in images.items()}
+
+
+def thumbnail(picture: Array, side: int) -> str:
+    """A JPEG file in base64, for the report."""
+    from PIL import Image
+
+    (small := Image.fromarray(picture).convert("RGB")).thumbnail((side, side))
+    small.save(file := io.BytesIO(), "JPEG", quality=80)
+    return base64.b64encode(file.getvalue()).decode()
 
 
 def _visible(feature: Feature, image: Array) -> Array:

@@ -19,7 +19,7 @@ def record_teacher(runner: Runner, quota: Quota) -> list[Demonstration]:
     """Play official sequences until the quota is met.
 
     Each episode starts from a restored snapshot, as its replay will. A task that the teacher never
-    solves keeps its failed attempts: on the bare simulator they show whether the fault is ours.
+    solves keeps its failed attempts: on the stock simulator they show whether the fault is ours.
     """
     benchmark = runner.benchmark
     teacher = benchmark.teacher()

@@ -11,7 +11,7 @@ from sweepgate.base.errors import Changed, SweepgateError
 from sweepgate.base.files import write_text
 from sweepgate.base.model import Strict
 from sweepgate.benchmarks.base import Benchmark
-from sweepgate.campaign.model import Campaign
+from sweepgate.campaign.model import Campaign, SweepSettings
 from sweepgate.campaign.weights import with_weights
 from sweepgate.policies.loaders.base import Facts
 from sweepgate.rollout.fingerprint import node_name
@@ -67,6 +67,7 @@ class Run(Strict):
     watching: bool = False  # more checkpoints are expected, so no winner is final
     site: str | None = None  # a digest of where its GPU jobs go
     spare_cores: int = 1  # that a job may have, where the campaign does not say how many
+    has_gpus: bool = True  # false on one machine that has none
     _description: Description | None = PrivateAttr(None)
     _adapters: dict[int, Benchmark] = PrivateAttr(default_factory=dict)  # by process
     _wide: "Run | None" = PrivateAttr(None)  # with all suites, if this one has only these:
@@ -158,13 +159,20 @@ class Run(Strict):
         return self.results / RUNS / self.id
 
     @property
+    def sweep_here(self) -> SweepSettings:
+        """With the GPUs that its jobs really get."""
+        sweep = self.campaign.sweep
+        return sweep if self.has_gpus else sweep.model_copy(update={"gpus": 0})
+
+    @property
     def logs(self) -> Path:
         return self.results / "logs" / self.id
 
     @property
     def identity(self) -> str:
         """Equal for two runs that would write the same tables."""
-        unread = {"id", "results", "reruns", "variables", "site", "spare_cores", "held", "campaign"}
+        unread = {"id", "results", "reruns", "variables", "held", "campaign"}
+        unread |= {"site", "spare_cores", "has_gpus"}
         parts = self.model_dump(mode="json", exclude=unread), self.written.model_dump(mode="json")
         return digest_of(*parts)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from sweepgate.gates import BREAKER, verdicts
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault
 from sweepgate.run.run import Run
 from sweepgate.sweep.store import origin_of, read_shards, shard_files
 
@@ -25,9 +25,11 @@ def tripped(run: Run, checkpoint: str) -> Finding | None:
     shards = [shard for _, shard in read_shards(files, actions=False)]
     # Errors of an earlier run are being tried again, and their cause may be mended.
     current = [shard for shard in shards if origin_of(shard)["run"] == run.id]
-    if (message := judge_errors(current)) is None:
+    if (seen := judge_errors(current)) is None:
         return None
-    finding = Finding("fail", message, "defect", gate=BREAKER, checkpoint=checkpoint)
+    headline = "The sweep's first episodes all ended in an error."
+    next_step = "mend that error, and run the same command again"
+    finding = fault(headline, seen, next_step, gate=BREAKER, checkpoint=checkpoint)
     verdicts.write_verdict(_path(run, checkpoint), [finding])
     return finding_of(run, checkpoint)
 
@@ -43,7 +45,7 @@ def judge_errors(shards: list[pa.Table]) -> str | None:
         return None
     return (
         f"all {len(errors)} episodes of the first {len(shards)} shards ended in an error, so the "
-        f"other shards were not run. Mend it and run the same command again: {errors[0]}"
+        f"other shards were not run. The first: {errors[0]}"
     )
 
 

@@ -130,7 +130,9 @@ def describe_plan(
         sum(plan.seconds or 0 for plan in plans) / 3600 if measured else jobs * sweep.runtime / 60
     )
     amount, unit = (hours * sweep.gpus, "GPU") if sweep.gpus else (hours * sweep.cores, "core")
-    cost = f"{amount:,.{2 if amount < 10 else 0}f} {unit} hours"
+    cost = f"{amount:,.{1 if amount < 10 else 0}f} {unit} hours"
+    if amount < 1:
+        cost = f"{max(round(60 * amount), 1)} min on one {unit}"
     if measured:
         return f"{words}: about {cost}."
-    return f"{words}: {cost} at their time limit. No gate has measured the true cost yet."
+    return f"{words}: at most {cost}. The gates will measure the true cost."

@@ -8,7 +8,7 @@ import numpy as np
 
 from sweepgate.contracts.native import Array
 from sweepgate.gates import BREAKER, verdicts
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault
 from sweepgate.run.run import Run
 from sweepgate.run.series import Series
 from sweepgate.sweep.order import Planned
@@ -87,10 +87,12 @@ def judge_zeros(run: Run, name: str, planned: Planned, outcomes: Outcomes) -> Fi
     starts = telling_starts(planned, verdicts.clearance(run, name).floors)
     if starts is None or not (outcomes.solved[planned.first(starts)] == 0).all():
         return None
-    message = (
+    finding = fault(
+        "The sweep's first episodes all failed, unlike those of the gates.",
         f"the sweep failed on all of its first {starts} starts, which has a chance below "
-        f"{FALSE_ALARM:g} after what the gates saw, so it gets no more episodes. Look for what "
-        "differs on the sweep's nodes, then play them again with `sweepgate redo`"
+        f"{FALSE_ALARM:g} after what the gates saw, so it gets no more episodes",
+        "look for what differs on the sweep's nodes, then play them again with `sweepgate redo`",
+        gate=BREAKER,
+        checkpoint=name,
     )
-    finding = Finding("fail", message, "defect", gate=BREAKER, checkpoint=name)
     return verdicts.with_waiver(run.campaign, finding)

@@ -37,15 +37,15 @@ class Preview:
     def lines(self) -> Iterator[str]:
         schedule, run = self._schedule, self._schedule.run
         if schedule.unpassed:
-            yield "The fidelity gates would run: no stored verdict holds."
+            yield "The gates of the simulator and the data would run: they have not passed yet."
         if DRAWING_JOB in self.jobs.gates:
-            yield "The campaign's gates that draw would run, with the sweep's resources."
+            yield "The gates that need a renderer would run."
         for names, reason in _alike(self._reasons):
             yield f"The gates of {names} would run: {reason}."
         for name, waiting in run.waiting.items():
             yield f"{name} would wait: {waiting.reason}."
         if self._plans:
-            sweep = run.campaign.sweep
+            sweep = run.sweep_here
             yield describe_plan(
                 self._plans, sweep, "The next round" if sweep.goal == "best" else "The sweep"
             )

@@ -64,8 +64,9 @@ class RunHead:
             *_, shard = upstream.later_jobs(workflow, self.wildcards | {"name": names[0]})
             resources = shard.resources
         site = machines.site_of(resources)
+        has_gpus = bool(gpu_slots) or not workflow.local_exec
         self.run = self.schedule.run = self.run.model_copy(
-            update={"site": site, "spare_cores": spare}
+            update={"site": site, "spare_cores": spare, "has_gpus": has_gpus}
         )
 
     def round(self, stage: str, number: int) -> Round:
@@ -110,7 +111,7 @@ class RunHead:
             return []
         faults: Iterable[Finding | None] = (refused(run, name) for name in names)
         if here and not any(dict(run.campaign.software).values()):
-            self.news.say("Loading each series, for one step")
+            self.news.say("Loading the model and taking one step")
             steps = first_steps(run, names, run.logs, False, self.news.of_first_step)
             faults = (step.fault for step in steps)
         blocking = []
@@ -168,11 +169,11 @@ class RunHead:
         names, subject = [plan.checkpoint for plan in plans], "The sweep"
         if sweep.goal == "best" or self.schedule.planner.holds_back:
             subject = f"Round {number}, for {listed(names)},"
-        self.news.say(describe_plan(plans, sweep, subject))
+        self.news.say(describe_plan(plans, self.run.sweep_here, subject))
         wasted = [f for name in names for f in verdicts.wasted_seeds(self.run, name)]
         if wasted and number == 1:
             whose = listed([str(finding.checkpoint) for finding in wasted])
-            self.news.say(f"Warning for {whose}: {wasted[0].message}.")
+            self.news.tell([replace(wasted[0], checkpoint=whose)])
 
     def _release(self) -> None:
         """Let go of the weights that `--watch` has taken, once no episode of theirs is wanted.

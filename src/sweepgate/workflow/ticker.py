@@ -62,7 +62,7 @@ class Ticker:
                 self._errors.add(errors[0])
                 lines.append(f"An episode of {plan.checkpoint} ended in an error: {errors[0]}")
         if done == total:
-            return [*lines, "Waiting for a job to start or to end"]
+            return [*lines, "Waiting for the next job"]
         left = done and (time.monotonic() - self._began) * (total - done) / done
         return [
             *lines,

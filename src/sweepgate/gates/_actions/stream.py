@@ -7,7 +7,7 @@ import numpy as np
 
 from sweepgate.contracts.native import Actions, Array, Chunk
 from sweepgate.contracts.poses import as_steps
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, warning
 from sweepgate.gates.sign_test import fisher
 from sweepgate.rollout.record import Rollout
 
@@ -94,20 +94,21 @@ def judge(
         yield zeros
         return
     if lost and _keeps_its_first_answer(played):
-        message = (
+        yield warning(
+            "The policy repeats its first answer for the whole episode.",
             "within each rollout every answer is the first one again, to the bit, though it "
-            f"differs from start to start. {OF_THE_POLICY}: see that it takes in each new "
-            "observation, and the robot's state in it"
+            f"differs from start to start. {OF_THE_POLICY}",
+            "see that it takes in each new observation, and the robot's state in it",
         )
-        yield Finding("warn", message, "sensitivity")
         return
     if lost and (values := _few_values(played, space)):
-        message = (
+        yield warning(
+            "The policy's actions take very few distinct values.",
             f"its motion takes only {values} distinct values, and {len(lost)} of {len(played)} "
-            f"rollouts fail. {OF_THE_POLICY}: unless it was trained so, look for a "
-            "rounding or a cast"
+            f"rollouts fail. {OF_THE_POLICY}",
+            "unless it was trained so, look for a rounding or a cast",
+            evidence={"values": values},
         )
-        yield Finding("warn", message, "sensitivity", evidence={"values": values})
     if not (won and lost):
         return
     # A failure is longer, and so has more chance to show anything.
@@ -122,11 +123,14 @@ def judge(
             good <= IN_SUCCESSES * len(won)
             and (p := fisher(bad, len(lost), good, len(won))) < SIGNIFICANT
         ):
-            message = (
+            yield warning(
+                "The failed episodes share an odd pattern in their actions.",
                 f"{bad} of {len(lost)} failures show {sign.words} in their first {queries} "
-                f"queries, and {good} of {len(won)} successes (p = {p:.1g}). {OF_THE_POLICY}"
+                f"queries, and {good} of {len(won)} successes (p = {p:.1g}). {OF_THE_POLICY}",
+                "watch a failure with `sweepgate video`, and look at the policy's code for that "
+                "pattern",
+                evidence={"sign": sign.words, "p": p},
             )
-            yield Finding("warn", message, "sensitivity", evidence={"sign": sign.words, "p": p})
             return
 
 
@@ -148,11 +152,12 @@ def _judge_zeros(
         return None
     struck = [each.outcome for each in played if _has_zeros(each.chunks, space)]
     cost = f"; {struck.count('failure')} of the {len(struck)} rollouts with one fail" * bool(struck)
-    message = (
-        f"{seen} a chunk of exact zeros, and the others are not{cost}. {OF_THE_POLICY}: look for "
-        "a fallback that hides an error, such as an answer that could not be decoded"
+    return warning(
+        "The policy sometimes answers with nothing but zeros.",
+        f"{seen} a chunk of exact zeros, and the others are not{cost}. {OF_THE_POLICY}",
+        "look for a fallback that hides an error, such as an answer that could not be decoded",
+        evidence={"sign": ZEROS.words},
     )
-    return Finding("warn", message, "sensitivity", evidence={"sign": ZEROS.words})
 
 
 def _keeps_its_first_answer(played: Sequence[Rollout]) -> bool:
@@ -179,8 +184,10 @@ def judge_time_outs(rollouts: Sequence[Rollout]) -> Iterator[Finding]:
     lengths = np.array([each.steps for each in rollouts if each.outcome == "success"])
     late = int(np.sum((lengths > LATE * limit) & (lengths < limit)))
     if cut >= LEAST_LATE and late >= max(LEAST_LATE, LATE_SHARE * len(lengths)):
-        message = (
+        yield warning(
+            "Many successes come just before the step limit.",
             f"{late} of {len(lengths)} successes come in the last tenth of the {limit} steps "
-            f"allowed, and {cut} failures end there, so the score depends on the step limit"
+            f"allowed, and {cut} failures end there, so the score depends on the step limit",
+            "state the limit beside the score, and compare only at the same `max_steps`",
+            evidence={"late": late, "cut": cut},
         )
-        yield Finding("warn", message, "sensitivity", evidence={"late": late, "cut": cut})

@@ -1,7 +1,6 @@
 """`anchor: authors`: two episodes of a built-in loader's own harness, held against ours."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from textwrap import indent
 from typing import Any
@@ -18,7 +17,7 @@ from sweepgate.contracts.wording import describe
 from sweepgate.gates._anchor.harness import run_script
 from sweepgate.gates._anchor.steps import Change, Comparison, Episode
 from sweepgate.gates.context import GATE_SEED, Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, untested
 from sweepgate.policies.loaders import loader_of
 from sweepgate.policies.loaders.base import Loader
 from sweepgate.rollout.actors import PolicyActor, rollout_seed
@@ -60,7 +59,13 @@ def judge(context: Context, folder: Path) -> list[Finding]:
         if not comparison.keys:
             theirs = ", ".join(episode.dump.observations[0])
             message = f"the contract serves none of the keys that {loader.harness} does ({theirs})"
-            return [Finding("warn", f"{message}, so nothing was compared", "bound")]
+            return [
+                untested(
+                    "Nothing could be compared with the authors' harness.",
+                    f"{message}, so nothing was compared",
+                    "serve the same keys, or remove `contract` to have it read from the checkpoint",
+                )
+            ]
         if difference := comparison.in_observations(change):
             seen.append(f"{where} {difference}")
             if (closed := comparison.closing_observations(change, scene)) is None:
@@ -121,26 +126,27 @@ def _closed(loader: Loader, seen: str, comparison: Comparison, change: Change) -
         evidence["yaml"] = lines = comparison.editor.lines(change.repair)
         causes.append(describe(comparison.editor, change.repair))
         fixes.append(f"under `contract:`\n{indent(lines, '  ')}")
-    message = (
-        f"we part from {loader.harness} {seen}. The two agree with {', and with '.join(causes)}. "
-        "Write " + "\nand ".join(fixes)
-    )
-    finding = Finding("fail", message, "defect", evidence=evidence)
-    return finding if change.repair else replace(finding, verdict="warn", kind="sensitivity")
+    return fault(
+        "The policy is run otherwise here than in its authors' own evaluation.",
+        f"we differ from {loader.harness} {seen}. The two agree with {', and with '.join(causes)}",
+        "write " + "\nand ".join(fixes),
+        evidence=evidence,
+    ).blocking_if(bool(change.repair))
 
 
 def _open(loader: Loader, seen: str, difference: Difference) -> Finding:
     if difference.key == "action":
-        side = (
-            "The observations agree, so the model is run otherwise, or has noise that no seed fixes"
-        )
+        side = "The observations agree, so the model is run otherwise"
+        next_step = "compare how it is loaded, and look for noise that no seed fixes"
     elif difference.step:
-        side = (
-            "The start and the actions agree, so compare the two simulators' versions and settings"
-        )
+        side = "The start and the actions agree"
+        next_step = "compare the two simulators' versions and settings"
     else:
-        side = "That is the start itself, so compare the two simulators' versions and assets"
-    message = f"we part from {loader.harness} {seen}. No contract line closes that. {side}"
-    return Finding(
-        "warn", message, "bound", evidence={"step": difference.step, "key": difference.key}
+        side = "That is the start itself"
+        next_step = "compare the two simulators' versions and assets"
+    return untested(
+        "This evaluation differs from the authors' own, and no change of the contract explains it.",
+        f"we differ from {loader.harness} {seen}. {side}",
+        next_step,
+        evidence={"step": difference.step, "key": difference.key},
     )

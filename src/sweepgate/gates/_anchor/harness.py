@@ -29,7 +29,16 @@ from sweepgate.run.run import Run
 
 FOLDER = "anchors"
 POLL_SECONDS = 0.5
-KEPT = ("verdict", "message", "kind", "task", "evidence", "low_score")  # of a finding
+KEPT = (
+    "verdict",
+    "seen",
+    "headline",
+    "next_step",
+    "kind",
+    "task",
+    "evidence",
+    "low_score",
+)  # of a finding
 RESULT_FILES = ("eval_info.json", "results.json", "*.csv", "*.json")  # in a folder, by preference
 
 

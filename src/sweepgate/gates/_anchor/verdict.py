@@ -13,7 +13,7 @@ from sweepgate.gates._anchor.shortfall import (
     p_lower,
 )
 from sweepgate.gates._anchor.tasks import Anchor, Count, TaskKey
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, untested, warning
 
 NAMED = 3  # tasks in one message; the evidence has them all
 CAUSES = "watch the videos, and check the contract, the step limit and the simulator's version"
@@ -36,7 +36,9 @@ def judge(compared: Mapping[TaskKey, Compared], anchor: Anchor) -> list[Finding]
         if anchor.missing and anchor.unused:
             message += f"; {len(anchor.unused)} of its names match no task, as {anchor.unused[0]!r}"
         evidence = {"not_compared": left_out, "unused": anchor.unused}
-        findings.append(Finding("warn", message, "bound", evidence=evidence))
+        headline = "Some tasks could not be compared with the anchor."
+        next_step = "check the task names in the anchor's file"
+        findings.append(untested(headline, message, next_step, evidence=evidence))
     return findings
 
 
@@ -50,11 +52,16 @@ def judge_together(compared: Mapping[TaskKey, Compared]) -> list[Finding]:
     p = p_lower([(each.ours, each.theirs) for each in compared.values()])
     if round(gap, 9) <= MARGIN or p > sweep_alpha(len(compared)):
         return []
-    message = (
-        f"the {len(compared)} tasks together succeed {_rate(ours)}, {100 * gap:.0f} points below "
-        f"the anchor's rates for them (p = {p:.1g}): {CAUSES}"
-    )
-    return [Finding("fail", message, "defect", evidence=_evidence(compared))]
+    return [
+        fault(
+            "The tasks together score well below the authors' own results.",
+            f"the {len(compared)} tasks together succeed "
+            f"{_rate(ours)}, {100 * gap:.0f} points below "
+            f"the anchor's rates for them (p = {p:.1g})",
+            CAUSES,
+            evidence=_evidence(compared),
+        )
+    ]
 
 
 def _differs(task: TaskKey, each: Compared, tasks: int) -> Finding:
@@ -65,9 +72,21 @@ def _differs(task: TaskKey, each: Compared, tasks: int) -> Finding:
     )
     evidence = _evidence({task: each})
     if each.state == "lower":
-        return Finding("fail", f"{seen}: {CAUSES}", "defect", task[1], evidence)
+        return fault(
+            "A task scores well below the authors' own results.",
+            seen,
+            CAUSES,
+            task[1],
+            evidence,
+        )
     advice = "either harness can be the wrong one; compare their step limits and success checks"
-    return Finding("warn", f"{seen}: {advice}", "sensitivity", task[1], evidence)
+    return warning(
+        "A task scores well above the authors' own results.",
+        seen,
+        advice,
+        task[1],
+        evidence,
+    )
 
 
 def _alike(compared: Mapping[TaskKey, Compared], other: str) -> Finding:
@@ -90,12 +109,14 @@ def _alike(compared: Mapping[TaskKey, Compared], other: str) -> Finding:
     weak = [task for task, each in compared.items() if not each.powered]
     if not weak:
         return Finding("pass", f"{seen}; {reach}", None, only, evidence)
-    message = (
-        f"{seen}, but the check is underpowered for {_list(weak)}: {reach}. Detecting "
-        f"{100 * TARGET_GAP:.0f} points takes about 20 sequences a task, and an anchor of as many "
-        "episodes with a rate well above that gap"
+    return untested(
+        "There are too few episodes to compare with the anchor.",
+        f"{seen}, but the check is underpowered for {_list(weak)}: {reach}",
+        f"detecting {100 * TARGET_GAP:.0f} points takes about 20 sequences a task, and an anchor "
+        "of as many episodes with a rate well above that gap",
+        only,
+        evidence,
     )
-    return Finding("warn", message, "bound", only, evidence)
 
 
 def _evidence(compared: Mapping[TaskKey, Compared]) -> dict[str, Any]:

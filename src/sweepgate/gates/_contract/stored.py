@@ -13,7 +13,7 @@ from sweepgate.contracts.edit import Editor
 from sweepgate.contracts.native import Array
 from sweepgate.contracts.transform import apply
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, warning
 
 EPISODES = 3
 THUMBNAIL = images.Resize(32, 32, "bilinear")  # evens out the render size, JPEG and antialiasing
@@ -88,27 +88,31 @@ def judge(editor: Editor, key: str, reading: Reading, state_gap: float) -> Findi
         cause = "check the simulator's version, its assets and the camera"
         if state_gap > SAME_STATE:
             cause = f"our state is {state_gap:.2g} from the recorded one, so see `teacher_replay`"
-        message = (
+        return warning(
+            "Our frames differ from those in the demonstrations.",
             f"{subject} differ from ours at the same start by {reading.residual:.0f} grey levels, "
-            f"which no flip, channel order or crop explains: {cause}"
+            "which no flip, channel order or crop explains",
+            cause,
+            evidence=evidence,
         )
-        return Finding("warn", message, "sensitivity", evidence=evidence)
     seen = f"{subject} are ours at the same state"
     seen += f" with {_words(reading.fields)}" if reading.fields else ""
     advice = []
     if abs(reading.brightness - 1) > SAME_BRIGHTNESS:
         shade = "darker" if reading.brightness < 1 else "brighter"
         seen += f", but {abs(reading.brightness - 1):.0%} {shade}"
-        advice.append("Use the simulator version and the renderer that drew them.")
+        advice.append("use the simulator version and the renderer that drew them")
     if missed := {n: value for n, value in reading.fields.items() if getattr(image, n) != value}:
         evidence["yaml"] = editor.lines({("images", key, n): v for n, v in missed.items()})
         served = _words({name: getattr(image, name) for name in missed})
+        seen += f". The contract serves {key} with {served}"
         advice.append(
-            f"The contract serves {key} with {served}. If training read the frames as stored, "
+            "if training read the frames as stored, "
             f"write under `contract:`\n{indent(evidence['yaml'], '  ')}"
         )
     if advice:
-        return Finding("warn", " ".join([f"{seen}.", *advice]), "sensitivity", evidence=evidence)
+        headline = "The frames that the policy gets differ from those in the demonstrations."
+        return warning(headline, seen, "; ".join(advice), evidence=evidence)
     declared = {name: getattr(image, name) for name in PLAIN if name not in reading.fields}
     if added := {name: value for name, value in declared.items() if value != PLAIN[name]}:
         seen += f"; the contract adds {_words(added)} to {key}, as training must have done"

@@ -8,7 +8,7 @@ import numpy as np
 
 from sweepgate.benchmarks.base import Demonstration
 from sweepgate.contracts.native import Array
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, warning
 from sweepgate.rollout.replay import Trace, replay
 from sweepgate.rollout.runner import Runner
 
@@ -70,7 +70,17 @@ def judge(endings: Sequence[Ending], may_be_windows: bool) -> Iterator[Finding]:
         message += f", and {len(missing)} finish within {max(missing)} more of their last action"
     if whole_task or (len(cut) > 1 and 2 * len(cut) > len(endings)):
         fix = "they were cut short; keep each up to the step that completes it"
-        yield Finding("fail", f"{message}: {fix}", "defect", evidence=evidence)
+        yield fault(
+            "The training episodes end before their task is done.",
+            message,
+            fix,
+            evidence=evidence,
+        )
     else:
         advice = "they failed or were cut short; remove them or restore their ends"
-        yield Finding("warn", f"{message}: {advice}", "sensitivity", evidence=evidence)
+        yield warning(
+            "Some training episodes end before their task is done.",
+            message,
+            advice,
+            evidence=evidence,
+        )

@@ -5,21 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from sweepgate.gates._dataset.survey import Sampled
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault
 
 HISTORY = 2  # a training sample may hold just this many observations for a chunk of actions
 
 
 def judge(sample: Sequence[Sampled]) -> Finding:
-    faults = {each.episode.name: fault for each in sample if (fault := _fault(each))}
+    faults = {each.episode.name: own for each in sample if (own := _fault(each))}
     if not faults:
         return Finding("pass", f"all columns agree in length in {len(sample)} episodes")
-    name, fault = next(iter(faults.items()))
-    message = (
-        f"{name} has {fault}, and {len(faults)}/{len(sample)} episodes have such a fault: export "
-        "them again, with an observation and a finite action for every step"
+    name, first = next(iter(faults.items()))
+    return fault(
+        "Some training episodes have missing or invalid values.",
+        f"{name} has {first}, and {len(faults)}/{len(sample)} episodes have such a fault",
+        "export them again, with an observation and a finite action for every step",
+        evidence={"faults": faults},
     )
-    return Finding("fail", message, "defect", evidence={"faults": faults})
 
 
 def _fault(each: Sampled) -> str | None:

@@ -17,7 +17,7 @@ from sweepgate.contracts.native import Actions, Array, View
 from sweepgate.gates._dataset.playing import is_playable, play
 from sweepgate.gates._dataset.survey import Sampled
 from sweepgate.gates._dataset.timing import lagging
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, untested, warning
 from sweepgate.rollout.runner import Runner
 
 EPISODES, FILMS = 3, 4
@@ -168,13 +168,27 @@ def judge_colours(compared: Mapping[str, Sequence[Compared]], served: set[str]) 
             "`channels: bgr` in the contract of each checkpoint that was trained on them"
         )
         if "bgr" in served:  # the other checkpoints may have been trained on other data
-            return Finding("warn", f"{seen}: {fix}", "sensitivity", evidence=evidence)
-        return Finding("fail", f"{seen}: {fix}", "defect", evidence=evidence)
+            return warning(
+                "The training frames are BGR, and some checkpoints are served RGB.",
+                seen,
+                fix,
+                evidence=evidence,
+            )
+        return fault(
+            "The training frames are BGR, and the policy is served RGB.",
+            seen,
+            fix,
+            evidence=evidence,
+        )
     if straight:
         return Finding("pass", f"{straight}: the colours are in our order", evidence=evidence)
     cause = "show too little red or blue" if compared else "look like none of our cameras'"
-    message = f"the order of the colours cannot be told, since the stored frames {cause}"
-    return Finding("warn", message, "bound", evidence=evidence)
+    return untested(
+        "It is not known whether the training frames are RGB or BGR.",
+        f"the order of the colours cannot be told, since the stored frames {cause}",
+        "look at one of them, and set `channels` in the contract to match",
+        evidence=evidence,
+    )
 
 
 def judge_lag(compared: Mapping[str, Sequence[Compared]], habits: DataHabits) -> Iterator[Finding]:

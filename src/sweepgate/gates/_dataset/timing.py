@@ -10,7 +10,7 @@ from sweepgate.benchmarks.base import DataHabits
 from sweepgate.gates._dataset.fitting import CLOSE
 from sweepgate.gates._dataset.motion import STATES, Motion
 from sweepgate.gates._dataset.survey import Sampled
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, untested, warning
 
 CLEARLY = 0.65  # a shift must leave at most this share of what is unexplained without it
 PERHAPS = 0.85
@@ -27,12 +27,14 @@ def judge_lag(motion: Motion, habits: DataHabits) -> Finding:
         )
         return Finding("skipped", message)
     if not motion.fits:
-        message = (
+        return untested(
+            "It is not known whether the data's observations and actions are in step.",
             f"no stored column moves as our arm does under the actions of {motion.episodes} "
             "episodes, so lag cannot be told: the actions are normalised or absolute, steps were "
-            "dropped without playing the rest again, or the states are of other episodes"
+            "dropped without playing the rest again, or the states are of other episodes",
+            "to have that checked, give the data that it was made from as `teacher.source`",
+            evidence=evidence,
         )
-        return Finding("warn", message, "bound", evidence=evidence)
     if motion.stretch != 1:
         return Finding("skipped", "lag was not checked, since the rate is another")
     shifted = {
@@ -44,19 +46,21 @@ def judge_lag(motion: Motion, habits: DataHabits) -> Finding:
     if motion.rescaled:
         # Without the units to go by, a column that follows at once outweighs one that lags.
         key, best = min(motion.fits.items(), key=lambda item: item[1].residual)
-        message = (
-            f"{key} follows the actions, but moves {best.gain:.2g} times as far as our arm: one of "
-            "them is rescaled, which the contract has to undo, or else the control rate is another"
+        return warning(
+            "The data's actions or states are on another scale than the simulator's.",
+            f"{key} follows the actions, but moves {best.gain:.2g} times as far as our arm"
+            + (f"; it also seems to be {lag_words(best.lead)}" if key in shifted else ""),
+            "if one of them is rescaled, undo that in the contract; or else check the control rate",
+            evidence=evidence,
         )
-        if key in shifted:
-            message += f"; it also seems to be {lag_words(best.lead)}"
-        return Finding("warn", message, "sensitivity", evidence=evidence)
     if not shifted and best.residual < PERHAPS * best.unshifted:
-        message = (
+        return untested(
+            "The data's observations may be out of step with its actions.",
             f"{key} may be {lag_words(best.lead)}, but {motion.episodes} episodes from other "
-            "starts do not show it clearly: give the data that it was made from as teacher.source"
+            "starts do not show it clearly",
+            "give the data that it was made from as teacher.source",
+            evidence=evidence,
         )
-        return Finding("warn", message, "bound", evidence=evidence)
     if not shifted:
         message = (
             f"{', '.join(motion.fits)}: in step with the actions in {motion.episodes} episodes"
@@ -80,16 +84,19 @@ def lagging(
     keys = ", ".join(key for key in leads if leads[key] == lead)
     seen = f"{keys}: the observations are {lag_words(lead)} ({measure})"
     if set(leads.values()) == {habits.lead} and STATES not in leads:
-        message = (
-            f"{seen}, as in the benchmark's published data; regenerate it to pair them rightly"
+        return warning(
+            "The data's observations are ahead of its actions.",
+            f"{seen}, as in the benchmark's published data",
+            "regenerate it to pair them rightly",
+            evidence=evidence,
         )
-        return Finding("warn", message, "sensitivity", evidence=evidence)
     meaning = "that it produced" if lead == 1 else "of another step"
-    message = (
-        f"{seen}, so each action is stored beside the observation {meaning}: pair it with the one "
-        "that it was chosen from"
+    return fault(
+        "The data's observations are out of step with its actions.",
+        f"{seen}, so each action is stored beside the observation {meaning}",
+        "pair it with the one that it was chosen from",
+        evidence=evidence,
     )
-    return Finding("fail", message, "defect", evidence=evidence)
 
 
 def lag_words(lead: int) -> str:
@@ -118,7 +125,12 @@ def judge_rate(
     if ours is None:
         if motion.stretch != 1:
             seen = f"a step of the data moves the arm as {motion.stretch:.2g} of the simulator's do"
-            yield Finding("fail", f"{seen}: {fix}", "defect", evidence=evidence)
+            yield fault(
+                "The data was recorded at another control rate than the simulator's.",
+                seen,
+                fix,
+                evidence=evidence,
+            )
         return
     recorded, how = clock, "the clock in its states"
     if clock is None and motion.fits and not motion.rescaled:
@@ -126,29 +138,39 @@ def judge_rate(
     evidence["recorded_hz"] = recorded
     wrong = next((rate for rate in stated if not isclose(rate, ours, rel_tol=SAME_RATE)), None)
     if recorded is not None and not isclose(recorded, ours, rel_tol=SAME_RATE):
-        message = (
+        yield fault(
+            "The data was recorded at another control rate than the simulator's.",
             f"by {how}, the data has a control rate of {recorded:.3g} Hz, and the simulator runs "
-            f"at {ours:g} Hz: {fix}"
+            f"at {ours:g} Hz",
+            fix,
+            evidence=evidence,
         )
-        yield Finding("fail", message, "defect", evidence=evidence)
     elif wrong is not None and recorded is None:
-        message = (
-            f"the data states a control rate of {wrong:g} Hz and the simulator runs at "
-            f"{ours:g} Hz, and the true rate could not be measured: check which it is"
+        yield untested(
+            "The data states another control rate than the simulator's.",
+            f"the data states a control rate of {wrong:g} Hz and the simulator runs at {ours:g} "
+            "Hz, and the true rate could not be measured",
+            "check which it is",
+            evidence=evidence,
         )
-        yield Finding("warn", message, "bound", evidence=evidence)
     elif wrong is not None:
         seen = (
             f"the data states {wrong:g} Hz as its control rate, but by {how} it was recorded at "
             f"{ours:g} Hz, as the simulator runs"
         )
         if wrong == habits.stated_hz and clock is None:
-            message = f"{seen}; published copies say the same, so let nothing follow that label"
-            yield Finding("warn", message, "sensitivity", evidence=evidence)
-        else:
-            message = (
-                f"{seen}: whatever follows the label runs at the wrong speed; state {ours:g} Hz"
+            yield warning(
+                "The data is labelled with a wrong control rate.",
+                f"{seen}; published copies say the same",
+                "let nothing follow that label",
+                evidence=evidence,
             )
-            yield Finding("fail", message, "defect", evidence=evidence)
+        else:
+            yield fault(
+                "The data is labelled with a wrong control rate.",
+                f"{seen}: whatever follows the label runs at the wrong speed",
+                f"state {ours:g} Hz",
+                evidence=evidence,
+            )
     elif recorded is not None:
         yield Finding("pass", f"by {how}, the data is at {ours:g} Hz too", evidence=evidence)

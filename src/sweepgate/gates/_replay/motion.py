@@ -20,7 +20,7 @@ EXPLAINED = 0.2  # the most of the divergence that may be left once the map is a
 
 
 def explain_motion(context: Context, number: int) -> str | None:
-    """The cause in words, if the bare simulator does as ours once it is given that map."""
+    """The cause in words, if the stock simulator does as ours once it is given that map."""
     episode, ours = context.episodes[number], context.replays[number]
     bare, space = context.bare_replays[number], context.benchmark.conventions.actions
     if (gap := divergence(ours.states, bare.states)[0]) > SAME_START:
@@ -52,7 +52,7 @@ def explain_motion(context: Context, number: int) -> str | None:
     steps = slice(min(ours.onset or len(before), 3 * STEPS))
     words = in_words(edit, delay, space)
     if words and left[steps].max() < EXPLAINED * before[steps].max():
-        return f"the benchmark adapter {words}. Given that map, the bare simulator moves as ours"
+        return f"the benchmark adapter {words}. Given that map, the stock simulator moves as ours"
     return None
 
 

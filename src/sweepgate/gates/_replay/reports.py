@@ -1,4 +1,4 @@
-"""What the observation says of the robot, on our path and on the bare simulator."""
+"""What the observation says of the robot, on our path and on the stock simulator."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ import scipy
 
 from sweepgate.contracts.native import RobotState
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault
 from sweepgate.rollout.replay import divergence
 
 SAME_STATE = 1e-4
@@ -19,11 +19,11 @@ def check_reports(context: Context) -> Iterator[Finding]:
     for ours, bare in zip(context.replays, context.bare_replays, strict=True):
         same = divergence(ours.states, bare.states)[:2].max() <= SAME_STATE
         if same and ours.reported and bare.reported and (gap := _gap(ours.reported, bare.reported)):
-            message = (
-                f"in the same state, our observation differs from the bare simulator's: {gap}. "
-                "Check the frame and the units in which the benchmark adapter reports the robot"
+            yield fault(
+                "The adapter reports the robot otherwise than the stock simulator does.",
+                f"in the same state, our observation differs from the stock simulator's: {gap}",
+                "check the frame and the units in which the benchmark adapter reports the robot",
             )
-            yield Finding("fail", message, "defect")
             return
 
 

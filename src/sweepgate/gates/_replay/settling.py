@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sweepgate.gates.context import Context
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault
 
 STEPS = 10  # long enough to settle, and before the robot arrives
 AT_REST = 0.001  # metres or radians, over the second half of those steps
@@ -19,17 +19,15 @@ def check_settling(context: Context) -> Iterator[Finding]:
         if 2 * len(gaps) <= len(numbers):
             continue
         n, successes = len(numbers), sum(context.bare_replays[n].success for n in numbers)
-        message = (
+        yield fault(
+            "The physics differs from that of the simulator that recorded the data.",
             f"in {len(gaps)}/{n} episodes an untouched object comes to rest up to {max(gaps):.2g} "
-            f"from where it rested in the recording, on the bare simulator too, where replay "
-            f"succeeds {successes}/{n}: the physics differs from the recording's. Install the "
-            "simulator version and the assets that recorded the data"
-        )
-        evidence = {"gaps": gaps, "n": n, "successes_bare": successes}
-        if 2 * successes < n and n > 1:
-            yield Finding("fail", message, "defect", task, evidence)
-        else:
-            yield Finding("warn", message, "sensitivity", task, evidence)
+            f"from where it rested in the recording, on the stock simulator too, where replay "
+            f"succeeds {successes}/{n}",
+            "install the simulator version and the assets that recorded the data",
+            task,
+            {"gaps": gaps, "n": n, "successes_bare": successes},
+        ).blocking_if(2 * successes < n and n > 1)
 
 
 def _gap(context: Context, number: int) -> float:

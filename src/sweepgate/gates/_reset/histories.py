@@ -7,7 +7,7 @@ import numpy as np
 
 from sweepgate.benchmarks import base
 from sweepgate.gates.clearance import Clearance
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, warning
 from sweepgate.rollout.history import Course, Leak, find_leak, taught_courses, wandering_courses
 from sweepgate.rollout.replay import replay
 from sweepgate.rollout.runner import Runner
@@ -70,11 +70,13 @@ def judge_history(history: History) -> Finding:
     gaps = {kind: leaks[kind].gap if kind in leaks else None for kind in ("official", "exact")}
     evidence = {"suite": suite, "gap_after_history": gaps, "snapshot_offset": history.offset}
     if history.offset > RESTORE_TOLERANCE and (history.cured or not leaks):
-        message = (
+        return fault(
+            "Restoring a saved state does not give that state.",
             f"{suite}: restoring a snapshot lands {history.offset:.3g} from the state that it was "
-            "taken in: make the exact reset set every joint and object, after any other reset"
+            "taken in",
+            "make the exact reset set every joint and object, after any other reset",
+            evidence=evidence,
         )
-        return Finding("fail", message, "defect", evidence=evidence)
     if leaks:
         worst = min(leaks.values(), key=lambda leak: (leak.cured, leak.steps))
         finding = judge_leak(f"{suite}: after the {' and the '.join(leaks)} reset", worst)
@@ -91,13 +93,20 @@ def judge_leak(where: str, leak: Leak) -> Finding:
         "depending on what ran before"
     )
     if leak.cured:
-        message = f"{seen}. A new simulator cures that, so each episode gets one, which is slower"
-        return Finding("warn", message, "sensitivity", clearance=Clearance(isolate=True))
+        return warning(
+            "The simulator's reset leaves traces of the episode before.",
+            f"{seen}. A new simulator cures that, so each episode gets one, which is slower",
+            "nothing: the scores are right. A reset that clears everything would be faster",
+            clearance=Clearance(isolate=True),
+        )
     cause = (
         "make the reset clear all that a step reads, and seed the simulator's own noise"
         if leak.steps
         else "choose the start, and place the fixtures, by the sequence alone, not by a count of "
         "resets or a running random stream"
     )
-    message = f"{seen}, and in a new simulator too, so scores would depend on sharding: {cause}"
-    return Finding("fail", message, "defect")
+    return fault(
+        "An episode depends on the episodes that ran before it.",
+        f"{seen}, and in a new simulator too, so scores would depend on sharding",
+        cause,
+    )

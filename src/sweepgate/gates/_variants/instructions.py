@@ -8,7 +8,7 @@ import numpy as np
 from sweepgate.benchmarks.base import Sequence
 from sweepgate.contracts.native import View
 from sweepgate.contracts.resolve import resolve
-from sweepgate.gates.finding import Finding
+from sweepgate.gates.finding import Finding, fault, untested
 from sweepgate.rollout.actors import Playback
 from sweepgate.rollout.record import Rollout
 from sweepgate.rollout.runner import Runner
@@ -93,21 +93,27 @@ def judge(old: str, new: str, trials: list[Trial]) -> Finding:
     last, evidence = trials[-1], {"replaces": old, "trials": [asdict(trial) for trial in trials]}
     change, tried = f"with {new} in place of {old}", f"{len(trials)} of {len(trials)} starts"
     if not all(trial.same_start for trial in trials):
-        fault = "the scene differs too: have `change_instruction` keep the sequence's condition"
+        how, cure = (
+            "the scene differs too",
+            "have `change_instruction` keep the sequence's condition",
+        )
     elif any(trial.same_words for trial in trials):
-        fault = "the instruction is the same, so no policy could know: reword it"
+        how, cure = "the instruction is the same, so no policy could know", "reword it"
     elif all(trial.solved_idly for trial in trials):
-        fault = f"doing nothing succeeds on {tried}: choose a task that the scene has not solved"
+        how = f"doing nothing succeeds on {tried}"
+        cure = "choose a task that the scene has not solved"
     elif all(trial.old_solves_new for trial in trials):
-        fault = (
+        how = (
             f"the actions that do the old task succeed on {tried}, so a policy that ignores the "
-            "instruction would pass: have `begin` judge the new subtask"
+            "instruction would pass"
         )
+        cure = "have `begin` judge the new subtask"
     elif len(trials) == STARTS and all(t.old_solved and not t.new_solved for t in trials):
-        fault = (
+        how = (
             f"the teacher fails on {tried} and solves the old task on each, so a low score would "
-            "not be the policy's: mend the change or the teacher"
+            "not be the policy's"
         )
+        cure = "mend the change or the teacher"
     elif last.new_solved is None:
         message = f"{change} the start is the same; no scripted teacher shows that it can be done"
         return Finding("skipped", message, "bound", new, evidence)
@@ -115,9 +121,13 @@ def judge(old: str, new: str, trials: list[Trial]) -> Finding:
         message = f"{change} the start is the same, and the teacher solves it"
         return Finding("pass", message, None, new, evidence)
     else:
-        message = (
+        return untested(
+            "It was not shown that the changed instruction can be followed.",
             f"{change} the teacher shows on none of {len(trials)} starts that it is another task "
-            "and can be done; that is too little to call it broken, so read its score with care"
+            "and can be done; that is too little to call it broken",
+            "read its score with care",
+            new,
+            evidence,
         )
-        return Finding("warn", message, "bound", new, evidence)
-    return Finding("fail", f"{change} {fault}", "defect", new, evidence)
+    headline = "A changed instruction does not test whether the policy follows it."
+    return fault(headline, f"{change} {how}", cure, new, evidence)

@@ -57,6 +57,7 @@ def _facts(sources: Sources, label: str, video_bytes: int) -> dict[str, Any]:
         "robustness": tasks.robustness(sources, rankings),
         "diagnoses": tasks.diagnoses(sources, rankings),
         "calibration": sources.rows("calibration"),
+        "pictured": findings.pictured(sources.findings),
         "videos": videos.gather(sources, video_bytes),
     }
 

@@ -10,6 +10,7 @@ from sweepgate.report.page.plots import Plot, evidence_plot
 STATES = ("blocks", "waived", "warn", "skipped", "pass")  # the worst first
 OPEN = ("blocks", "waived", "warn")  # the others are folded away
 SHOWN = 3  # findings of one gate and state; the rest are folded
+MAX_PICTURED = 4
 MAX_PLOTS = 10  # each takes about a tenth of a second
 
 
@@ -44,7 +45,7 @@ def state_of(finding: Finding) -> str:
 def arrange(findings: Sequence[Finding]) -> Findings:
     alike: dict[tuple[str, str], dict[tuple[str | None, ...], list[Finding]]] = {}
     for finding in sorted(findings, key=lambda f: (STATES.index(state_of(f)), bool(f.tested_on))):
-        said = finding.task, finding.own_message, finding.waiver
+        said = finding.task, finding.message, finding.waiver
         alike.setdefault((finding.gate, state_of(finding)), {}).setdefault(said, []).append(finding)
 
     drawable = {
@@ -69,3 +70,14 @@ def arrange(findings: Sequence[Finding]) -> Findings:
         [group for group in groups if group.state not in OPEN],
         max(len(wanted) - MAX_PLOTS, 0),
     )
+
+
+def pictured(findings: Sequence[Finding]) -> list[Finding]:
+    """Those that show what a policy saw, blocked checkpoints first. Equal pictures stand once."""
+    blocked = {finding.checkpoint for finding in findings if finding.blocks}
+    own = sorted(findings, key=lambda finding: finding.checkpoint not in blocked)
+    shown: dict[str, Finding] = {}
+    for finding in own:
+        if pictures := finding.evidence.get("pictures"):
+            shown.setdefault(repr(pictures), finding)
+    return list(shown.values())[:MAX_PICTURED]
