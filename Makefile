@@ -3,10 +3,13 @@ BIN := .venv/bin
 READY := .venv/.ready
 PYTEST := $(BIN)/pytest --dist loadfile
 
-.PHONY: demo test test-slow test-thorough lint setup lock reference
+.PHONY: demo docs test test-slow test-thorough lint setup lock reference
 
 demo: $(READY)  ## The default campaign, on this machine
 	$(BIN)/snakemake --cores 2 --logger sweepgate
+
+docs: $(READY)  ## The manual as a site, in dist/manual
+	$(BIN)/mkdocs build --quiet
 
 test: $(READY)  ## The quick tests, which need no cluster
 	$(PYTEST) -n 2 -m "not (slow or slurm or thorough)"
@@ -49,5 +52,5 @@ lock:  ## After a change of dependencies
 	$(call pin,calvin,calvin)
 	$(call pin,libero,libero,$(LIBERO))
 
-reference: $(READY)  ## After a change to the campaign model
-	$(BIN)/python -m sweepgate.campaign.reference
+reference: $(READY)  ## After a change to the campaign model or to a command
+	$(BIN)/python -m sweepgate.cli.reference

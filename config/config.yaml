@@ -1,5 +1,5 @@
 # The demo: a small vision policy at three stages of its training, on robosuite's Lift.
-# docs/config.md lists every key.
+# docs/reference/config.md lists every key.
 campaign: demo                  # results go to results/demo/
 benchmark:
   name: robosuite

@@ -1,4 +1,4 @@
-"""How often smoke and anchor block, on outcomes drawn from known rates (docs/anchors.md)."""
+"""How often smoke and anchor block, on outcomes drawn from known rates."""
 
 import sys
 from pathlib import Path

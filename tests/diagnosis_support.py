@@ -32,7 +32,7 @@ class Study:
         assert self.rollouts["error"].drop_null().to_pylist() == []
         self.summary = summarize(self.rollouts, "stages" in diagnostics)
         self.diagnoses = diagnose(self.rollouts, self.summary).to_pylist()
-        # `pytest -s` shows the figures that docs/diagnostics.md gives.
+        # `pytest -s` shows the figures that docs/reference/diagnostics.md gives.
         by = ["suite", "variant", "metric"]
         print(self.summary.to_pandas().pivot_table("value", by, "checkpoint").round(2).to_string())
         print(*(f"{row['checkpoint']}: {row['message']}" for row in self.diagnoses), sep="\n")

@@ -1,4 +1,4 @@
-# Blocked: the three findings of docs/case-study.md. Needs a CALVIN checkout at $CALVIN_ROOT.
+# Blocked: the three findings of docs/methods/case-study.md. Needs a CALVIN checkout at $CALVIN_ROOT.
 campaign: calvin-case-study
 benchmark: {name: calvin, suites: [D], cameras: []}
 teacher:

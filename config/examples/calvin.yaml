@@ -1,5 +1,5 @@
 # CALVIN's official 1,000 sequences in scene D, played by the scripted teacher, which needs no
-# cameras. Needs a CALVIN checkout at $CALVIN_ROOT. For your model, see docs/calvin.md.
+# cameras. Needs a CALVIN checkout at $CALVIN_ROOT. For your model, see docs/benchmarks/calvin.md.
 campaign: calvin
 benchmark: {name: calvin, suites: [D], cameras: []}
 teacher:

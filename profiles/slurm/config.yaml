@@ -1,4 +1,4 @@
-# Snakemake's official SLURM plugin. docs/clusters.md says how to add an account and a partition.
+# Snakemake's official SLURM plugin. docs/reference/clusters.md says how to add an account and a partition.
 executor: slurm
 jobs: 100
 retries: 3

@@ -1,4 +1,4 @@
-# Job arrays, through submitit. docs/clusters.md says how to add an account and a partition.
+# Job arrays, through submitit. docs/reference/clusters.md says how to add an account and a partition.
 executor: submitit
 submitit-parallelism: 100  # jobs that run at once
 jobs: unlimited  # the executor has to see every shard to pack them into arrays

@@ -26,7 +26,7 @@ ACTIONS = np.tile([0.5, 0.6, -0.6, 0.3, -0.4, 0.8, -1.0], (6, 1))
 
 
 def points(obs, name):
-    """The recipe of docs/calvin.md."""
+    """The recipe of docs/benchmarks/calvin.md."""
     depth = obs["depth_obs"][f"depth_{name}"]
     v, u = np.indices(depth.shape)
     pixels = np.stack([u, v, np.ones_like(u)], axis=-1)

@@ -10,7 +10,7 @@ from support import ROOT
 from sweepgate.base.errors import SweepgateError
 from sweepgate.campaign.load import load_campaign
 from sweepgate.campaign.model import Campaign
-from sweepgate.campaign.reference import generated_files
+from sweepgate.cli.reference import generated_files
 from sweepgate.gates.verdicts import check_waivers
 from sweepgate.run.planning import new_run
 

@@ -1,4 +1,4 @@
-"""The workflow as a module of another, as docs/install.md shows it."""
+"""The workflow as a module of another, as docs/reference/install.md shows it."""
 
 import re
 import subprocess
@@ -21,7 +21,7 @@ onsuccess:
 
 
 def write_workflow(folder, **campaign):
-    manual = (ROOT / "docs/install.md").read_text()
+    manual = (ROOT / "docs/reference/install.md").read_text()
     (folder / "Snakefile").write_text(re.search("```python\n(.*?)```", manual, re.S)[1] + MORE)
     campaign = lift(campaign="my-run", benchmark={"sequences": 1, "max_steps": 2}, **campaign)
     YAML().dump({"evaluation": campaign, "theirs": 1}, folder / "config.yaml")

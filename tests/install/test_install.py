@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from campaigns import BIN, SHIPPED_DEMONSTRATIONS, lift, rows
+from manual import follow
 from ruamel.yaml import YAML
 from support import ROOT
 
@@ -55,12 +56,34 @@ def newest_python():
     return found or pytest.skip(f"there is no Python {NEWEST_PYTHON}")
 
 
-def test_the_wheel_runs_the_demo_in_an_empty_folder_and_its_checkpoints_differ(wheel, tmp_path):
-    command = install(tmp_path / "env", "-r", ROOT / "envs/robosuite.txt", wheel) / "sweepgate"
+def follow_tutorial(tmp_path, programs):
     (folder := tmp_path / "empty").mkdir()
-    call(command, "init", cwd=folder)
-    said = call(command, "run", "--cores", 2, cwd=folder)
-    assert "Running the gates of step-6000" in said and "jobid" not in said
+    first, again, blocked, mended = follow(
+        ROOT / "docs/tutorial.md", folder, programs, PYTHONPATH=""
+    )
+    assert "Checking step-6000" in first and "jobid" not in first and "Checking" not in again
+    assert "orientation: native" in blocked and "1.000" in mended
+    return folder / "try"
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("source", ["checkout", "wheel", "git"])
+def test_the_tutorial_works_in_a_new_environment_with_its_own_pip(wheel, tmp_path, source):
+    call(sys.executable, "-m", "venv", tmp_path / "env")
+    pip = [tmp_path / "env/bin/pip", "install", "--no-compile"]
+    if source == "checkout":
+        call(*pip, "--no-deps", "-r", "envs/robosuite.txt", ".", cwd=ROOT)
+    else:
+        commit = call("git", "rev-parse", "HEAD", cwd=ROOT).strip()
+        url = f"sweepgate[mujoco] @ git+file://localhost{ROOT}@{commit}"
+        call(*pip, f"{wheel}[mujoco]" if source == "wheel" else url)
+        call(*pip, "--no-deps", "robosuite==1.4.1")
+    follow_tutorial(tmp_path, tmp_path / "env/bin")
+
+
+def test_the_wheel_runs_the_tutorial_and_its_checkpoints_differ(wheel, tmp_path):
+    command = install(tmp_path / "env", "-r", ROOT / "envs/robosuite.txt", wheel) / "sweepgate"
+    folder = follow_tutorial(tmp_path, command.parent)
     summary = sweepgate.load(folder / "results" / "demo").summary
     scores = summary[summary.task.isna() & (summary.metric == "success_rate")]
     order = YAML().load(ROOT / "config" / "config.yaml")["checkpoints"]

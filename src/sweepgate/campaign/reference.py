@@ -1,7 +1,6 @@
 """The JSON schema and the reference page, from the campaign model. `make reference` writes them."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 from sweepgate.base.documents import MAX_YAML_BYTES
@@ -10,7 +9,7 @@ from sweepgate.campaign.several import BenchmarkEntry, CampaignFile
 
 INTRODUCTION = f"""# The campaign file
 
-Generated from the model by `make reference`, as is [config/schema.json](../config/schema.json).
+Generated from the model by `make reference`, as is `config/schema.json`.
 
 Every key is checked before any job starts; an unknown or repeated key is an error. A file holds at
 most {MAX_YAML_BYTES:,} bytes ([how files are read](files.md)).
@@ -35,7 +34,7 @@ def generated_files() -> dict[str, str]:
     sections = [_section(name, models[name]) for name in order if name != "JsonValue"]
     return {
         "config/schema.json": json.dumps(schema, indent=1) + "\n",
-        "docs/config.md": "\n".join([INTRODUCTION, *sections]),
+        "docs/reference/config.md": "\n".join([INTRODUCTION, *sections]),
     }
 
 
@@ -70,8 +69,3 @@ def _kind(field: dict[str, Any]) -> str:
 
 def _line(text: str) -> str:
     return " ".join(text.split()).replace("|", "\\|")
-
-
-if __name__ == "__main__":
-    for path, text in generated_files().items():
-        Path(path).write_text(text)

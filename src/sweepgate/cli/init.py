@@ -16,7 +16,7 @@ POLICY_FILE = "policy.py"
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", type=Path, default=Path(), help="default: this one")
     parser.add_argument(
-        "--benchmark", help="robosuite, calvin, libero, skills, gymnasium, or an installed one"
+        "--benchmark", help="such as robosuite, libero, calvin, maniskill, robotwin or gymnasium"
     )
     parser.add_argument(
         "--weights", help="a LeRobot, robomimic or Stable-Baselines3 checkpoint, or a glob of them"
@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the interpreter of that model's own environment; without --weights, the simulator's",
     )
     parser.add_argument("--suite", help="the suite, where the checkpoint does not tell it")
-    parser.add_argument("--root", help="a CALVIN checkout, or LIBERO's assets")
+    parser.add_argument("--root", help="the benchmark's checkout, or LIBERO's assets")
     parser.add_argument(
         "--profile",
         nargs="?",

@@ -54,7 +54,7 @@ def profile_for(executor: str) -> tuple[str, list[str]]:
         )
     first, *others = GPU_RULES
     lines = [
-        "# From `sweepgate init --profile`. docs/clusters.md explains the keys.",
+        "# From `sweepgate init --profile`. docs/reference/clusters.md explains the keys.",
         shipped_text,
         *(f"# {line}" for line in _offers(site)),
         "# Names have two pairs of quotes, since Snakemake would read `all` or `1e3` as Python.",

@@ -194,7 +194,7 @@ def _nothing_found(context: Context, trials: Trials, found: Found) -> Finding:
     tried = found.fitted + len(found.played)
     seen += f".{trials.where_it_stops()}"
     if tried:
-        seen += f" Tried {tried:,} other conventions; none succeeded where yours failed."
+        seen += f" Tried {tried:,} other conventions; none did clearly better."
     if found.unplayed:
         seen += f" {found.unplayed} rarer ones were not reached."
     if found.ignored:

@@ -89,14 +89,25 @@ def show_verdicts(out: Console, findings: list[Finding]) -> None:
 
 
 def show_findings(out: Console, findings: Iterable[Finding]) -> None:
+    """A warning that an earlier checkpoint has had is not spelt out again."""
     groups: dict[tuple[str, str | None], list[Finding]] = {}
+    warned: dict[tuple[str, str], dict[str | None, None]] = {}
     for finding in findings:
+        if finding.verdict == "warn" and finding.headline:
+            names = warned.setdefault((finding.gate, finding.headline), {})
+            names[finding.checkpoint] = None
+            if finding.checkpoint != next(iter(names)):
+                continue
         groups.setdefault((finding.gate, finding.checkpoint), []).append(finding)
     for (gate, _), group in groups.items():
         for finding in group[:FINDINGS_OF_A_GATE]:
             _show_finding(out, finding)
         if (more := len(group) - FINDINGS_OF_A_GATE) > 0:
             out.print(f"{gate} has {more} more findings like these, which are in the report.")
+    for (gate, headline), (_, *others) in warned.items():
+        if others:
+            head = f"Warning from {gate} ({listed(others)}): "
+            out.print(Text.assemble((head, "bold yellow"), headline))
 
 
 def _show_finding(out: Console, finding: Finding) -> None:

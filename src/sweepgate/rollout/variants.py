@@ -87,5 +87,6 @@ def check_diagnostics(campaign: Campaign, benchmark: Benchmark) -> None:
     ):
         raise SweepgateError(
             "diagnostics: 'instruction' asks for another task in the same scene, and no sequence "
-            "of this campaign has one. Remove it, or choose suites that have (docs/diagnostics.md)"
+            "of this campaign has one. Remove it, or choose suites that have one "
+            "(docs/reference/diagnostics.md)"
         )

@@ -35,7 +35,7 @@ class _Episode:
         self._thread.start()
 
     def ask(self, observation: Mapping[str, Any]) -> Any:
-        self._queries.put(_read(observation))
+        self._queries.put(observation)
         if isinstance(answer := self._answers.get(), BaseException):
             self._answers.put(answer)  # for any later query
             raise answer
@@ -71,6 +71,7 @@ class _Episode:
                 f"'{self._seen['action_type']}': set benchmark.options.actions"
             )
         self.take_action_cnt += 1
+        del self._seen  # a frame that is kept would have to be drawn
         self._answers.put(np.array(action))
         self._wait()
 
