@@ -112,7 +112,7 @@ def main() -> None:
         run = new_run(campaign, folder / "results")
         run.save()
         for each in campaign.checkpoints:
-            places = run.surroundings.of_checkpoint(campaign.checkpoints[each]).places
+            places = run.input_sources.of_checkpoint(campaign.checkpoints[each]).places
             run.history(each).add(Record(places=places))
         paths = [verdicts.fidelity_path(run, gate) for gate in FIDELITY_GATES]
         for path in paths + [verdicts.checkpoint_path(run, c) for c in campaign.checkpoints]:

@@ -18,7 +18,7 @@ STEP_LIMIT = 300
 
 
 @dataclass(frozen=True)
-class Take:
+class PlayedEpisode:
     """`states` and `obs` have a row more than `actions`: the last is what the last action left."""
 
     suite: str
@@ -65,7 +65,7 @@ def _take(simulator, sequence, act, cameras):
         simulator.step(action)
     obs = {key: np.array([row[key] for row in seen]) for key in seen[0]}
     rows = np.array(actions), np.array(states), obs
-    return Take(sequence.suite, sequence.index, xml, *rows, simulator.succeeded())
+    return PlayedEpisode(sequence.suite, sequence.index, xml, *rows, simulator.succeeded())
 
 
 def teacher():

@@ -9,17 +9,19 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", LP_NUM_THREADS=
 
 
 def main() -> None:
-    from perf.speed import jobs, races
+    from perf.speed import comparisons, jobs
 
-    drawn = {"calvin": races.RACES["calvin"], "libero": races.RACES["libero"]}
+    drawn = {"calvin": comparisons.WORKLOADS["calvin"], "libero": comparisons.WORKLOADS["libero"]}
     rows = {
         **{
-            name: lambda race=race: races.run(race, given.steps, not given.no_vla_eval)
-            for name, race in races.RACES.items()
+            name: lambda workload=workload: comparisons.run(
+                workload, given.steps, not given.no_vla_eval
+            )
+            for name, workload in comparisons.WORKLOADS.items()
         },
         **{
-            f"{name}-memory": lambda r=race: jobs.memory(r.benchmark, r.cameras, given.episodes)
-            for name, race in drawn.items()
+            f"{name}-memory": lambda r=workload: jobs.memory(r.benchmark, r.cameras, given.episodes)
+            for name, workload in drawn.items()
         },
         "lift-memory": lambda: jobs.memory("robosuite", ["agentview"], given.episodes),
         "shared-model": lambda: jobs.shared_model(given.torch_python),
@@ -27,13 +29,13 @@ def main() -> None:
     rows = {"two-cores": jobs.scaling, **rows}  # first, while the machine is idle
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=rows, default=list(rows), metavar="ROW")
-    parser.add_argument("--steps", type=int, help="at most, of an episode in a race; from 16")
+    parser.add_argument("--steps", type=int, help="at most, of an episode in a comparison; from 16")
     parser.add_argument("--episodes", type=int, default=1000, help="of a memory row")
     parser.add_argument("--no-vla-eval", action="store_true", help="its adapters need torch")
     parser.add_argument("--torch-python", default=sys.executable, help="for shared-model")
     parser.epilog = f"rows: {', '.join(rows)}"
     given = parser.parse_args()
-    if given.steps is not None and given.steps < 2 * races.CHUNK:
+    if given.steps is not None and given.steps < 2 * comparisons.CHUNK:
         parser.error("--steps: an episode needs two chunks, so give 16 or more")
     if "LIBERO_ASSETS" not in os.environ and any("libero" in name for name in given.only):
         parser.error("set $LIBERO_ASSETS to the folder of LIBERO's assets")

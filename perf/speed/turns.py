@@ -85,7 +85,7 @@ class Meter:
 Side = Callable[[Work, Meter], None]
 
 
-def race(work: Work, sides: Mapping[str, Side]) -> dict[str, Figures]:
+def measure_sides(work: Work, sides: Mapping[str, Side]) -> dict[str, Figures]:
     """One side runs at a time, for a chunk of steps."""
     pipes, processes, figures = {}, [], {}
     try:

@@ -9,7 +9,7 @@ from sweepgate.sweep.jobs import to_minutes
 from sweepgate.sweep.journal import Journal
 from sweepgate.sweep.shard import run_shard
 from sweepgate.sweep.store import shard_files
-from sweepgate.workflow.retries import Cause, Ledger, Note, cause_of, grown
+from sweepgate.workflow.retries import Cause, LearnedNeeds, Note, cause_of, grown
 
 
 @pytest.mark.parametrize(
@@ -41,15 +41,15 @@ def test_slurms_durations():
 
 
 def test_raised_needs_last_until_the_campaign_asks_for_other_amounts(tmp_path):
-    def ledger(minutes):
-        return Ledger(campaigns.new_run(tmp_path, campaigns.lift(sweep={"runtime": minutes})))
+    def learned_needs(minutes):
+        return LearnedNeeds(campaigns.new_run(tmp_path, campaigns.lift(sweep={"runtime": minutes})))
 
-    first = ledger(10)
+    first = learned_needs(10)
     for _ in range(5):
         first.grow("shard", "a", "runtime", had=10, limit=None)
-    assert ledger(10).needs("shard", "a").runtime == 20
-    assert ledger(10).needs("shard", "b").runtime == 10
-    assert ledger(5).needs("shard", "a").runtime == 5
+    assert learned_needs(10).needs("shard", "a").runtime == 20
+    assert learned_needs(10).needs("shard", "b").runtime == 10
+    assert learned_needs(5).needs("shard", "a").runtime == 5
 
 
 def test_a_failed_write_hides_no_later_record(tmp_path):

@@ -146,7 +146,7 @@ def test_a_useless_checkpoint_warns_and_tries_only_what_changes_its_actions(tmp_
     assert all("gripper" in tried for tried in finding.evidence["tried"])
     # Eight lost starts, the replays, and one start for each candidate.
     assert rollouts == 8 + (4 if teacher else 2) + len(finding.evidence["tried"])
-    assert ("scripted teacher runs in this same scene" in finding.message) == teacher
+    assert ("unlike a scripted teacher" in finding.message) == teacher
 
 
 @pytest.mark.parametrize("teacher", [True, False])

@@ -56,7 +56,7 @@ def test_a_file_that_is_no_export_blocks_with_its_cause(tmp_path):
 @pytest.mark.parametrize(
     ("gate", "fault", "words"),
     [
-        ("teacher_replay", "halved_actions", "states part from the bare"),
+        ("teacher_replay", "halved_actions", "states part from the stock"),
         ("teacher_replay", "blind_oracle", "success check"),
         ("reset_fidelity", "start_overwritten", "restoring a snapshot lands"),
         ("reset_fidelity", "starts_repeat", "10 official conditions give 1 robot and 1 scene"),

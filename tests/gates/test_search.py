@@ -127,7 +127,7 @@ def test_without_a_teacher_the_statistics_that_ship_with_the_weights_are_tried()
 def test_a_weak_policy_gets_no_cause_but_its_stage_and_what_was_tried(teacher):
     finding, rollouts = gate(campaign("arm", teacher, blind=1.0))
     assert (finding.verdict, finding.kind) == ("warn", "bound") and rollouts <= 80
-    assert "failures stop before `" in finding.message and "Tried: " in finding.message
+    assert "failures stop before `" in finding.message and "other conventions" in finding.message
     assert "expect" not in finding.message
 
 

@@ -126,7 +126,7 @@ def test_a_timid_checkpoint_blocks_only_if_it_is_the_last():
     outcome = evaluate(training_run(*timid))
     assert outcome.scores == {} and "does far better with" in outcome.said
     diverged = evaluate(training_run(None, None, None, weights(0, pace=1)) | {"campaign": "later"})
-    assert diverged.status == 0 and "Early in training that is common" in diverged.said
+    assert diverged.status == 0 and "as is common early in training" in diverged.said
 
 
 def test_a_model_that_only_shares_a_loader_is_not_taken_on_trust():

@@ -12,12 +12,13 @@ from sweepgate.analysis.candidates import Candidates
 from sweepgate.analysis.comparisons import compare
 from sweepgate.analysis.scores import repeated_seeds
 from sweepgate.analysis.summary import summarize
+from sweepgate.base.manifest import save_manifest
 from sweepgate.base.tables import write_table
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.gates.verdicts import write_gates_table
 from sweepgate.report.page import write_page
 from sweepgate.report.provenance import describe_campaign
-from sweepgate.report.standings import Standings
+from sweepgate.report.sweep_state import SweepState
 
 PATIENCE = 300_000  # milliseconds: a busy machine is no fault of the page
 OFFLINE = [
@@ -69,7 +70,7 @@ def draw(folder, frame=None, findings=(), further=None, **campaign):
     run = new_run(folder, lift(checkpoints=checkpoints, **campaign))
     benchmark = load_benchmark(run.campaign.benchmark)
     compared = [n for n in names if not any(f.blocks and f.checkpoint == n for f in findings)]
-    standings = Standings(
+    sweep_state = SweepState(
         list(findings), dict.fromkeys(checkpoints, 20), scored=names, compared=compared
     )
     write_gates_table(run, findings)
@@ -81,7 +82,7 @@ def draw(folder, frame=None, findings=(), further=None, **campaign):
         tables["comparisons"] = compare(rollouts)
         ranked = rollouts.filter(pc.field("checkpoint").isin(compared))
         tables["best"] = choose_best(ranked, Candidates(), {})
-    manifest = describe_campaign(run, benchmark, standings, {}, tables)
+    manifest = describe_campaign(run, benchmark, sweep_state, {}, tables)
     manifest |= {"problems": [], "videos": []}
     if frame is not None:
         manifest["repeated_seeds"] = repeated_seeds(rollouts).to_pylist()
@@ -91,6 +92,7 @@ def draw(folder, frame=None, findings=(), further=None, **campaign):
     for name, table in tables.items():
         write_table(run.results / f"{name}.parquet", table)
     write_page(run.results / "report.html", manifest)
+    save_manifest(run.results, manifest)
     return run.results / "report.html"
 
 

@@ -70,6 +70,14 @@ def test_a_real_campaigns_page_stands_alone_and_plays_a_failure(real, visit, tmp
     assert fits(page, 360)
 
 
+def test_a_failure_stands_beside_the_teacher_and_each_has_a_still(real, visit):
+    page = visit(real.results / "report.html")
+    captions = page.locator("#videos figcaption").all_inner_texts()
+    assert "failure" in captions[0] and "The teacher" in captions[1]
+    posters = page.locator("#videos video").evaluate_all("all => all.map(each => each.poster)")
+    assert posters and all(poster.startswith("data:image/jpeg;base64,/9j/") for poster in posters)
+
+
 def test_an_instruction_stays_text_and_a_video_past_the_limit_is_linked(real, visit, monkeypatch):
     manifest = read_manifest(real.results)
     video = manifest["videos"][0] | {"instruction": HOSTILE}

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from sweepgate.base.digests import digest_arrays
 from sweepgate.benchmarks._mujoco import stepping
-from sweepgate.benchmarks._mujoco.frames import Painter
+from sweepgate.benchmarks._mujoco.frames import FrameDrawer
 from sweepgate.benchmarks.base import Demonstration
 from sweepgate.benchmarks.robosuite.options import Options
 from sweepgate.benchmarks.robosuite.rig import Rig
@@ -179,8 +179,8 @@ def test_another_process_resumes_and_draws_though_its_gpu_is_unusable(
 
 
 def test_fast_is_stock_and_draws_only_what_is_read(robosuite, monkeypatch):
-    benchmark, drawn, draw = robosuite(), [], Painter._draw
-    monkeypatch.setattr(Painter, "_draw", lambda *given: drawn.append(draw(*given)))
+    benchmark, drawn, draw = robosuite(), [], FrameDrawer._draw
+    monkeypatch.setattr(FrameDrawer, "_draw", lambda *given: drawn.append(draw(*given)))
     recorded = {"scene": np.array("Lift")}
 
     def run(simulator):

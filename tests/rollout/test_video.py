@@ -130,7 +130,7 @@ def test_without_cameras_the_scene_is_drawn_and_a_replay_that_differs_is_told(sw
     [(episode, stored)] = collected["a"].episodes.items()
     sequences = Sequences(benchmark)
     sequences["Lift", 2] = sequences["Lift", 3]
-    take = videos.stored_take("a", episode, stored, sequences)
+    take = videos.stored_episode("a", episode, stored, sequences)
     blind, path = resolve(None, benchmark.conventions, []), tmp_path / "scene.mp4"
     with Runner(benchmark) as runner:
         assert not video.film(runner, blind, take, path, frames=2)

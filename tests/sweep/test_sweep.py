@@ -287,4 +287,4 @@ def test_the_terminal_says_when_seeds_repeat_each_other(undisturbed, capsys):
     first = [row for row in table.to_pylist() if row["seed"] == 0]
     twice = table.from_pylist([*first, *({**row, "seed": 1} for row in first)], table.schema)
     terminal.show_repeats(terminal.console(), repeated_seeds(twice).to_pylist())
-    assert "narrow no interval: a." in capsys.readouterr().out
+    assert "For a, some seeds gave identical episodes" in capsys.readouterr().out

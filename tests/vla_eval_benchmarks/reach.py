@@ -29,7 +29,7 @@ class Reach(StepBenchmark):
 
     def make_obs(self, raw, task):
         frame = np.zeros((8, 12, 3), np.uint8)
-        frame[:, int(6 + 2 * self.hand[0]) % 12] = 255
+        frame[:, :6] = np.clip(128 + 25 * self.hand, 0, 255)
         return {"images": {"front": frame}, "states": self.hand, "task_description": self.words}
 
     def get_step_result(self, result):

@@ -3,7 +3,9 @@
 import re
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 import pytest
 from campaigns import BIN, new_run, snakemake, snakemake_command
@@ -15,7 +17,7 @@ import sweepgate
 from sweepgate.cli import main
 from sweepgate.report import news, terminal
 from sweepgate.run.activity import Activity
-from sweepgate.workflow import ticker
+from sweepgate.workflow import progress_printer
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -114,8 +116,8 @@ def test_a_long_gate_is_reported_with_its_progress_and_the_time_left(monkeypatch
     Activity(job="gates-a", checkpoint="a", gate="contract", **fields).save(run)
     Activity(job="gates-b", checkpoint="b", gate=None, **fields | {"began": now - 100}).save(run)
     monkeypatch.setattr(news, "INTERVAL_SECONDS", 0)
-    monkeypatch.setattr(ticker, "POLL_SECONDS", 0.01)
-    (clock := ticker.Ticker(run, news.News(terminal.console()))).start()
+    monkeypatch.setattr(progress_printer, "POLL_SECONDS", 0.01)
+    (clock := progress_printer.ProgressPrinter(run, news.RunOutput(terminal.console()))).start()
     while not (said := capsys.readouterr().out):
         time.sleep(0.01)
     clock.stop()
@@ -136,7 +138,7 @@ def test_a_long_gate_is_reported_with_its_progress_and_the_time_left(monkeypatch
         (
             (0.9, 1),
             "a-2 scores highest, with a success rate of 99% (95% interval 80% to 100%, n = 20) "
-            "once the luck of being picked from 2 is taken out of its 100%, but a-1 may",
+            "corrected for being picked from 2 (it scored 100%), but a-1 may",
         ),
     ],
 )
@@ -156,7 +158,20 @@ def test_old_checkpoints_verdicts_and_warnings_are_not_printed_again():
     assert "Warning from" in evaluate(campaign).said
     write({"run/2.txt": 1})
     said = evaluate(campaign).said
-    assert "a-2:  " in said and "a-1:  " not in said and "Warnings from earlier runs: " in said
+    assert "Gates of a-2: " in said and "Gates of a-1: " not in said
+    assert "Warnings from earlier runs: " in said
+
+
+@pytest.mark.thorough
+def test_a_rerun_that_adds_one_checkpoint_to_200_prints_at_most_25_lines(project):
+    write({f"run/{step}.txt": 0.3 + step / 400 for step in range(1, 201)})
+    write_policy()
+    YAML().dump(toy({"a": {"weights": "run/*.txt"}}), project / "campaign.yaml")
+    run = partial(subprocess.run, [BIN / "sweepgate", "run"], stdout=PIPE, stderr=STDOUT, text=True)
+    assert run().returncode == 0
+    write({"run/201.txt": 0.95})
+    print(said := run().stdout)
+    assert "a-201" in said and len(said.splitlines()) <= 25
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ from sweepgate.campaign import readiness
 from sweepgate.campaign.model import Campaign
 from sweepgate.cli import main
 from sweepgate.run.held import Held
-from sweepgate.workflow.watch import Taker
+from sweepgate.workflow.watch import CheckpointHolder
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -37,7 +37,7 @@ def test_every_checkpoint_is_scored_through_a_kill_and_the_curve_reads_back(monk
 
 
 @pytest.fixture
-def taker(monkeypatch):
+def holder(monkeypatch):
     monkeypatch.setattr(readiness, "QUIET_SECONDS", 0)
     write_policy("""
     def load(weights):
@@ -48,26 +48,26 @@ def taker(monkeypatch):
     write(
         {"run/gain.txt": 1, "run/1.pt": 0.3, "run/1.extra": 0.1, "run/2.pt": 0.8, "run/2.extra": 0}
     )
-    return Taker(
+    return CheckpointHolder(
         Campaign.model_validate(toy({"step": {"weights": "run/*.pt"}})), Path("results/test")
     )
 
 
-def take(taker):
-    for step in taker.link, taker.link, taker.mark:
+def take(holder):
+    for step in holder.link, holder.link, holder.mark:
         step()
 
 
 @pytest.mark.parametrize("links", [True, False])
 def test_held_weights_are_scored_with_what_lay_beside_them_and_then_let_go(
-    taker, links, monkeypatch
+    holder, links, monkeypatch
 ):
     if not links:  # as on another file system
         monkeypatch.setattr(os, "link", lambda *_: os.open("/", os.O_WRONLY))
-    take(taker)
+    take(holder)
     for name in "1.pt", "1.extra":
         Path("run", name).unlink()
-    campaign = taker.campaign.model_dump(exclude_unset=True)
+    campaign = holder.campaign.model_dump(exclude_unset=True)
     outcome = evaluate(campaign)
     assert (outcome.status, outcome.scores) == (0, {"step-1": 0.4, "step-2": 0.8})
     assert outcome.results.manifest["campaign"]["checkpoints"]["step-1"]["weights"] == "run/1.pt"
@@ -82,13 +82,13 @@ def test_held_weights_are_scored_with_what_lay_beside_them_and_then_let_go(
 
 
 @pytest.mark.slow
-def test_the_winners_last_copy_is_kept_and_a_broken_one_can_be_forgotten(taker):
+def test_the_winners_last_copy_is_kept_and_a_broken_one_can_be_forgotten(holder):
     write({"run/3.pt": "no number", "run/3.extra": 0})
-    take(taker)
+    take(holder)
     for name in "2.pt", "3.pt":
         Path("run", name).unlink()
-    campaign = taker.campaign.model_dump(exclude_unset=True)
-    outcome, kept = evaluate(campaign), taker.held.path("run/2.pt")
+    campaign = holder.campaign.model_dump(exclude_unset=True)
+    outcome, kept = evaluate(campaign), holder.held.path("run/2.pt")
     assert outcome.status == 1 and f"Ours is {kept}" in outcome.said
     assert main(["forget", "test", "step-3"]) == 0
     again = evaluate(campaign)
@@ -96,21 +96,21 @@ def test_the_winners_last_copy_is_kept_and_a_broken_one_can_be_forgotten(taker):
     assert kept.read_text() == "0.8"
 
 
-def test_a_file_that_is_written_anew_is_taken_anew(taker):
-    take(taker)
+def test_a_file_that_is_written_anew_is_taken_anew(holder):
+    take(holder)
     Path("run/2.pt").unlink()
     write({"run/2.pt": 0.6})
-    assert set(taker.held.usable()) == {"run/1.pt"}
-    take(taker)
-    assert taker.held.usable()["run/2.pt"].read_text() == "0.6"
+    assert set(holder.held.usable()) == {"run/1.pt"}
+    take(holder)
+    assert holder.held.usable()["run/2.pt"].read_text() == "0.6"
 
 
-def test_a_half_written_checkpoint_is_not_marked_whole(taker, capsys):
+def test_a_half_written_checkpoint_is_not_marked_whole(holder, capsys):
     Path("run/3.pt").write_bytes(b"PK\x03\x04" + bytes(50))
-    take(taker)
-    assert set(taker.held.usable()) == {"run/1.pt", "run/2.pt"}
+    take(holder)
+    assert set(holder.held.usable()) == {"run/1.pt", "run/2.pt"}
     Path("run/3.pt").unlink()
-    take(taker)
+    take(holder)
     assert "run/3.pt was removed before it was whole" in capsys.readouterr().err
 
 

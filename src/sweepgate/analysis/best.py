@@ -14,7 +14,7 @@ import pyarrow as pa
 from sweepgate.analysis.candidates import Candidates
 from sweepgate.analysis.comparisons import compare_figures
 from sweepgate.analysis.intervals import ALPHA, mean_intervals
-from sweepgate.analysis.scores import Scores, all_scores, scored_frame, suites_of, without_copies
+from sweepgate.analysis.scores import Scores, all_scores, by_suite, scored_frame, without_copies
 from sweepgate.contracts.native import Array
 from sweepgate.rollout.variants import NOMINAL
 
@@ -53,7 +53,7 @@ def choose_best(rollouts: pa.Table, candidates: Candidates, used: Mapping[str, S
     """
     frame = scored_frame(without_copies(rollouts))
     nominal = frame["variant"] == NOMINAL
-    suites = suites_of(frame if nominal.all() else frame[nominal])
+    suites = by_suite(frame if nominal.all() else frame[nominal])
     headlines = {str(suite["suite"].iloc[0]): next(all_scores(suite), None) for suite in suites}
     known = {suite: scores for suite, scores in headlines.items() if scores}
     rows = []

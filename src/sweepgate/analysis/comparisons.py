@@ -22,8 +22,8 @@ from sweepgate.analysis.paired import (
 from sweepgate.analysis.scores import (
     Scores,
     all_scores,
+    by_suite,
     scored_frame,
-    suites_of,
     to_table,
     without_copies,
 )
@@ -70,7 +70,7 @@ def compare(
     By default all pairs; of many checkpoints, each with the best and with its neighbours.
     """
     frame = scored_frame(without_copies(rollouts))
-    return compare_figures(map(_figures, suites_of(frame)), pairs, candidates or Candidates())
+    return compare_figures(map(_figures, by_suite(frame)), pairs, candidates or Candidates())
 
 
 def compare_figures(

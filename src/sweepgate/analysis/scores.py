@@ -120,7 +120,7 @@ def without_copies(rollouts: pa.Table) -> pa.Table:
     return without_seeds(rollouts, repeats.filter(copies == totals - 1))
 
 
-def suites_of(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
+def by_suite(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
     if frame["suite"].nunique() == 1:  # a copy of millions of rows is spared
         yield frame
     else:
@@ -130,7 +130,7 @@ def suites_of(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
 def all_scores(frame: pd.DataFrame) -> Iterator[Scores]:
     """Every metric of these rollouts, suite by suite. A suite's headline figure comes first."""
     frame = frame.assign(won=frame["outcome"] == "success", error=frame["outcome"] == "error")
-    for suite in suites_of(frame):
+    for suite in by_suite(frame):
         rewarded = RETURN in suite and suite[RETURN].notna().any()
         # Where some episodes have a verdict, one without has not succeeded.
         if suite["outcome"].isin(["success", "failure"]).any() or not (

@@ -28,18 +28,18 @@ def hide_secrets(campaign: Campaign, owner: str) -> Campaign:
     """
     checkpoints = {}
     for name, checkpoint in campaign.checkpoints.items():
-        hider = _Hider(owner, name)
+        hider = _SecretReplacer(owner, name)
         serve = checkpoint.serve and hider.tree(checkpoint.serve)
         changes = {"options": hider.tree(checkpoint.options), "serve": serve}
         if isinstance(checkpoint.anchor, AnchorCommand):
             changes["anchor"] = AnchorCommand(run=hider.tree(checkpoint.anchor.run))
         checkpoints[name] = checkpoint.model_copy(update=changes)
-    options = _Hider(owner, "").tree(campaign.benchmark.options)
+    options = _SecretReplacer(owner, "").tree(campaign.benchmark.options)
     benchmark = campaign.benchmark.model_copy(update={"options": options})
     return campaign.model_copy(update={"checkpoints": checkpoints, "benchmark": benchmark})
 
 
-class _Hider:
+class _SecretReplacer:
     def __init__(self, *owner: str) -> None:
         self._owner, self._numbers = owner, count()
 

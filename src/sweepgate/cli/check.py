@@ -53,9 +53,9 @@ def run(arguments: argparse.Namespace) -> int:
 def _check(out: "Console", planned: "Run", written: "Campaign") -> int:
     """The number of faults."""
     from sweepgate.gates.first_step import first_steps
-    from sweepgate.report.news import News, derived_lines
+    from sweepgate.report.news import RunOutput, derived_lines
 
-    news, names, faults = News(out), planned.on_disk, 0
+    news, names, faults = RunOutput(out), planned.on_disk, 0
     for line in derived_lines(planned, written, names):
         out.print(line)
     for name, waiting in planned.waiting.items():

@@ -16,12 +16,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from sweepgate.base.files import path_of
+    from sweepgate.run.checkpoint_list import CheckpointList
     from sweepgate.run.held import Held
-    from sweepgate.run.roster import Roster
 
     folder = results_folder(arguments.campaign)
-    rosters = {own: Roster.load(own) for own in each_benchmark(folder)}
-    known = [item for roster in rosters.values() for item in roster.checkpoints.items()]
+    rosters = {own: CheckpointList.load(own) for own in each_benchmark(folder)}
+    known = [
+        item for checkpoint_list in rosters.values() for item in checkpoint_list.checkpoints.items()
+    ]
     for name in arguments.checkpoints:
         if name not in dict(known):
             raise SweepgateError(
@@ -34,10 +36,14 @@ def run(arguments: argparse.Namespace) -> int:
                 f"{name} is still on disk; take it out of the campaign file instead"
             )
     entries = [entry for _, entry in forgotten]  # under their former names too
-    for own, roster in rosters.items():
-        kept = {name: entry for name, entry in roster.checkpoints.items() if entry not in entries}
-        for entry in (entry for entry in roster.checkpoints.values() if entry in entries):
+    for own, checkpoint_list in rosters.items():
+        kept = {
+            name: entry
+            for name, entry in checkpoint_list.checkpoints.items()
+            if entry not in entries
+        }
+        for entry in (entry for entry in checkpoint_list.checkpoints.values() if entry in entries):
             Held(own).drop(str(entry.weights))
-        roster.model_copy(update={"checkpoints": kept}).save(own)
+        checkpoint_list.model_copy(update={"checkpoints": kept}).save(own)
     print(f"The next run leaves out {', '.join(arguments.checkpoints)}.")
     return 0

@@ -18,18 +18,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from sweepgate.gates.verdicts import FOLDER
+    from sweepgate.run.checkpoint_list import CheckpointList
     from sweepgate.run.histories import History
-    from sweepgate.run.roster import Roster
 
     folder = results_folder(arguments.campaign)
-    rosters = {own: Roster.load(own).checkpoints for own in each_benchmark(folder)}
-    known = [name for roster in rosters.values() for name in roster]
+    rosters = {own: CheckpointList.load(own).checkpoints for own in each_benchmark(folder)}
+    known = [name for checkpoint_list in rosters.values() for name in checkpoint_list]
     for name in arguments.checkpoints:
         if name not in known:
             raise SweepgateError(f"{folder} has no checkpoint '{name}'; {nearest(name, known)}")
-    for own, roster in rosters.items():
+    for own, checkpoint_list in rosters.items():
         for keys in (
-            roster[name].keys for name in roster.keys() & (arguments.checkpoints or known)
+            checkpoint_list[name].keys
+            for name in checkpoint_list.keys() & (arguments.checkpoints or known)
         ):
             digest = keys.history.partition("-")[0]
             for history in History.newest_first(own, keys.filed_as, digest):

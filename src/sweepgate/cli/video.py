@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> int:
     from sweepgate.base.manifest import read_manifest
     from sweepgate.campaign.model import Campaign
     from sweepgate.remote.benchmark import open_benchmark
-    from sweepgate.report.videos import resolution_of, stored_take
+    from sweepgate.report.videos import resolution_of, stored_episode
     from sweepgate.rollout.runner import Runner
     from sweepgate.rollout.video import DIVERGED, entry_of, film
     from sweepgate.sweep.episodes import Episode, Sequences
@@ -56,13 +56,15 @@ def run(arguments: Namespace) -> int:
     stored = collect(files, Episodes([episode]), name).episodes.get(episode)
     if stored is None or (suite, episode.sequence) not in sequences:
         if entry["blocked"] and not shards.exists():
-            raise SweepgateError(f"a gate blocked {name}, so it has no episodes; see gates.parquet")
+            raise SweepgateError(
+                f"a gate blocked {name}, so it has no episodes; `sweepgate status` says why"
+            )
         raise SweepgateError(
             f"{shards} holds no {episode.variant} episode of sequence {episode.sequence} with seed "
             f"{seed}; the campaign has the seeds {campaign.seeds}, and {suite} the sequences 0 to "
             f"{max(index for each, index in sequences if each == suite)}"
         )
-    take = stored_take(name, episode, stored, sequences)
+    take = stored_episode(name, episode, stored, sequences)
     resolution = resolution_of(campaign, name, benchmark)
     path = arguments.output or folder / entry_of(resolution, take, "replay")["path"]
     with Runner(benchmark, fast=campaign.sweep.fast) as runner:

@@ -11,7 +11,7 @@ from sweepgate.contracts.vocabulary import Edit
 
 
 @dataclass(frozen=True)
-class Take:
+class PlayedEpisode:
     columns: tuple[int, ...]
 
     def __call__(self, values: Array) -> Array:
@@ -70,7 +70,7 @@ class TurnAboutZ:
 
 
 def edit_transforms(edit: Edit) -> list[Transform]:
-    steps: list[Transform] = [Take(tuple(edit.columns))] if edit.columns else []
+    steps: list[Transform] = [PlayedEpisode(tuple(edit.columns))] if edit.columns else []
     if edit.negate:
         steps.append(Negate(None if edit.negate is True else tuple(edit.negate)))
     for kind, numbers in (Times, edit.scale), (Plus, edit.offset):

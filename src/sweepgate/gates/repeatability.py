@@ -14,7 +14,7 @@ from sweepgate.gates.finding import Finding, warning
 from sweepgate.gates.gate import Gate
 from sweepgate.gates.moments import answers_at, gaps, size_of
 from sweepgate.gates.spread import spread
-from sweepgate.rollout.history import Course, find_leak
+from sweepgate.rollout.history import ReplayedEpisode, find_leak
 from sweepgate.rollout.record import Rollout
 from sweepgate.run.answers import LAST_BITS
 
@@ -56,7 +56,7 @@ def _leak(context: Context) -> Iterator[Finding]:
     """Without a teacher, only the policy's own episodes are likely to touch the objects."""
     if context.clearance.isolate or context.clearance.reset_tested_in_contact:
         return
-    suites: dict[str, list[Course]] = {}
+    suites: dict[str, list[ReplayedEpisode]] = {}
     solved = set()  # a success may be what leaves the trace
     for start in spread(context.benchmark.sequences()):
         courses = suites.setdefault(start.suite, [])
@@ -64,7 +64,7 @@ def _leak(context: Context) -> Iterator[Finding]:
             own = context.play(start)[0]
             if not own.chunks:
                 break
-            courses.append(Course(start, own.subtask, own.chunks))
+            courses.append(ReplayedEpisode(start, own.subtask, own.chunks))
             solved |= {start.suite} if own.outcome != "failure" else set()
     context.runner.view = View()
     for suite, courses in suites.items():

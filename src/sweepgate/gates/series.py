@@ -90,7 +90,7 @@ def _holds(run: Run, name: str, lead: Lead) -> bool:
         return True  # the run was planned with all that it used
     history = lead.history(run.results)
     then = run.campaign.checkpoints[name].model_copy(update={"weights": lead.weights})
-    present = run.surroundings.of_checkpoint(then)
+    present = run.input_sources.of_checkpoint(then)
     sound = history.records() and not (history.folder / RETIRED).exists()
     return bool(sound) and not history.changes_but_for_loss(present)
 

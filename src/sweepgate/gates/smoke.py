@@ -26,7 +26,7 @@ from sweepgate.gates.finding import Finding, fault, untested, warning
 from sweepgate.gates.gate import Gate, NeedsAllGates
 from sweepgate.gates.spread import spread
 from sweepgate.rollout.record import Rollout
-from sweepgate.rollout.video import Take, publish
+from sweepgate.rollout.video import PlayedEpisode, publish
 
 MAX_EPISODES = 25  # enough for a run of zeros to reject a claim of 25%
 ANCHOR_RISK = 0.05  # an anchor is a sample too: it claims the lower bound of each task's rate
@@ -220,7 +220,7 @@ def _videos(context: Context, played: Played) -> list[dict[str, Any]]:
     """One episode, a failure if there is any."""
     assert context.name
     sequence, rollouts = min(played, key=lambda each: each[1][-1].outcome == "success")
-    take = Take(context.name, GATE_SEED, sequence, tuple(rollouts))
+    take = PlayedEpisode(context.name, GATE_SEED, sequence, tuple(rollouts))
     resolution = context.evaluator.resolution
     entry = publish(context.runner, resolution, take, context.run.results, "smoke")
     return [entry] if entry else []

@@ -180,10 +180,6 @@ def checkpoint_passed(run: Run, name: str) -> bool:
     return standing(run, checkpoint_path(run, name), name) is not None
 
 
-def is_cleared(run: Run, name: str) -> bool:
-    return campaign_passed(run) and checkpoint_passed(run, name)
-
-
 def checkpoint_findings(run: Run, name: str) -> list[Finding]:
     return stored(run, checkpoint_path(run, name), name) or []
 

@@ -20,7 +20,7 @@ from sweepgate.policies.base import Policy
 from sweepgate.policies.host import LOAD_SEED, seed_globals
 from sweepgate.policies.interpreter import RemoteModel, find_remote_source, open_interpreter
 from sweepgate.policies.process import find_program
-from sweepgate.policies.seeded import Stay, seeded
+from sweepgate.policies.seeded import ModelCall, seeded
 from sweepgate.policies.servers.launch import open_server
 from sweepgate.policies.servers.settings import Server, read_server
 
@@ -94,11 +94,11 @@ def open_policy(
         else:
             notes.package = top_package(split_reference(checkpoint.policy, "policy")[0])
             options = expand(checkpoint.options)
-            with (stay := Stay(notes))():
+            with (model_call := ModelCall(notes))():
                 load = import_object(checkpoint.policy, "policy")
                 seed_globals(seed)
                 model = benchmark.adopt(load(weights, **options))
-            policy = seeded(model, seed_globals, checkpoint.policy, stay)
+            policy = seeded(model, seed_globals, checkpoint.policy, model_call)
         yield stack.enter_context(policy)
 
 

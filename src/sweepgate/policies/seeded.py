@@ -15,7 +15,7 @@ from sweepgate.policies.base import Policy
 logger = logging.getLogger(__name__)
 
 
-class Stay:
+class ModelCall:
     """The block is a call into a model of this process, which keeps its own working directory."""
 
     def __init__(self, notes: Notes | None = None) -> None:
@@ -33,8 +33,10 @@ class Stay:
 class Seeded:
     """Seeds the global generators where the model lives, before the model's own `reset`."""
 
-    def __init__(self, model: Any, seed_globals: Callable[[int], None], stay: Stay) -> None:
-        self.model, self.seed_globals, self._stay = model, seed_globals, stay
+    def __init__(
+        self, model: Any, seed_globals: Callable[[int], None], model_call: ModelCall
+    ) -> None:
+        self.model, self.seed_globals, self._model_call = model, seed_globals, model_call
         if callable(getattr(model, "act_batch", None)):
             self.act_batch = partial(self._call, model.act_batch)
 
@@ -47,16 +49,19 @@ class Seeded:
         return self._call(self.model.act, observation)
 
     def _call(self, method: Callable[[Any], Any], argument: Any) -> Any:
-        with self._stay():
+        with self._model_call():
             return method(argument)
 
 
 @contextmanager
 def seeded(
-    model: Any, seed_globals: Callable[[int], None], reference: str, stay: Stay | None = None
+    model: Any,
+    seed_globals: Callable[[int], None],
+    reference: str,
+    model_call: ModelCall | None = None,
 ) -> Iterator[Policy]:
     """Check that `model` is a policy, and call its `close`, if it has one, after the block."""
-    stay = stay or Stay()
+    model_call = model_call or ModelCall()
     if not callable(getattr(model, "act", None)):
         seen = "None" if model is None else "an object with no method `act`"
         raise SweepgateError(
@@ -64,10 +69,10 @@ def seeded(
             "`act(observation)` gives one action or a chunk"
         )
     try:
-        yield Seeded(model, seed_globals, stay)
+        yield Seeded(model, seed_globals, model_call)
     finally:
         try:
-            with stay():
+            with model_call():
                 getattr(model, "close", lambda: None)()
         except Exception as error:  # it must neither hide an earlier error nor cost the results
             logger.warning("%s did not close: %s", reference, error)

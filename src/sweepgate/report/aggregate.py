@@ -25,10 +25,10 @@ from sweepgate.report.outdated import PAGE, set_aside
 from sweepgate.report.paper import PaperTable, Scored
 from sweepgate.report.provenance import describe_campaign
 from sweepgate.report.real_trials import write_calibration
-from sweepgate.report.standings import Standings, gather
 from sweepgate.report.summary_tables import summary_tables
+from sweepgate.report.sweep_state import SweepState, gather
 from sweepgate.report.videos import MAX_VIDEOS, failure_videos
-from sweepgate.run.roster import Roster
+from sweepgate.run.checkpoint_list import CheckpointList
 from sweepgate.run.run import Run
 from sweepgate.sweep.attempts import error_files
 from sweepgate.sweep.episodes import NOMINAL
@@ -42,13 +42,13 @@ def aggregate(run: Run) -> None:
     labelled = partial(tables.labelled, label=run.label)
     rollouts, empty = run.folder / "rollouts.parquet", labelled(tables.ROLLOUTS.empty_table())
     with tables.table_writer(rollouts, empty.schema) as write:
-        standings = gather(run, lambda table: write(labelled(table)))
-    findings, swept, problems = standings.findings, standings.swept, list(standings.problems)
-    notes = notes_of(run, findings, swept, standings.candidates)
-    results = _results(run, standings, notes) if swept else {}
-    manifest = describe_campaign(run, benchmark, standings, notes, results)
+        sweep_state = gather(run, lambda table: write(labelled(table)))
+    findings, swept, problems = sweep_state.findings, sweep_state.swept, list(sweep_state.problems)
+    notes = notes_of(run, findings, swept, sweep_state.candidates)
+    results = _results(run, sweep_state, notes) if swept else {}
+    manifest = describe_campaign(run, benchmark, sweep_state, notes, results)
     results = {name: labelled(table) for name, table in results.items()}
-    texts = _texts(run, standings, manifest, results["summary"]) if swept else {}
+    texts = _texts(run, sweep_state, manifest, results["summary"]) if swept else {}
 
     set_aside(folder)
     files = [verdicts.write_gates_table(run, findings)]
@@ -60,8 +60,8 @@ def aggregate(run: Run) -> None:
     for name, text in texts.items():
         files.append(folder / name)
         write_text(files[-1], text)
-    if run.campaign.calibration and standings.whole:
-        whole = standings.rollouts(standings.whole)
+    if run.campaign.calibration and sweep_state.whole:
+        whole = sweep_state.rollouts(sweep_state.whole)
         written, faults = write_calibration(run, run.campaign.calibration, whole, notes)
         files, problems = files + written, problems + faults
     manifest |= {"problems": problems, "ok": manifest["ok"] and not problems}
@@ -70,7 +70,7 @@ def aggregate(run: Run) -> None:
         for finding in findings
         for video in finding.clearance.videos
     ]
-    shown = [name for name in swept if name not in run.gone or name in standings.compared]
+    shown = [name for name in swept if name not in run.gone or name in sweep_state.compared]
     if len(shown) > MAX_VIDEOS:  # those of the weakest would say least
         shown = [*dict.fromkeys([*manifest["best"], shown[-1]])]
     filmed = {name: swept[name] for name in shown}
@@ -85,7 +85,9 @@ def aggregate(run: Run) -> None:
         logger.exception("%s could not be drawn", PAGE)
         problems.append(f"{PAGE} could not be drawn, though the tables are whole: {error!r}")
         manifest |= {"problems": problems, "ok": False}
-    Roster.load(folder).with_scores(standings.scored, standings.candidates.partial).save(folder)
+    CheckpointList.load(folder).with_scores(
+        sweep_state.scored, sweep_state.candidates.partial
+    ).save(folder)
     write_manifest(folder, manifest, files)
     shutil.rmtree(folder / OUT_OF_DATE, ignore_errors=True)
 
@@ -113,24 +115,26 @@ def figures_of(
     return {"summary": summary, "comparisons": comparisons, **figures}
 
 
-def _results(run: Run, standings: Standings, notes: Notes) -> dict[str, pa.Table]:
-    candidates, compared = standings.candidates, standings.compared
+def _results(run: Run, sweep_state: SweepState, notes: Notes) -> dict[str, pa.Table]:
+    candidates, compared = sweep_state.candidates, sweep_state.compared
     figures = figures_of(
-        standings.rollouts, standings.scored, compared, run.campaign.diagnostics, candidates
+        sweep_state.rollouts, sweep_state.scored, compared, run.campaign.diagnostics, candidates
     )
-    figures["best"] = choose_best(standings.rollouts(compared), candidates, standings.used)
+    figures["best"] = choose_best(sweep_state.rollouts(compared), candidates, sweep_state.used)
     results = {name: with_notes(table, notes) for name, table in figures.items()}
     others = {
-        "errors": pa.concat_tables(standings.errors.values()),
-        "jobs": jobs_of(standings.swept),
+        "errors": pa.concat_tables(sweep_state.errors.values()),
+        "jobs": jobs_of(sweep_state.swept),
     }
     return results | {name: table for name, table in others.items() if len(table)}
 
 
-def _texts(run: Run, standings: Standings, manifest: Manifest, summary: pa.Table) -> dict[str, str]:
+def _texts(
+    run: Run, sweep_state: SweepState, manifest: Manifest, summary: pa.Table
+) -> dict[str, str]:
     files = summary_tables(summary) | PaperTable([Scored(manifest, summary)]).files()
     texts = {f"tables/{name}": text for name, text in files.items()}
-    own = (standings.swept[name].rollouts for name in standings.whole)
+    own = (sweep_state.swept[name].rollouts for name in sweep_state.whole)
     # They come first, and a slice is no copy.
     nominal = (t.slice(0, pc.sum(pc.equal(t["variant"], NOMINAL)).as_py() or 0) for t in own)
     rollouts = pa.concat_tables([tables.ROLLOUTS.empty_table(), *nominal])

@@ -13,7 +13,7 @@ from sweepgate.gates.finding import Finding
 from sweepgate.report import terminal
 from sweepgate.report.answer import answer
 from sweepgate.report.joined import paper_table, parts_of
-from sweepgate.report.news import News
+from sweepgate.report.news import RunOutput
 from sweepgate.report.outdated import PAGE
 from sweepgate.run.activity import activities
 from sweepgate.run.run import Run
@@ -24,11 +24,11 @@ SCORES_SHOWN, LATEST_SHOWN = 24, 5  # checkpoints
 
 
 def conclude(
-    run: Run, jobs_failed: bool, news: News | None = None, swept: Collection[str] = ()
+    run: Run, jobs_failed: bool, news: RunOutput | None = None, swept: Collection[str] = ()
 ) -> int:
     """The answer comes first, and what blocks last. `swept` have had episodes in this run."""
     out = terminal.console(stderr=True)
-    news = news or News(out)
+    news = news or RunOutput(out)
     manifest = last_manifest(run.results)
     aggregated = manifest.get("identity") == run.identity and not jobs_failed
     aggregated = aggregated and (manifest["ok"] or manifest["run"] == run.id)

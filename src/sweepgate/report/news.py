@@ -18,7 +18,7 @@ INTERVAL_SECONDS = 20  # between two lines of progress
 REPEATS, RARELY = 15, 30  # intervals: for five minutes, and then every ten
 
 
-class News:
+class RunOutput:
     def __init__(self, out: Console, label: str = "") -> None:
         """`label` is the benchmark's, if the campaign has several."""
         self._out, self._prefix = out, label and f"[{label}] "

@@ -11,7 +11,7 @@ from sweepgate.benchmarks.base import Benchmark
 from sweepgate.benchmarks.renderers import FALLBACKS, backend_of
 from sweepgate.contracts.model import limit_in
 from sweepgate.gates.finding import Finding
-from sweepgate.run.roster import entry_of
+from sweepgate.run.checkpoint_list import entry_of
 from sweepgate.run.run import Run
 from sweepgate.sweep.episodes import NOMINAL
 from sweepgate.sweep.store import Collected

@@ -19,7 +19,7 @@ from sweepgate.gates.finding import Finding
 from sweepgate.report.jobs import time_spent
 from sweepgate.report.notes import Notes
 from sweepgate.report.real_trials import own_digest
-from sweepgate.report.standings import Standings
+from sweepgate.report.sweep_state import SweepState
 from sweepgate.run.run import Run
 from sweepgate.run.suites import suites_of
 from sweepgate.sweep.progress import error_counts
@@ -34,16 +34,16 @@ ERROR_CAUSES = 5  # kept for each checkpoint
 def describe_campaign(
     run: Run,
     benchmark: Benchmark,
-    standings: Standings,
+    sweep_state: SweepState,
     notes: Notes,
     results: Mapping[str, pa.Table],
 ) -> Manifest:
-    findings, swept = standings.findings, standings.swept
+    findings, swept = sweep_state.findings, sweep_state.swept
     nodes = _nodes(swept.values())
     blocking = [finding for finding in findings if finding.blocks]
     present = (swept[name] for name in swept if name not in run.gone)  # the others cannot be mended
     errors = any(each.episodes.error.any() for each in present)
-    candidates, blocked = standings.candidates, {finding.checkpoint for finding in blocking}
+    candidates, blocked = sweep_state.candidates, {finding.checkpoint for finding in blocking}
     return {
         "sweepgate": version("sweepgate"),
         "versions": {package: version(package) for package in PACKAGES},
@@ -63,9 +63,9 @@ def describe_campaign(
         "checkpoints": {
             name: {
                 **_checkpoint(run, benchmark, name, swept.get(name)),
-                "planned": standings.planned[name],
-                "scored": name in standings.scored,
-                "compared": name in standings.compared,
+                "planned": sweep_state.planned[name],
+                "scored": name in sweep_state.scored,
+                "compared": name in sweep_state.compared,
                 "stopped": name in candidates.partial,
                 "gone": name in run.gone,
                 "notes": notes.get(name, {}),
@@ -74,8 +74,8 @@ def describe_campaign(
             for name in run.campaign.checkpoints
         },
         "series": candidates.series,
-        "best": choices(results.get("best", BEST.empty_table()), candidates, standings.compared),
-        "finalists": standings.finalists,
+        "best": choices(results.get("best", BEST.empty_table()), candidates, sweep_state.compared),
+        "finalists": sweep_state.finalists,
         "looks": candidates.looks,
         "repeated_seeds": [
             row for each in swept.values() for row in repeated_seeds(each.rollouts).to_pylist()

@@ -15,7 +15,7 @@ from sweepgate.campaign.model import Calibration
 from sweepgate.policies.hosting import running_server
 from sweepgate.report.notes import Notes, with_notes
 from sweepgate.run.answers import Answers
-from sweepgate.run.roster import Roster, model_label
+from sweepgate.run.checkpoint_list import CheckpointList, model_label
 from sweepgate.run.run import Run
 
 SHEET = "real-trials.csv"
@@ -26,9 +26,11 @@ def write_calibration(
 ) -> tuple[list[Path], list[str]]:
     """The file, if there are trials, and what is wrong with them: that must not cost the rest."""
     now = {name: label_of(run, name) for name in rollouts["checkpoint"].unique().to_pylist()}
-    roster = Roster.load(run.results)
-    models = Models(now, now | roster.tried, set(run.campaign.checkpoints) | set(run.waiting))
-    roster.model_copy(update={"tried": models.unstated}).save(run.results)
+    checkpoint_list = CheckpointList.load(run.results)
+    models = Models(
+        now, now | checkpoint_list.tried, set(run.campaign.checkpoints) | set(run.waiting)
+    )
+    checkpoint_list.model_copy(update={"tried": models.unstated}).save(run.results)
     # Not in the manifest, and never written over: the user may fill it in where it lies.
     if not (run.results / SHEET).exists():
         write_text(run.results / SHEET, draw_sheet(rollouts, calibration.draw, now))

@@ -17,7 +17,7 @@ from sweepgate.contracts.resolve import Resolution, resolve
 from sweepgate.gates import verdicts
 from sweepgate.rollout.record import Rollout, unpack_chunks
 from sweepgate.rollout.runner import Runner
-from sweepgate.rollout.video import Take, can_film, entry_of, film, publish
+from sweepgate.rollout.video import PlayedEpisode, can_film, entry_of, film, publish
 from sweepgate.rollout.workers import Workers
 from sweepgate.run.run import Run
 from sweepgate.sweep.episodes import NOMINAL, Episode, Sequences
@@ -42,7 +42,7 @@ def failure_videos(run: Run, swept: Mapping[str, Collected]) -> list[dict[str, A
     try:
         sequences = Sequences(benchmark)
         takes = [
-            stored_take(name, episode, swept[name].episodes[episode], sequences)
+            stored_episode(name, episode, swept[name].episodes[episode], sequences)
             for name, episode in choose_failures(swept)
         ]
         entries = [
@@ -89,7 +89,9 @@ def choose_failures(swept: Mapping[str, Collected]) -> list[tuple[str, Episode]]
     return sorted(chosen, key=lambda each: list(swept).index(each[0]))
 
 
-def stored_take(name: str, episode: Episode, stored: Stored, sequences: Sequences) -> Take:
+def stored_episode(
+    name: str, episode: Episode, stored: Stored, sequences: Sequences
+) -> PlayedEpisode:
     rows = tables.read_table(stored.path).slice(stored.rows.start, len(stored.rows)).to_pylist()
     rollouts = tuple(
         Rollout(
@@ -102,7 +104,7 @@ def stored_take(name: str, episode: Episode, stored: Stored, sequences: Sequence
         for row in rows
     )
     sequence = sequences.of(episode)
-    return Take(name, episode.seed, sequence, rollouts, episode.variant)
+    return PlayedEpisode(name, episode.seed, sequence, rollouts, episode.variant)
 
 
 def resolution_of(campaign: Campaign, name: str, benchmark: Benchmark) -> Resolution:
@@ -111,18 +113,18 @@ def resolution_of(campaign: Campaign, name: str, benchmark: Benchmark) -> Resolu
 
 
 @contextmanager
-def _open(run: Run) -> Iterator[Callable[[tuple[Take, bool]], bool]]:
+def _open(run: Run) -> Iterator[Callable[[tuple[PlayedEpisode, bool]], bool]]:
     sequences = Sequences(run.adapter)  # with their conditions
     with Runner(run.adapter, fast=run.campaign.sweep.fast) as runner:
 
-        def make(job: tuple[Take, bool]) -> bool:
+        def make(job: tuple[PlayedEpisode, bool]) -> bool:
             take, with_teacher = job
             runner.isolate = verdicts.clearance(run, take.checkpoint).isolate
             episode = Episode(take.seed, take.sequence.suite, take.sequence.index, take.variant)
             take = replace(take, sequence=sequences.of(episode))
             resolution = resolution_of(run.campaign, take.checkpoint, run.adapter)
             entry = publish(runner, resolution, take, run.results, KIND)
-            if entry and with_teacher and (solved := _teachers_take(runner, take)):
+            if entry and with_teacher and (solved := _teachers_episode(runner, take)):
                 film(runner, resolution, solved, run.results / _teachers_path(entry))
             return entry is not None
 
@@ -133,7 +135,7 @@ def _teachers_path(entry: Mapping[str, Any]) -> str:
     return str(entry["path"]).removesuffix(".mp4") + "-teacher.mp4"
 
 
-def _teachers_take(runner: Runner, failed: Take) -> Take | None:
+def _teachers_episode(runner: Runner, failed: PlayedEpisode) -> PlayedEpisode | None:
     """The scripted teacher's episode from the same start, if there is one and it succeeds."""
     benchmark = runner.benchmark
     if (teacher := benchmark.teacher()) is None:
@@ -143,4 +145,4 @@ def _teachers_take(runner: Runner, failed: Take) -> Take | None:
     blind = replace(resolve(None, benchmark.conventions, cameras=[]), max_steps=limit)
     rollouts = runner.evaluate(teacher, blind, sequence)
     solved = rollouts[-1].outcome == "success"
-    return Take("teacher", failed.seed, sequence, tuple(rollouts)) if solved else None
+    return PlayedEpisode("teacher", failed.seed, sequence, tuple(rollouts)) if solved else None

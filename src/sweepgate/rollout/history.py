@@ -19,7 +19,7 @@ WANDER_STEPS, LONGEST_WANDER, MOST_WANDERS = 400, 200, 8
 
 
 @dataclass(frozen=True)
-class Course:
+class ReplayedEpisode:
     """An episode to replay."""
 
     start: base.Sequence | base.Snapshot
@@ -40,7 +40,7 @@ class Leak:
     cured: bool = False  # they do not, if each gets a new simulator
 
 
-def find_leak(runner: Runner, courses: Sequence[Course]) -> Leak | None:
+def find_leak(runner: Runner, courses: Sequence[ReplayedEpisode]) -> Leak | None:
     """Play them in a new simulator, then again in that one. It leaves the runner as it was set."""
     isolate = runner.isolate
     try:
@@ -53,7 +53,7 @@ def find_leak(runner: Runner, courses: Sequence[Course]) -> Leak | None:
         runner.isolate = isolate
 
 
-def _differ(runner: Runner, courses: Sequence[Course]) -> Leak | None:
+def _differ(runner: Runner, courses: Sequence[ReplayedEpisode]) -> Leak | None:
     """Backwards the second time, so that each course follows another than before."""
     runner.close()
     firsts = [_play(runner, course) for course in courses]
@@ -66,7 +66,7 @@ def _differ(runner: Runner, courses: Sequence[Course]) -> Leak | None:
     return None
 
 
-def _play(runner: Runner, course: Course) -> tuple[str, Array]:
+def _play(runner: Runner, course: ReplayedEpisode) -> tuple[str, Array]:
     """What is observed at the start, and the states, the last with the return and the verdict.
 
     An error, as of a wild arm, only ends it.
@@ -81,7 +81,7 @@ def _play(runner: Runner, course: Course) -> tuple[str, Array]:
     return digest_arrays(seen), np.hstack([states, scores])
 
 
-def taught_courses(runner: Runner, sequences: Sequence[base.Sequence]) -> list[Course]:
+def taught_courses(runner: Runner, sequences: Sequence[base.Sequence]) -> list[ReplayedEpisode]:
     """The scripted teacher's episodes from the first and the last start, if it can play them."""
     benchmark, courses = runner.benchmark, []
     if (teacher := benchmark.teacher()) is None:
@@ -93,11 +93,13 @@ def taught_courses(runner: Runner, sequences: Sequence[base.Sequence]) -> list[C
         rollout = runner.attempt(sequence.subtasks[0], actor, benchmark.step_limit(sequence))
         if rollout.error or not rollout.chunks:
             return []
-        courses.append(Course(sequence, rollout.subtask, rollout.chunks))
+        courses.append(ReplayedEpisode(sequence, rollout.subtask, rollout.chunks))
     return courses
 
 
-def wandering_courses(runner: Runner, sequences: Sequence[base.Sequence]) -> Iterator[Course]:
+def wandering_courses(
+    runner: Runner, sequences: Sequence[base.Sequence]
+) -> Iterator[ReplayedEpisode]:
     benchmark = runner.benchmark
     steps = min(benchmark.step_limit(sequences[0]), LONGEST_WANDER)
     count = min(max(WANDER_STEPS // steps, 2), MOST_WANDERS)
@@ -105,4 +107,4 @@ def wandering_courses(runner: Runner, sequences: Sequence[base.Sequence]) -> Ite
         sequence = sequences[place]
         runner.go_to(sequence)
         actions = benchmark.conventions.actions.wander(runner.hold(), steps, seed)
-        yield Course(sequence, sequence.subtasks[0], (benchmark.chunk(actions),))
+        yield ReplayedEpisode(sequence, sequence.subtasks[0], (benchmark.chunk(actions),))

@@ -30,7 +30,7 @@ DIVERGED = "this replay differs from the stored trace"
 
 
 @dataclass(frozen=True)
-class Take:
+class PlayedEpisode:
     """An episode as it was played."""
 
     checkpoint: str
@@ -49,7 +49,7 @@ class _Filming(Playback):
     """Plays a take back, and draws at the chosen queries."""
 
     def __init__(
-        self, take: Take, resolution: Resolution, conventions: Conventions, frames: int
+        self, take: PlayedEpisode, resolution: Resolution, conventions: Conventions, frames: int
     ) -> None:
         super().__init__(rollout.chunks for rollout in take.rollouts)
         self._resolution, self._conventions = resolution, conventions
@@ -83,7 +83,11 @@ class _Filming(Playback):
 
 
 def film(
-    runner: Runner, resolution: Resolution, take: Take, path: Path, frames: int = MAX_FRAMES
+    runner: Runner,
+    resolution: Resolution,
+    take: PlayedEpisode,
+    path: Path,
+    frames: int = MAX_FRAMES,
 ) -> bool:
     """Write the video, and tell whether the replay gave the stored trace."""
     import imageio_ffmpeg
@@ -132,7 +136,7 @@ def film(
     return same
 
 
-def entry_of(resolution: Resolution, take: Take, kind: str) -> dict[str, Any]:
+def entry_of(resolution: Resolution, take: PlayedEpisode, kind: str) -> dict[str, Any]:
     """The video as the report lists it. Its path depends on all that it shows."""
     last = take.rollouts[-1]
     shown = [(r.subtask.instruction, r.trace_digest) for r in take.rollouts]
@@ -156,7 +160,7 @@ def can_film(benchmark: Benchmark) -> bool:
 
 
 def publish(
-    runner: Runner, resolution: Resolution, take: Take, results: Path, kind: str
+    runner: Runner, resolution: Resolution, take: PlayedEpisode, results: Path, kind: str
 ) -> dict[str, Any] | None:
     """The entry of a video under `results`, made unless it is there; None if it cannot be made."""
     if not can_film(runner.benchmark):

@@ -18,10 +18,10 @@ from sweepgate.policies.host import LOAD_SEED
 from sweepgate.policies.hosting import open_policy, policy_digest, running_server
 from sweepgate.rollout.probe import PolicyProbe
 from sweepgate.run.answers import Answers
+from sweepgate.run.input_check import InputCheck, named_files, program_file
 from sweepgate.run.keys import simulator_parts
 from sweepgate.run.run import Run
 from sweepgate.run.weights import WeightsWatch
-from sweepgate.run.witness import Witness, named_files, program_file
 
 LOADS = 3  # of weights that something touches during each
 MAX_INDEX_BYTES = 50_000_000
@@ -39,15 +39,15 @@ class BenchmarkGuard:
             )
         if found != run.keys.simulator:
             raise Changed("the benchmark's source changed")
-        self._witness = None
+        self._input_check = None
         if plugin := benchmark.plugin:
-            present = run.surroundings.of_plugin(plugin, run.campaign.benchmark)
-            self._witness = Witness(plugin.notes, run.plugin_history, present)
-            self._witness.check_records()
+            present = run.input_sources.of_plugin(plugin, run.campaign.benchmark)
+            self._input_check = InputCheck(plugin.notes, run.plugin_history, present)
+            self._input_check.check_records()
 
     def check(self) -> None:
-        if self._witness:
-            self._witness.check_news()
+        if self._input_check:
+            self._input_check.check_news()
 
 
 class ModelGuard:
@@ -57,7 +57,7 @@ class ModelGuard:
         self._run, self._name, self._log = run, name, log
         self._checkpoint, self._keys = run.campaign.checkpoints[name], run.keys.checkpoints[name]
         self._notes = _WatchedNotes()
-        self._witness: Witness | None = None
+        self._input_check: InputCheck | None = None
         self._weights = None
         if self._checkpoint.weights and self._keys.weights:
             path = path_of(self._checkpoint.weights, "weights")
@@ -77,8 +77,8 @@ class ModelGuard:
                     stack.close()
                     with suppress(Changed):  # it may have written a file as it closed
                         self._check()
-                    assert self._witness is not None
-                    self._witness.note_rewritten()
+                    assert self._input_check is not None
+                    self._input_check.note_rewritten()
                     return
                 del policy  # or it would be alive during the next load
         raise Changed("something writes to its weights during every load")
@@ -86,9 +86,9 @@ class ModelGuard:
     def _load(self, stack: ExitStack, seed: int) -> Policy:
         run, checkpoint, notes = self._run, self._checkpoint, self._notes
         self._check_loader()
-        if self._witness is None:
-            present = run.surroundings.of_checkpoint(checkpoint)
-            self._witness = Witness(notes, run.history(self._name), present)
+        if self._input_check is None:
+            present = run.input_sources.of_checkpoint(checkpoint)
+            self._input_check = InputCheck(notes, run.history(self._name), present)
         for text in self._texts():
             notes.add("named", text)
         first = not run.answers_path(self._name).exists()
@@ -100,7 +100,7 @@ class ModelGuard:
                 notes.pull()
         self._check_loader()
         notes.reads.clear()
-        self._witness.check_records(unrecorded=bool(checkpoint.serve) and not notes.reported)
+        self._input_check.check_records(unrecorded=bool(checkpoint.serve) and not notes.reported)
         return policy
 
     def _check_loader(self) -> None:
@@ -126,7 +126,7 @@ class ModelGuard:
         return texts
 
     def _check(self) -> None:
-        assert self._witness is not None
+        assert self._input_check is not None
         self._notes.pull()
         if self._weights:
             self._weights.note_later_writes(self._notes.written)
@@ -134,7 +134,7 @@ class ModelGuard:
             self._weights.check_read(*self._notes.reads.pop())
         if self._weights:
             self._weights.check()
-        self._witness.check_news()
+        self._input_check.check_news()
 
     def _ask(self, policy: Policy) -> None:
         if answers := Answers.load(self._run.answers_path(self._name)):

@@ -17,7 +17,7 @@ from sweepgate.base.digests import digest_of
 from sweepgate.base.files import atomic, path_of, write_text
 from sweepgate.base.model import Strict
 from sweepgate.campaign.readiness import SCRATCH
-from sweepgate.run.places import place_of
+from sweepgate.run.places import names_of, place_of
 
 LEVELS = 4  # of the folders above a checkpoint, in which a loader may look
 
@@ -31,8 +31,8 @@ class Taken(Strict):
 
 class Held:
     def __init__(self, results: Path) -> None:
-        place = place_of(results).split("/")
-        self.folder = results.absolute().parents[len(place) - 1] / ".held" / "+".join(place[::2])
+        top = results.absolute().parents[place_of(results).count("/")]
+        self.folder = top / ".held" / "+".join(names_of(results))
         self._root = f"{self.folder}/files"
 
     def mirror(self, path: str | Path) -> Path:

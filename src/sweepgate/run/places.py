@@ -6,6 +6,11 @@ RESULTS = Path("results")
 SEVERAL = "benchmarks"  # in the results of a campaign that has several: a folder for each label
 
 
+def names_of(results: Path) -> list[str]:
+    """The campaign's name, and then the benchmark's label if it has several."""
+    return [results.parts[-3], results.name] if results.parent.name == SEVERAL else [results.name]
+
+
 def place_of(results: Path) -> str:
-    """Its path within `results/`: the campaign's name, and the label where there are several."""
-    return "/".join(results.parts[-3:]) if results.parent.name == SEVERAL else results.name
+    """Its path within `results/`."""
+    return f"/{SEVERAL}/".join(names_of(results))

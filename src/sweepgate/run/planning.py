@@ -22,19 +22,19 @@ from sweepgate.policies.hosting import policy_digest, running_server
 from sweepgate.rollout.variants import check_diagnostics
 from sweepgate.run import keys as key
 from sweepgate.run.answers import answers_path
+from sweepgate.run.checkpoint_list import CheckpointList, Entry
 from sweepgate.run.derived import Derived
 from sweepgate.run.description import Described
 from sweepgate.run.held import Held
 from sweepgate.run.histories import INPUTS, PLUGIN, History, in_brief
+from sweepgate.run.input_sources import InputSources
 from sweepgate.run.inputs import environment_digests
 from sweepgate.run.keys import CheckpointKeys, Keys, Parts
 from sweepgate.run.places import RESULTS, place_of
 from sweepgate.run.reuse import Choice, choose, choose_all, model_objections
-from sweepgate.run.roster import Entry, Roster
 from sweepgate.run.run import Gone, Run, Waiting
 from sweepgate.run.series import group_series
 from sweepgate.run.suites import check_suites
-from sweepgate.run.surroundings import Surroundings
 from sweepgate.run.weights import DIGEST_CACHE, weights_digest
 
 POLICY, PLUGIN_INPUTS = "its policy's source", "what the benchmark's plug-in uses"
@@ -54,11 +54,15 @@ def plan_run(campaign: Campaign, label: str, results: Path, run: str, watching: 
     It writes nothing but remembered digests.
     """
     campaign, variables = hide_secrets(campaign, place_of(results)), environment_digests()
-    roster, surroundings = (
-        Roster.load(results),
-        Surroundings(run, results, variables, campaign.software),
+    checkpoint_list, input_sources = (
+        CheckpointList.load(results),
+        InputSources(run, results, variables, campaign.software),
     )
-    kept = {n: entry for n, entry in roster.checkpoints.items() if _has_episodes(entry, results)}
+    kept = {
+        n: entry
+        for n, entry in checkpoint_list.checkpoints.items()
+        if _has_episodes(entry, results)
+    }
     usable = Held(results).usable()
 
     def resolve() -> Campaign:
@@ -76,7 +80,7 @@ def plan_run(campaign: Campaign, label: str, results: Path, run: str, watching: 
     campaign = derived.whole(benchmark)
     check_diagnostics(campaign, benchmark)
     check_suites(campaign, benchmark)
-    planner = _Planner(campaign, benchmark, surroundings)
+    planner = _Planner(campaign, benchmark, input_sources)
 
     gone = planner.gone(kept)
     present = {name: one for name, one in campaign.checkpoints.items() if name not in gone}
@@ -86,12 +90,12 @@ def plan_run(campaign: Campaign, label: str, results: Path, run: str, watching: 
         {n: one for n, one in unheld.items() if n not in reasons}, set(given)
     )
     derived.require(whole := [name for name in present if name not in reasons])
-    checkpoints, reruns = planner.keys(whole, roster)
+    checkpoints, reruns = planner.keys(whole, checkpoint_list)
     checkpoints |= {name: each.entry.keys for name, each in gone.items()}
     kept_names = {name: one for name, one in campaign.checkpoints.items() if name in checkpoints}
     campaign = campaign.model_copy(update={"checkpoints": kept_names})
     _check_servers(campaign, checkpoints)
-    surroundings.digests.save()
+    input_sources.digests.save()
 
     teacher, cache = campaign.teacher, results / DIGEST_CACHE
     trials = campaign.calibration.trials if campaign.calibration else None
@@ -160,24 +164,24 @@ def installed_digest() -> str:
 
 class _Planner:
     def __init__(
-        self, campaign: Campaign, benchmark: Benchmark, surroundings: Surroundings
+        self, campaign: Campaign, benchmark: Benchmark, input_sources: InputSources
     ) -> None:
         self._campaign, self._benchmark = campaign, benchmark
-        self._surroundings, self._results = surroundings, surroundings.results
+        self._surroundings, self._results = input_sources, input_sources.results
         self.simulator = key.simulator_parts(campaign.benchmark, benchmark)
         self._software = key.software_parts(campaign, self._results / DIGEST_CACHE)
         self.benchmark_key = digest_of(self.simulator, self._software)
         self._shared = self.simulator | key.protocol_parts(campaign.benchmark.model_dump())
         self._plugin_change = None
         if plugin := benchmark.plugin:
-            present = surroundings.of_plugin(plugin, campaign.benchmark)
+            present = input_sources.of_plugin(plugin, campaign.benchmark)
             stored = History.newest_first(self._results, PLUGIN, self.benchmark_key)
             choice = choose(stored, lambda history: list(history.objections(present)))
             self.benchmark_key = self._folder(choice, self.benchmark_key)
             self._shared[PLUGIN_INPUTS], self._plugin_change = self.benchmark_key, choice.reason
 
     def keys(
-        self, names: list[str], roster: Roster
+        self, names: list[str], checkpoint_list: CheckpointList
     ) -> tuple[dict[str, CheckpointKeys], dict[str, str]]:
         """And for each that has to run again, why."""
         models = {name: self._model(name) | self._weights(name) for name in names}
@@ -197,7 +201,7 @@ class _Planner:
                 history=history,
                 parts=models[name] | self._shared,
             )
-            before = roster.checkpoints.get(name)
+            before = checkpoint_list.checkpoints.get(name)
             if (
                 before
                 and _has_episodes(before, self._results)

@@ -16,14 +16,14 @@ from sweepgate.campaign.weights import with_weights
 from sweepgate.policies.loaders.base import Facts
 from sweepgate.rollout.fingerprint import node_name
 from sweepgate.run.answers import answers_path
+from sweepgate.run.checkpoint_list import CheckpointList, Entry, entry_of
 from sweepgate.run.description import Described, Description, open_adapter
 from sweepgate.run.histories import INPUTS, PLUGIN, History
+from sweepgate.run.input_sources import InputSources
 from sweepgate.run.keys import Keys
 from sweepgate.run.places import place_of
-from sweepgate.run.roster import Entry, Roster, entry_of
 from sweepgate.run.series import Series
 from sweepgate.run.suites import limited
-from sweepgate.run.surroundings import Surroundings
 
 RUNS = ".runs"
 LOCK = ".lock"  # which the head process holds
@@ -86,8 +86,8 @@ class Run(Strict):
 
     def save(self, owner: str | None = None) -> None:
         """`owner` is the campaign's file."""
-        roster = Roster.load(self.results)
-        entries = dict(roster.checkpoints)
+        checkpoint_list = CheckpointList.load(self.results)
+        entries = dict(checkpoint_list.checkpoints)
         scored = {entry.keys.episodes: entry.stopped for entry in entries.values() if entry.scored}
         for name in self.on_disk:
             keys = self.keys.checkpoints[name]
@@ -96,7 +96,9 @@ class Run(Strict):
                 update={"facts": self.facts.get(name), "stopped": scored.get(keys.episodes, False)}
             )
         entries |= {name: gone.entry for name, gone in self.gone.items()}
-        roster.model_copy(update={"checkpoints": entries, "owner": owner}).save(self.results)
+        checkpoint_list.model_copy(update={"checkpoints": entries, "owner": owner}).save(
+            self.results
+        )
         write_text(self.folder / DESCRIPTION, self.benchmark.description.model_dump_json())
         write_text(self.folder / "run.json", self.model_dump_json())
 
@@ -194,8 +196,8 @@ class Run(Strict):
         return [name for name in self.campaign.checkpoints if name not in self.gone]
 
     @cached_property
-    def surroundings(self) -> Surroundings:
-        return Surroundings(self.id, self.results, self.variables, self.campaign.software)
+    def input_sources(self) -> InputSources:
+        return InputSources(self.id, self.results, self.variables, self.campaign.software)
 
     def history(self, checkpoint: str) -> History:
         keys = self.keys.checkpoints[checkpoint]

@@ -11,11 +11,11 @@ from sweepgate.base.manifest import MANIFEST, OUT_OF_DATE, read_manifest
 from sweepgate.campaign.model import Campaign
 from sweepgate.campaign.several import ByBenchmark
 from sweepgate.run.activity import is_running
+from sweepgate.run.checkpoint_list import ROSTER
 from sweepgate.run.description import ask_adapter
 from sweepgate.run.held import Held
 from sweepgate.run.places import RESULTS, SEVERAL
 from sweepgate.run.planning import new_id, plan_run
-from sweepgate.run.roster import ROSTER
 from sweepgate.run.run import LOCK, RUNS, Run
 from sweepgate.run.suites import suites_of
 

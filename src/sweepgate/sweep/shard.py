@@ -104,7 +104,7 @@ def _run_shard(
         logger.warning("Not run: %s", cause)
         return []
     if not verdicts.campaign_passed(run):
-        raise SweepgateError(f"the gates have not cleared {checkpoint}")
+        raise SweepgateError(f"the gates have not passed for {checkpoint}")
     lead = None
     if not verdicts.checkpoint_passed(run, checkpoint):
         if run.is_marked(GATED, checkpoint):

@@ -18,7 +18,7 @@ from sweepgate.sweep import jobs
 from sweepgate.workflow import upstream
 from sweepgate.workflow.job import RETRIES, failure_path, kind_of, leave_failure
 from sweepgate.workflow.paths import check_for_cluster
-from sweepgate.workflow.retries import Cause, Ledger, Note, cause_of
+from sweepgate.workflow.retries import Cause, LearnedNeeds, Note, cause_of
 from sweepgate.workflow.slurm.executor import QueueingExecutor
 from sweepgate.workflow.slurm.official import OfficialExecutor
 from sweepgate.workflow.slurm.requests import minutes
@@ -32,7 +32,7 @@ def choose_executor() -> None:
     upstream.use_subclass("slurm", OfficialExecutor)
 
 
-def prepare(workflow: Any, ledgers: list[Ledger], alone: bool) -> None:
+def prepare(workflow: Any, ledgers: list[LearnedNeeds], alone: bool) -> None:
     """Before the first job. Refuse what cannot be submitted."""
     if workflow.local_exec:
         return
@@ -86,8 +86,12 @@ class Supervisors:
 
 
 class Supervisor:
-    def __init__(self, ledger: Ledger, excluded_nodes: set[str], alone: bool) -> None:
-        self.run, self._ledger, self._excluded_nodes = ledger.run, ledger, excluded_nodes
+    def __init__(self, learned_needs: LearnedNeeds, excluded_nodes: set[str], alone: bool) -> None:
+        self.run, self._learned_needs, self._excluded_nodes = (
+            learned_needs.run,
+            learned_needs,
+            excluded_nodes,
+        )
         # Only Snakemake can enter an environment, or heed the settings of a workflow around ours.
         self.direct = alone and not any(dict(self.run.campaign.software).values())
 
@@ -136,7 +140,7 @@ class Supervisor:
         job, limit = info.job, jobs.partition_limits(info.external_jobid).get(resource)
         if cause == Cause.TIME and (most := job.resources.get("max_runtime")):
             limit = min(int(most), limit or int(most))
-        self._ledger.grow(*kind, resource, job.resources[resource], limit)
+        self._learned_needs.grow(*kind, resource, job.resources[resource], limit)
         upstream.renew_resources(job)
         amount = minutes(job.resources) if cause == Cause.TIME else job.resources[resource]
         return f"{amount:,} {unit}"

@@ -197,7 +197,7 @@ class Head:
             # Jobs read the saved run. So the campaign's path stays out of their command lines, and
             # the file may be edited or moved while they wait.
             upstream.keep_config_from_jobs(workflow)
-        ledgers = [each.ledger for each in self._due]
+        ledgers = [each.learned_needs for each in self._due]
         try:
             self.begin(partial(cluster.prepare, workflow, ledgers, self.alone))
         except SweepgateError as error:
@@ -211,7 +211,7 @@ class Head:
         except KeyboardInterrupt:
             sys.exit(INTERRUPTED)
         for each in self._due:
-            each.ticker.start()
+            each.progress_printer.start()
             each.announce()
 
     @property
@@ -253,7 +253,7 @@ class Head:
         out, status = terminal.console(stderr=True), int(jobs_failed and self.alone)
         interrupted = self._interrupted and not self._receipt(self._id).exists()
         for each in self.runs:
-            each.ticker.stop()
+            each.progress_printer.stop()
         aggregated = any(each.receipt.exists() for each in self.runs)
         for each in self.runs:
             if self.joins and not interrupted:

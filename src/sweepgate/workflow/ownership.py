@@ -8,7 +8,7 @@ from pathlib import Path
 from sweepgate.base.documents import read_yaml
 from sweepgate.base.errors import SweepgateError
 from sweepgate.base.files import locked
-from sweepgate.run.roster import Roster
+from sweepgate.run.checkpoint_list import CheckpointList
 from sweepgate.run.run import LOCK
 
 SCRATCH = Path(".snakemake", "sweepgate")  # for the file of a campaign that a program gives
@@ -21,7 +21,7 @@ def campaign_file(name: str, files: Iterable[str | Path]) -> str | None:
 
 def check_owner(name: str, results: Path, file: str | None) -> None:
     """A file that was moved, or that now has another name, has given the folder up."""
-    owner = Roster.load(results).owner
+    owner = CheckpointList.load(results).owner
     if owner and Path(owner).is_relative_to(SCRATCH):
         return
     if file and owner and _names(owner, name) and read_yaml(Path(owner)) != read_yaml(Path(file)):

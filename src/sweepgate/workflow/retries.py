@@ -69,7 +69,7 @@ def grown(had: int, first: int, limit: int | None) -> int:
     return max(had, min(had * GROWTH, most, limit or most))
 
 
-class Ledger:
+class LearnedNeeds:
     """What jobs were found to need. It outlasts the run, until the campaign asks for other amounts.
 
     A checkpoint's gates and shards share an entry, since they load the same model.

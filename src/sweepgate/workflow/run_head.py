@@ -17,20 +17,20 @@ from sweepgate.gates.first_step import first_steps, refused
 from sweepgate.policies.hosting import instance_limit
 from sweepgate.report import terminal, trackers
 from sweepgate.report.conclusion import conclude
-from sweepgate.report.news import News
+from sweepgate.report.news import RunOutput
 from sweepgate.report.outdated import set_aside
+from sweepgate.run.checkpoint_list import CheckpointList
 from sweepgate.run.held import Held
-from sweepgate.run.roster import Roster
 from sweepgate.run.run import Run
 from sweepgate.sweep.journal import journals
 from sweepgate.sweep.plan import CheckpointPlan, describe_plan
 from sweepgate.workflow import machines, upstream
 from sweepgate.workflow.job import RECEIPTS
 from sweepgate.workflow.preview import Preview
+from sweepgate.workflow.progress_printer import ProgressPrinter
 from sweepgate.workflow.resources import Needs
-from sweepgate.workflow.retries import Ledger
+from sweepgate.workflow.retries import LearnedNeeds
 from sweepgate.workflow.schedule import Round, Schedule
-from sweepgate.workflow.ticker import Ticker
 
 
 class RunHead:
@@ -41,14 +41,14 @@ class RunHead:
         self.schedule = Schedule(run)
         self.preview: Preview | None = None  # of a dry run
         self.gpu_slots: list[str] = []  # on one machine
-        self.ledger = Ledger(run)
+        self.learned_needs = LearnedNeeds(run)
         self.shared_servers = {
             name
             for name, checkpoint in run.campaign.checkpoints.items()
             if instance_limit(checkpoint) == 1
         }
-        self.news = News(terminal.console(stderr=True), label)
-        self.ticker = Ticker(run, self.news)
+        self.news = RunOutput(terminal.console(stderr=True), label)
+        self.progress_printer = ProgressPrinter(run, self.news)
         self._started = False
         self._rounds: list[Round] = []
         self._announced = 0  # of those
@@ -86,7 +86,7 @@ class RunHead:
         return self._last_gates
 
     def needs(self, job: str, name: str | None) -> Needs:
-        needs, run = self.ledger.needs(job, name), self.run
+        needs, run = self.learned_needs.needs(job, name), self.run
         if self.gpu_slots:  # as Snakemake does for threads
             needs = replace(needs, gpu=min(needs.gpu, len(self.gpu_slots)))
         if run.spare_cores == 1 or name not in run.campaign.checkpoints:
@@ -126,8 +126,8 @@ class RunHead:
         results, self._started = self.run.results, True
         if self.schedule.up_to_date:  # this works on a folder that cannot be written to
             with suppress(OSError):
-                if (roster := Roster.load(results)).owner != file:
-                    roster.model_copy(update={"owner": file}).save(results)
+                if (checkpoint_list := CheckpointList.load(results)).owner != file:
+                    checkpoint_list.model_copy(update={"owner": file}).save(results)
             return
         self.run.save(file)
         machines.save_slots(self.run, self.gpu_slots)
@@ -162,7 +162,7 @@ class RunHead:
                 verdicts.write_gates_table(self.run, verdicts.findings_so_far(self.run))
             if jobs.plans:
                 self._describe(jobs.plans)
-                self.ticker.follow(jobs.plans)
+                self.progress_printer.follow(jobs.plans)
 
     def _describe(self, plans: list[CheckpointPlan]) -> None:
         sweep, number = self.run.campaign.sweep, len(self.schedule.sweep_rounds)

@@ -33,7 +33,7 @@ POLL_SHARE = 0.1  # of the time, at most, goes to looking at the trainer's folde
 RETRY_SECONDS = (5, 900)  # after a run that wrote no tables: at first, and doubling up to
 
 
-class Taker:
+class CheckpointHolder:
     """Linking goes on while another thread waits to see whether a checkpoint is whole."""
 
     def __init__(self, campaign: Campaign, results: Path) -> None:
@@ -107,18 +107,20 @@ def watch(file: Path, command: list[str], until: Path | None) -> int:
     results = RESULTS / campaigns.name
     for folder in stored_folders(results):
         check_owner(campaigns.name, folder, os.path.relpath(file))
-    takers = {label: Taker(campaigns[label], own) for label, own in move_in(campaigns).items()}
+    takers = {
+        label: CheckpointHolder(campaigns[label], own) for label, own in move_in(campaigns).items()
+    }
     with ExitStack() as stack:
         try:
-            for taker in takers.values():
-                stack.enter_context(locked(taker.held.folder / "lock", wait=False))
+            for holder in takers.values():
+                stack.enter_context(locked(holder.held.folder / "lock", wait=False))
         except BlockingIOError:
             raise SweepgateError(f"another --watch is following {campaigns.name}") from None
         end = f"{until} appears" if until else "Ctrl-C"
         _say(f"Watching {', '.join(patterns)}, until {end}.")
-        for taker in takers.values():
-            taker.repeat(taker.link)
-            taker.repeat(taker.mark)
+        for holder in takers.values():
+            holder.repeat(holder.link)
+            holder.repeat(holder.mark)
         try:
             return _follow(file, command, until, results, takers)
         except KeyboardInterrupt:
@@ -127,10 +129,14 @@ def watch(file: Path, command: list[str], until: Path | None) -> int:
 
 
 def _follow(
-    file: Path, command: list[str], until: Path | None, results: Path, takers: dict[str, Taker]
+    file: Path,
+    command: list[str],
+    until: Path | None,
+    results: Path,
+    takers: dict[str, CheckpointHolder],
 ) -> int:
     def taken() -> list[dict[str, Listing]]:
-        return [taker.held.taken() for taker in takers.values()]
+        return [holder.held.taken() for holder in takers.values()]
 
     done, retry, pause = None, float("inf"), RETRY_SECONDS[0]
     while not (until and until.exists()):
@@ -146,14 +152,14 @@ def _follow(
             if (done := state)[1] == taken():
                 _say("Waiting for the next checkpoint.")
         time.sleep(POLL_SECONDS)
-    for taker in takers.values():
+    for holder in takers.values():
         for _ in range(2):  # a copy is made on the second look
-            taker.link()
-        taker.mark()
+            holder.link()
+        holder.mark()
     return _run(command, results, {})
 
 
-def _read_again(file: Path, results: Path, takers: dict[str, Taker]) -> None:
+def _read_again(file: Path, results: Path, takers: dict[str, CheckpointHolder]) -> None:
     try:
         edited = assigned(load_campaigns(file))
     except SweepgateError:  # the run will say what is wrong with it
@@ -162,8 +168,8 @@ def _read_again(file: Path, results: Path, takers: dict[str, Taker]) -> None:
         return
     if edited.keys() != takers.keys():
         raise SweepgateError(f"{file} has other benchmarks now: start --watch again")
-    for label, taker in takers.items():
-        taker.campaign = edited[label]
+    for label, holder in takers.items():
+        holder.campaign = edited[label]
 
 
 def _run(command: list[str], results: Path, variables: dict[str, str]) -> int:

@@ -68,7 +68,7 @@ def _appearance(sim: Any) -> list[Array]:
     return [*(getattr(sim.data._data, name) for name in POSES), sim.model._model.site_rgba]
 
 
-class Painter:
+class FrameDrawer:
     """Draws kept moments on data of its own, so that drawing never touches the simulation."""
 
     def __init__(self, env: Any, view: View) -> None:

@@ -10,7 +10,7 @@ from sweepgate.benchmarks._mujoco.conventions import on_wrist
 from sweepgate.benchmarks.base import Perturbation
 
 
-class Looks:
+class Appearance:
     """The cameras and the light of a model, as it was built."""
 
     def __init__(self, env: Any) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from sweepgate.base.errors import SweepgateError, nearest
 from sweepgate.base.lazy import Later, LazyDict
 from sweepgate.benchmarks._mujoco import frames, releases, scenes, snapshots
-from sweepgate.benchmarks._mujoco.perturb import Looks
+from sweepgate.benchmarks._mujoco.perturb import Appearance
 from sweepgate.benchmarks._mujoco.stack import import_robosuite, seeded, start_renderer
 from sweepgate.benchmarks._mujoco.stepping import Stepper, can_step_fast
 from sweepgate.benchmarks.base import Sequence, Simulator, Snapshot, State, Step, Subtask
@@ -87,7 +87,7 @@ class MujocoSimulator(Simulator):
 
     def reset(self, sequence: Sequence) -> None:
         self._load(self.scene_of(sequence), "")
-        self._looks.apply(sequence.perturbation)
+        self._appearance.apply(sequence.perturbation)
         self._seed = self.seed_of(sequence)
         with seeded(self._seed, self.env):
             self.start(sequence)
@@ -95,7 +95,7 @@ class MujocoSimulator(Simulator):
 
     def restore(self, start: Snapshot) -> None:
         self._load(str(start["scene"]), str(start.get("xml", "")))
-        self._looks.apply(None)
+        self._appearance.apply(None)
         self._seed = int(start["seed"]) if "seed" in start else None
         if snapshots.is_complete(start):
             snapshots.apply(self.env, start)
@@ -138,7 +138,7 @@ class MujocoSimulator(Simulator):
         observation = LazyDict({key: value.copy() for key, value in values.items()})
         moment = frames.last_moment(self.env)
         for key, frame in drawn.items():
-            lazy = partial(self._painter.frame, moment, key)
+            lazy = partial(self._drawer.frame, moment, key)
             observation[key] = Later(lazy if self.fast else frame.copy)
         return observation
 
@@ -153,7 +153,7 @@ class MujocoSimulator(Simulator):
 
     def close(self) -> None:
         if self.env is not None:
-            self._painter.close()
+            self._drawer.close()
             self.env.close()
             self.env = self._stepper = None
 
@@ -176,7 +176,7 @@ class MujocoSimulator(Simulator):
                 )
         frames.keep_moments(env)
         self.env, self.scene, self._xml = env, scene, xml
-        self._painter, self._looks = frames.Painter(env, self.view), Looks(env)
+        self._drawer, self._appearance = frames.FrameDrawer(env, self.view), Appearance(env)
         self._stepper = Stepper(env) if self.fast and can_step_fast(env) else None
         self._as_built = snapshots.capture_model(env)
         self._fixtures = [env.sim.model.body_name2id(name) for name in self.fixtures()]

@@ -16,7 +16,7 @@ from sweepgate.contracts.native import Array
 USUAL_FIELD = 45.0  # degrees
 
 
-class Looks:
+class Appearance:
     """The cameras of a new environment."""
 
     def __init__(self, cameras: list[Any]) -> None:

@@ -12,7 +12,7 @@ from sweepgate.benchmarks.calvin.checkout import Checkout
 from sweepgate.benchmarks.calvin.effects import effect_since
 from sweepgate.benchmarks.calvin.matrices import camera_obs
 from sweepgate.benchmarks.calvin.options import Options
-from sweepgate.benchmarks.calvin.perturb import Looks
+from sweepgate.benchmarks.calvin.perturb import Appearance
 from sweepgate.benchmarks.calvin.renderer import choose_renderer
 from sweepgate.benchmarks.calvin.scenes import SCENES, state_of
 from sweepgate.benchmarks.calvin.stages import Moment, graph_of
@@ -38,13 +38,13 @@ class StockSimulator(Simulator):
 
     def reset(self, sequence: Sequence) -> None:
         self._renew(sequence.suite)
-        self._looks.apply(sequence.perturbation)
+        self._appearance.apply(sequence.perturbation)
         self._env.reset(*start_of(Condition(**sequence.condition), sequence.suite))
         self._look()
 
     def restore(self, start: Snapshot) -> None:
         self._renew(str(start["scene"]))
-        self._looks.apply(None)
+        self._appearance.apply(None)
         stock.go_to_snapshot(self._env, start)
         self._look()
 
@@ -72,7 +72,7 @@ class StockSimulator(Simulator):
         rgb, depth = LazyDict(), LazyDict()
         for name in self._view.cameras:
             colours, distances = self._frames(name)
-            rgb[f"rgb_{name}"] = self._looks.lit(colours)
+            rgb[f"rgb_{name}"] = self._appearance.lit(colours)
             if self._view.depth is None or name in self._view.depth:
                 depth[f"depth_{name}"] = distances
         robot_obs, scene_obs = self._obs["robot_obs"].copy(), self._obs["scene_obs"].copy()
@@ -118,7 +118,7 @@ class StockSimulator(Simulator):
         sides = {name: shape_of(size)[0] for name, size in self._view.cameras.items()}
         self._env = stock.open_env(self._checkout, suite, sides, self._egl)
         self._cameras = {camera.name: camera for camera in self._env.cameras}
-        self._looks = Looks(self._env.cameras)
+        self._appearance = Appearance(self._env.cameras)
         self._seed = self._env.np_random.bit_generator.seed_seq.entropy
         self.suite, self._reloads = suite, 0
 

@@ -72,7 +72,7 @@ class Gymnasium(Benchmark):
                 if getattr(other, what) != getattr(self.conventions, what):
                     raise SweepgateError(
                         f"benchmark.suites: {self.suites[0]} and {suite} differ in their {what}, "
-                        "so one policy cannot play both: give each a campaign of its own"
+                        "so one policy cannot play both: give each a label under `benchmarks`"
                     )
 
     def _inspect(self, suite: str) -> Conventions:

@@ -108,11 +108,11 @@ class GymnasiumSimulator(Simulator):
         if self._fast:
             self._robot.put_off_drawing()
 
-    def _paint(self, painter: Callable[[], Array]) -> Array:
+    def _paint(self, drawer: Callable[[], Array]) -> Array:
         """With generators of its own, so that no trace depends on whether a frame was read."""
         assert self._benchmark.plugin is not None
         with drawing(self._backend), Calls(self._benchmark.plugin.notes)():
-            return np.array(painter())
+            return np.array(drawer())
 
     def _render(self) -> Array:
         frame = np.asarray(self._env.render())

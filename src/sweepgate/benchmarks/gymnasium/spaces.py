@@ -38,7 +38,7 @@ def parts_of(space: Any, label: str = "") -> list[Part]:
         low, high = np.zeros(space.shape), np.ones(space.shape)
     else:
         raise SweepgateError(
-            f"benchmark.suites: actions in a {type(space).__name__} are no numbers"
+            f"benchmark.suites: actions in a {type(space).__name__} are not numbers"
         )
     lows, highs = (tuple(np.ravel(end).astype(float).tolist()) for end in (low, high))
     whole = np.dtype(space.dtype).kind != "f"

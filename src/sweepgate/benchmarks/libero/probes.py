@@ -77,6 +77,6 @@ def darkness(
 
 
 def _brightness(env: Any, cameras: Collection[str]) -> dict[str, float]:
-    with closing(frames.Painter(env, View(dict.fromkeys(cameras, PROBE_SIZE)))) as painter:
+    with closing(frames.FrameDrawer(env, View(dict.fromkeys(cameras, PROBE_SIZE)))) as drawer:
         moment = frames.last_moment(env)
-        return {name: float(painter.frame(moment, f"{name}_image").mean()) for name in cameras}
+        return {name: float(drawer.frame(moment, f"{name}_image").mean()) for name in cameras}

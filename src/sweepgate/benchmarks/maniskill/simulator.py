@@ -71,8 +71,8 @@ class ManiSkillSimulator(Simulator):
             anew = benchmark.options.reconfigure
             self._seen, self._info = start(self._env, sequence.condition, anew)
             if fresh or self._info.get("reconfigure", anew):
-                self._looks = _Looks(self._env, benchmark.conventions.cameras)
-            if self._looks.apply(sequence.perturbation):
+                self._appearance = _Appearance(self._env, benchmark.conventions.cameras)
+            if self._appearance.apply(sequence.perturbation):
                 self._seen = self._env.get_obs(self._info)
         benchmark.starts[:] = [sequence]
 
@@ -95,7 +95,7 @@ class ManiSkillSimulator(Simulator):
 
     def observe(self) -> LazyDict:
         observation = observation_of(self._seen)
-        observation.get(MATRICES, {}).update(deepcopy(self._looks.calibrated))
+        observation.get(MATRICES, {}).update(deepcopy(self._appearance.calibrated))
         drawn, frames = observation.pop(FRAMES, {}), LazyDict()
         for name in self._view.cameras:
             depth = (
@@ -133,7 +133,7 @@ class ManiSkillSimulator(Simulator):
             env.close()
 
 
-class _Looks:
+class _Appearance:
     """The cameras and the light of a scene, as it was built."""
 
     def __init__(self, env: Any, cameras: Mapping[str, Any]) -> None:

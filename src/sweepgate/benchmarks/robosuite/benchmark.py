@@ -41,7 +41,7 @@ class Robosuite(Benchmark):
             if other != self.rig:
                 raise SweepgateError(
                     f"benchmark.suites: {self.suites[0]} and {suite} differ in their arms or "
-                    "grippers, so one policy cannot play both: give each a campaign of its own"
+                    "grippers, so one policy cannot play both: give each a label under `benchmarks`"
                 )
         self.conventions = self.rig.conventions
         self.success_at = "last" if options.success == "last" else "first"

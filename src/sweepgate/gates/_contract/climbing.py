@@ -12,7 +12,7 @@ import numpy as np
 from sweepgate.benchmarks import base
 from sweepgate.benchmarks.stand_in import advance, steps_to_restore
 from sweepgate.contracts.native import Array, Chunk
-from sweepgate.rollout.history import Course
+from sweepgate.rollout.history import ReplayedEpisode
 from sweepgate.rollout.runner import Runner
 from sweepgate.rollout.workers import heartbeat
 
@@ -25,7 +25,7 @@ SLACK = 2.5  # a sound policy is within this factor of that speed
 ASTRAY = 5  # of the policy's own steps, after which every other episode begins
 
 
-def climb(runner: Runner, lost: Sequence[Course]) -> list[Course]:
+def climb(runner: Runner, lost: Sequence[ReplayedEpisode]) -> list[ReplayedEpisode]:
     """From the starts of these failures, and from where the policy had gone astray in them.
 
     Empty where the reward has no slope. The runner's count of rollouts pays for the steps.
@@ -33,13 +33,13 @@ def climb(runner: Runner, lost: Sequence[Course]) -> list[Course]:
     space = runner.benchmark.conventions.actions
     if runner.isolate or len(space.whole_numbers) or not runner.simulator.resumes:
         return []
-    climber, courses = _Climber(runner), list[Course]()
+    climber, courses = _Climber(runner), list[ReplayedEpisode]()
     limit, lost = max(len(failure.actions) for failure in lost), lost[:STARTS]
     for number, failure in enumerate(lost):
         start = climber.begin(failure, min(ASTRAY, len(failure.actions) - 1) * (number % 2))
         actions = climber.actions(failure.subtask, COST * limit * (number + 1) // len(lost))
         if len(actions) >= SHORTEST:
-            courses.append(Course(start, failure.subtask, (Chunk(np.array(actions)),)))
+            courses.append(ReplayedEpisode(start, failure.subtask, (Chunk(np.array(actions)),)))
         elif not courses:
             break
     runner.rollouts += ceil(climber.steps / limit)
@@ -52,7 +52,7 @@ class _Climber:
         forces = any(not part.is_target for part in self._space.of("vector"))
         self._coasting, self.steps = COASTING * forces, 0
 
-    def begin(self, failure: Course, steps: int) -> base.Snapshot:
+    def begin(self, failure: ReplayedEpisode, steps: int) -> base.Snapshot:
         self._runner.go_to(failure.start)
         self._runner.simulator.begin(failure.subtask)
         for action in failure.actions[:steps]:

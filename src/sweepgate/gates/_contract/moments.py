@@ -21,7 +21,7 @@ from sweepgate.contracts.state import state_transforms
 from sweepgate.contracts.transform import apply
 from sweepgate.gates.context import Context
 from sweepgate.rollout.actors import observe
-from sweepgate.rollout.history import Course
+from sweepgate.rollout.history import ReplayedEpisode
 from sweepgate.rollout.probe import NoAnswer
 from sweepgate.rollout.replay import play_back
 
@@ -46,7 +46,7 @@ class Moment:
 class Moments:
     """Each query follows a reset with the moment's own seed, so only the contract differs."""
 
-    def __init__(self, context: Context, courses: Sequence[Course], slack: float) -> None:
+    def __init__(self, context: Context, courses: Sequence[ReplayedEpisode], slack: float) -> None:
         """`slack`: the factor by which a policy's speed may differ from theirs, and still fit."""
         self._context, self.slack = context, slack
         context.runner.view = view = context.evaluator.resolution.view
@@ -68,7 +68,7 @@ class Moments:
         self._noise = gap(self.declared, self.rows(again))
         self._asked: dict[str, list[Any] | None] = {key_of({}): self.outputs}
 
-    def _replay(self, course: Course, steps: set[int]) -> None:
+    def _replay(self, course: ReplayedEpisode, steps: set[int]) -> None:
         runner, conventions = self._context.runner, self._context.benchmark.conventions
         poses: list[Pose] = []
         seen: dict[int, Observation] = {}

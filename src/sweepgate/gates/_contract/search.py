@@ -19,7 +19,7 @@ from sweepgate.gates._training.shipped import shipped_statistics
 from sweepgate.gates.context import Context
 from sweepgate.gates.sign_test import PairedSignTest
 from sweepgate.gates.trials import Trials, task_of
-from sweepgate.rollout.history import Course
+from sweepgate.rollout.history import ReplayedEpisode
 
 BUDGET = 80  # rollouts, with the replays and the declared contract's own
 HEALTHY_BUDGET = 15  # while the declared contract has lost no start
@@ -76,11 +76,11 @@ class Search:
         return InputSearch(self.moments, self._shipped) if self._guides else None
 
     @cached_property
-    def _guides(self) -> list[Course]:
+    def _guides(self) -> list[ReplayedEpisode]:
         """The episodes that the policy's actions are held against."""
         return self._taught() if self.found.taught else self._climbed()
 
-    def _climbed(self) -> list[Course]:
+    def _climbed(self) -> list[ReplayedEpisode]:
         trials = self._trials
         lost = trials.lost_of(trials.failing)
         if not any(trials.declared(start).reward for start in lost):
@@ -93,7 +93,7 @@ class Search:
     def _settled_by(self) -> str | None:
         return None if self._falls_short else series.settled_by(self._context)
 
-    def _taught(self) -> list[Course]:
+    def _taught(self) -> list[ReplayedEpisode]:
         """Of the tasks that were lost, then of those that were not played, then of the rest."""
         context, tally = self._context, self._trials.tally
         lost, played = ({task_of(start) for start in own} for own in (self._trials.lost, tally))
@@ -101,12 +101,12 @@ class Search:
         turns = zip_longest(*(context.by_task[task] for task in tasks))
         chosen = [context.episodes[n] for turn in turns for n in turn if n is not None]
         return [
-            Course(each.start, each.subtask, (context.benchmark.chunk(each.actions),))
+            ReplayedEpisode(each.start, each.subtask, (context.benchmark.chunk(each.actions),))
             for each in chosen[: min(max(len(tasks), EPISODES), MOST_EPISODES)]
         ]
 
-    def _own(self, lost: Sequence[base.Sequence]) -> list[Course]:
-        return [Course(s, s.subtasks[0], self._trials.declared(s).chunks) for s in lost]
+    def _own(self, lost: Sequence[base.Sequence]) -> list[ReplayedEpisode]:
+        return [ReplayedEpisode(s, s.subtasks[0], self._trials.declared(s).chunks) for s in lost]
 
     def run(self) -> Found:
         found, trials = self.found, self._trials

@@ -8,7 +8,13 @@ import numpy as np
 from sweepgate.benchmarks import base
 from sweepgate.gates.clearance import Clearance
 from sweepgate.gates.finding import Finding, fault, warning
-from sweepgate.rollout.history import Course, Leak, find_leak, taught_courses, wandering_courses
+from sweepgate.rollout.history import (
+    Leak,
+    ReplayedEpisode,
+    find_leak,
+    taught_courses,
+    wandering_courses,
+)
 from sweepgate.rollout.replay import replay
 from sweepgate.rollout.runner import Runner
 
@@ -44,7 +50,7 @@ def _measure(
 ) -> History:
     benchmark, first = runner.benchmark, sequences[0]
     shown = [
-        Course(each.start, each.subtask, (benchmark.chunk(each.actions),))
+        ReplayedEpisode(each.start, each.subtask, (benchmark.chunk(each.actions),))
         for each in recorded[:RECORDED_EPISODES]
     ]
     taught = taught_courses(runner, sequences)
@@ -55,7 +61,9 @@ def _measure(
     runner.go_to(first)
     replay(runner, None, first.subtasks[0], runner.probe(PROBE_STEPS // 2))
     snapshot, state = runner.simulator.snapshot(), runner.simulator.state().flat
-    probe = Course(snapshot, first.subtasks[0], (benchmark.chunk(runner.probe(PROBE_STEPS)),))
+    probe = ReplayedEpisode(
+        snapshot, first.subtasks[0], (benchmark.chunk(runner.probe(PROBE_STEPS)),)
+    )
     leaks["exact"] = find_leak(runner, [probe, *(shown or official[-1:])])
     found = {kind: leak for kind, leak in leaks.items() if leak}
     if found:

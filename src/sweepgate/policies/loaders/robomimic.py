@@ -86,7 +86,7 @@ class Robomimic(Loader):
 
     def request(self, facts: Facts, benchmark: Benchmark, first: Sequence) -> Fields:
         if benchmark.settings.name != "robosuite":
-            raise SweepgateError("robomimic's harness is run for robosuite")
+            raise SweepgateError("`anchor: authors` needs robosuite for a robomimic checkpoint")
         return {"task": first.suite, "absolute": facts["absolute"]}
 
 

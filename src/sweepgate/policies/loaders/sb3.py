@@ -31,7 +31,7 @@ class StableBaselines(Loader):
 
     def request(self, facts: Facts, benchmark: Benchmark, first: Sequence) -> Fields:
         if benchmark.settings.name != "gymnasium":
-            raise SweepgateError("Stable-Baselines3's harness is run for gymnasium")
+            raise SweepgateError("`anchor: authors` needs gymnasium for such a checkpoint")
         from sweepgate.benchmarks.gymnasium.making import owner_of
 
         ours = "success", "success_key", "reset", "instruction"

@@ -12,7 +12,7 @@ from sweepgate.gates.finding import Finding
 from sweepgate.gates.verdicts import read_findings
 from sweepgate.report.provenance import gate_verdicts
 from sweepgate.rollout.variants import NOMINAL
-from sweepgate.run.places import place_of
+from sweepgate.run.places import names_of
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Point:
 
 def title_of(results: Path) -> str:
     """The campaign's name, with the benchmark's label if it has several."""
-    return "-".join(place_of(results).split("/")[::2])
+    return "-".join(names_of(results))
 
 
 def points_of(results: Path, manifest: Manifest) -> dict[str, list[Point]]:

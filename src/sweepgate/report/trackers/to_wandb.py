@@ -15,7 +15,7 @@ from sweepgate.base.files import write_text
 from sweepgate.base.manifest import Manifest, read_manifest
 from sweepgate.report.trackers import FOLDER
 from sweepgate.report.trackers.points import Point, points_of, title_of
-from sweepgate.run.places import place_of
+from sweepgate.run.places import names_of
 
 CONNECT_SECONDS = 20
 COLUMNS = ["checkpoint", "step", "gate", "verdict", "message"]
@@ -29,7 +29,7 @@ def main(results: Path) -> None:
         state = {"settings": settings, "id": settings["run"] or uuid.uuid4().hex[:8], "sent": {}}
         write_text(path, json.dumps(state))
     everything = points_of(results, manifest)
-    ours = "/".join(["sweepgate", *place_of(results).split("/")[2:]])
+    ours = "/".join(["sweepgate", *names_of(results)[1:]])
     with _open(results, manifest, state["id"]) as run:
         # An offline run cannot be resumed, so each holds everything, and replaces the last.
         offline, sent = run.settings.mode == "offline", {}

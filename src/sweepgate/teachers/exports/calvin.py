@@ -12,7 +12,13 @@ from sweepgate.base.documents import read_yaml
 from sweepgate.benchmarks.calvin import dataset
 from sweepgate.benchmarks.calvin.stock import CAMERAS
 from sweepgate.contracts.native import Array
-from sweepgate.teachers.exports.episode import Episode, Film, Observations, as_actions, reading
+from sweepgate.teachers.exports.episode import (
+    Episode,
+    Observations,
+    StoredFrames,
+    as_actions,
+    reading,
+)
 
 EXPECTED = "a CALVIN frame"
 
@@ -54,7 +60,7 @@ def _observations(folder: Path, frames: range) -> Observations:
     robot = np.array([_value(folder, frames, "robot_obs", step) for step in range(len(frames))])
     with np.load(dataset.frame_file(folder, frames[0])) as first:
         keys = [key for name in CAMERAS if (key := f"rgb_{name}") in first]
-    films = {key: Film(len(frames), partial(_value, folder, frames, key)) for key in keys}
+    films = {key: StoredFrames(len(frames), partial(_value, folder, frames, key)) for key in keys}
     return Observations({"robot_obs": robot}, films)
 
 

@@ -19,7 +19,7 @@ _NOT_OBSERVED = re.compile(r"(^|[._/])(next|prev|previous|last|target|goal|actio
 
 
 @dataclass(frozen=True)
-class Film:
+class StoredFrames:
     """One camera's frames."""
 
     steps: int
@@ -29,7 +29,7 @@ class Film:
 @dataclass(frozen=True)
 class Observations:
     readings: Mapping[str, Array] = field(default_factory=dict)  # by key: (steps, n)
-    films: Mapping[str, Film] = field(default_factory=dict)
+    films: Mapping[str, StoredFrames] = field(default_factory=dict)
     states: Array | None = None  # MuJoCo's, as (steps, n): time, then `qpos` and `qvel`
 
 

@@ -13,8 +13,8 @@ import h5py
 from sweepgate.contracts.native import Array
 from sweepgate.teachers.exports.episode import (
     Episode,
-    Film,
     Observations,
+    StoredFrames,
     as_actions,
     as_frame,
     is_frame,
@@ -80,7 +80,7 @@ def _observations(path: Path, name: str) -> Observations:
         return Observations(
             {key: column[()] for key, column in columns.items() if is_reading(column.shape[1:])},
             {
-                key: Film(len(column), partial(_frame, path, column.name))
+                key: StoredFrames(len(column), partial(_frame, path, column.name))
                 for key, column in columns.items()
                 if is_frame(column.shape[1:])
             },

@@ -17,8 +17,8 @@ from sweepgate.base.errors import SweepgateError
 from sweepgate.contracts.native import Array
 from sweepgate.teachers.exports.episode import (
     Episode,
-    Film,
     Observations,
+    StoredFrames,
     action_key,
     as_actions,
     decode_image,
@@ -123,7 +123,7 @@ class _Stored:
                 if kind.startswith("float") and is_reading(shape) and shape != (1,):
                     readings[key] = _numbers(self._own(_table(file, key))[key])
                 elif kind == "image" and is_frame(shape):
-                    films[key] = Film(steps, partial(self._image, file, key))
+                    films[key] = StoredFrames(steps, partial(self._image, file, key))
                 elif kind == "video" and is_frame(shape):
                     films[key] = self._video(key, steps)
         return Observations(readings, films)
@@ -156,13 +156,15 @@ class _Stored:
             cell = pq.read_table(file, columns=[key], filters=own)[key][step].as_py()
             return decode_image(cell["bytes"] or (self.root / cell["path"]).read_bytes())
 
-    def _video(self, key: str, steps: int) -> Film:
+    def _video(self, key: str, steps: int) -> StoredFrames:
         fps, prefix = self.info["fps"], f"videos/{key}"
         start = self.entry.get(f"{prefix}/from_timestamp", 0.0)
         end = self.entry.get(f"{prefix}/to_timestamp", steps / fps)
         file = self._file("video_path", prefix, video_key=key)
         # ffmpeg gives the first frame at or after a time, so ask for one between two frames.
-        return Film(round((end - start) * fps), lambda n: _still(file, start + (n - 0.5) / fps))
+        return StoredFrames(
+            round((end - start) * fps), lambda n: _still(file, start + (n - 0.5) / fps)
+        )
 
 
 def _table(file: Path, *keys: str) -> pa.Table:

@@ -16,8 +16,8 @@ from sweepgate.contracts.native import Array
 from sweepgate.teachers.exports import tfrecord
 from sweepgate.teachers.exports.episode import (
     Episode,
-    Film,
     Observations,
+    StoredFrames,
     action_key,
     as_actions,
     as_frame,
@@ -143,7 +143,7 @@ class _Stored:
                     readings[name] = self._numbers(key)
                 elif is_frame(spec.shape) and (spec.kind == "image" or spec.is_packed):
                     frames = tfrecord.strings(self.features[key])
-                    films[name] = Film(len(frames), partial(self._frame, spec, frames))
+                    films[name] = StoredFrames(len(frames), partial(self._frame, spec, frames))
         return Observations(readings, films)
 
     def _numbers(self, key: str) -> Array:

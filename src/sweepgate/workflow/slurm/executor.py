@@ -18,7 +18,7 @@ from snakemake_interface_executor_plugins.executors.remote import RemoteExecutor
 
 from sweepgate.base import slurm
 from sweepgate.workflow.slurm import requests
-from sweepgate.workflow.slurm.news import News
+from sweepgate.workflow.slurm.news import QueueOutput
 
 # One query covers all jobs. The pause is a share of the age of the youngest, so that waiting adds
 # at most that share to a job, and long jobs cost the controller two queries a minute.
@@ -48,7 +48,7 @@ class QueueingExecutor(RemoteExecutor):
         # All this comes first, since the base class starts the thread that polls.
         self.supervisor: Supervision | None = None
         self.excluded_nodes: set[str] = set()
-        self.news = News()
+        self.news = QueueOutput()
         self._waiting: dict[Any, Waiting] = defaultdict(list)
         self._cancelled = False
         self._guard = threading.RLock()  # the scheduler's thread adds jobs, the poller's ends them

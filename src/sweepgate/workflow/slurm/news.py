@@ -45,7 +45,7 @@ def explain(reason: str) -> str:
     return f"{reason} ({meaning})" if meaning else reason
 
 
-class News:
+class QueueOutput:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._told: dict[str, float] = defaultdict(lambda: -math.inf)  # by rule or reason

@@ -16,7 +16,7 @@ from sweepgate.run.inputs import Places, Present
 from sweepgate.run.weights import DIGEST_CACHE
 
 
-class Surroundings:
+class InputSources:
     def __init__(
         self, run: str, results: Path, variables: Mapping[str, str], software: Software
     ) -> None:

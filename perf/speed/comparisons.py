@@ -1,4 +1,4 @@
-"""The rows in which sweepgate races the stock loop and vla-eval."""
+"""The rows that compare sweepgate with the stock loop and vla-eval."""
 
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -8,14 +8,14 @@ from importlib import import_module
 from typing import Any
 
 from perf.speed.episodes import CHUNK, Work, record, settings_of
-from perf.speed.turns import SPAWN, Figures, race
+from perf.speed.turns import SPAWN, Figures, measure_sides
 
 FLOOR_TARGET = 1.25
 CHUNKED, EVERY_STEP = "sweepgate, chunks of 8", "sweepgate, every step"
 
 
 @dataclass(frozen=True)
-class Race:
+class Workload:
     benchmark: str
     cameras: list[str]
     episodes: int
@@ -23,13 +23,13 @@ class Race:
     target: float  # with chunks of 8
 
 
-RACES = {
-    "calvin": Race("calvin", ["static", "gripper"], 1, 360, 6),
-    "libero": Race("libero", ["agentview", "robot0_eye_in_hand"], 1, 220, 6),
-    "lift": Race("robosuite", ["agentview", "robot0_eye_in_hand"], 10, 220, 2),
-    "calvin-blind": Race("calvin", [], 10, 360, 1),
-    "libero-blind": Race("libero", [], 3, 220, 3),
-    "lift-blind": Race("robosuite", [], 10, 220, 2),
+WORKLOADS = {
+    "calvin": Workload("calvin", ["static", "gripper"], 1, 360, 6),
+    "libero": Workload("libero", ["agentview", "robot0_eye_in_hand"], 1, 220, 6),
+    "lift": Workload("robosuite", ["agentview", "robot0_eye_in_hand"], 10, 220, 2),
+    "calvin-blind": Workload("calvin", [], 10, 360, 1),
+    "libero-blind": Workload("libero", [], 3, 220, 3),
+    "lift-blind": Workload("robosuite", [], 10, 220, 2),
 }
 
 
@@ -38,7 +38,7 @@ def _side(module: str, *arguments: Any) -> None:
     import_module(f"perf.speed.{module}").play(*arguments)
 
 
-def run(row: Race, steps: int | None, peer: bool) -> Iterator[str]:
+def run(row: Workload, steps: int | None, peer: bool) -> Iterator[str]:
     with ProcessPoolExecutor(1, SPAWN) as pool:
         settings = settings_of(row.benchmark, row.cameras)
         work = pool.submit(record, settings, row.episodes, steps or row.steps).result()
@@ -47,10 +47,10 @@ def run(row: Race, steps: int | None, peer: bool) -> Iterator[str]:
         sides[EVERY_STEP] = partial(_side, "ours", 1)
         if peer:
             sides = {"vla-eval": partial(_side, "peer"), **sides}  # it needs the most to start
-    yield from report(row, work, race(work, sides))
+    yield from report(row, work, measure_sides(work, sides))
 
 
-def report(row: Race, work: Work, figures: dict[str, Figures]) -> Iterator[str]:
+def report(row: Workload, work: Work, figures: dict[str, Figures]) -> Iterator[str]:
     steps, stock = sum(map(len, work.actions[:-1])), figures["stock"]
     yield f"{steps} steps in {row.episodes} episodes"
     for name, side in figures.items():

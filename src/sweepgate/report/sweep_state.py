@@ -30,7 +30,7 @@ MOST_HELD_BYTES = 200_000_000  # of rollouts in memory; the rest are mapped from
 
 
 @dataclass
-class Standings:
+class SweepState:
     findings: list[Finding]
     planned: dict[str, int]  # episodes of each checkpoint
     swept: dict[str, store.Collected] = field(default_factory=dict)
@@ -59,58 +59,58 @@ def _drawn_otherwise(run: Run, name: str) -> bool:
     return ran and len(files) > len(store.shard_files(run, name))
 
 
-def gather(run: Run, keep: Callable[[pa.Table], None]) -> Standings:
+def gather(run: Run, keep: Callable[[pa.Table], None]) -> SweepState:
     """`keep` is given each checkpoint's rollouts.
 
     Raises `SweepgateError` if something is missing that nothing accounts for.
     """
     plans = Plans(run)
     sizes = {name: len(plans[name]) for name in run.campaign.checkpoints}
-    standings = Standings(verdicts.findings_so_far(run), sizes)
-    outcomes = _collect(run, plans, standings, keep)
+    sweep_state = SweepState(verdicts.findings_so_far(run), sizes)
+    outcomes = _collect(run, plans, sweep_state, keep)
     stopped_ones, leading, count = set[str](), set[str](), 1
     for series in run.series:
         planned = plans[series.checkpoints[0]]
         count = max(count, len(looks(len(planned.starts))))
         selection = select(run, series, planned, outcomes)
-        standings.used[series.name] = planned.starts[: selection.used]
+        sweep_state.used[series.name] = planned.starts[: selection.used]
         if selection.leader and not selection.whole:
             leading.add(selection.leader)
-            standings.finalists += selection.finalists
-        for name in filter(standings.swept.__contains__, series.checkpoints):
-            gone, have = run.gone.get(name), standings.swept[name].episodes.file >= 0
+            sweep_state.finalists += selection.finalists
+        for name in filter(sweep_state.swept.__contains__, series.checkpoints):
+            gone, have = run.gone.get(name), sweep_state.swept[name].episodes.file >= 0
             stopped = selection.used and selection.starts.get(name) and name not in selection.whole
             if gone and gone.entry.scored:  # it lacks starts for its loss, not for its score
                 stopped = gone.entry.stopped
             if have.all() or (have.any() and (stopped or (gone and gone.entry.scored))):
-                standings.scored.append(name)
+                sweep_state.scored.append(name)
                 if not have.all() and stopped:
                     stopped_ones.add(name)
             elif not gone and name in outcomes:
                 wanted = planned.first(selection.starts.get(name, 0)) | (name in selection.whole)
-                _account_for(run, name, planned.in_order(wanted & ~have), standings)
-    standings.scored.sort(key=list(run.campaign.checkpoints).index)
+                _account_for(run, name, planned.in_order(wanted & ~have), sweep_state)
+    sweep_state.scored.sort(key=list(run.campaign.checkpoints).index)
     members = {series.name: series.checkpoints for series in run.series}
-    standings.candidates = Candidates(members, stopped_ones, leading & stopped_ones, count)
-    _review(run, standings)
-    standings.problems += [
+    sweep_state.candidates = Candidates(members, stopped_ones, leading & stopped_ones, count)
+    _review(run, sweep_state)
+    sweep_state.problems += [
         f"{name} has no score, since {waiting.reason}. Run the same command again when it is"
         for name, waiting in run.waiting.items()
         if waiting.asked_for
     ]
-    return standings
+    return sweep_state
 
 
 def _collect(
-    run: Run, plans: Plans, standings: Standings, keep: Callable[[pa.Table], None]
+    run: Run, plans: Plans, sweep_state: SweepState, keep: Callable[[pa.Table], None]
 ) -> dict[str, Outcomes]:
     """The result has the checkpoints that take part in the rounds."""
-    findings, cleared = standings.findings, set(verdicts.cleared_checkpoints(run))
+    findings, cleared = sweep_state.findings, set(verdicts.cleared_checkpoints(run))
     sound, outcomes, held = verdicts.campaign_passed(run), {}, 0
     for name in run.campaign.checkpoints:
         gone = run.gone.get(name) if sound else None
         if cause := run.why_stopped(name):
-            standings.problems.append(
+            sweep_state.problems.append(
                 f"{name} has no score: during the run, {cause}. Run the same command again"
             )
             continue
@@ -126,8 +126,8 @@ def _collect(
         own = Outcomes.of(collected, run.id)
         if (held := held + collected.rollouts.nbytes) > MOST_HELD_BYTES:
             collected = replace(collected, rollouts=_mapped(collected.rollouts, run.folder))
-        standings.swept[name] = collected
-        standings.errors[name] = read_errors(run, name, collected.episodes)
+        sweep_state.swept[name] = collected
+        sweep_state.errors[name] = read_errors(run, name, collected.episodes)
         zeros = None if gone else judge_zeros(run, name, plans[name], own)
         findings += (tripped := [*filter(None, [breaker.finding_of(run, name), zeros])])
         if not (any(each.blocks for each in tripped) or (gone and gone.changes)):
@@ -143,25 +143,25 @@ def _mapped(table: pa.Table, folder: Path) -> pa.Table:
         return pa.ipc.open_file(pa.memory_map(file.name)).read_all()
 
 
-def _account_for(run: Run, name: str, missing: list[Episode], standings: Standings) -> None:
+def _account_for(run: Run, name: str, missing: list[Episode], sweep_state: SweepState) -> None:
     if missing and _drawn_otherwise(run, name):
-        standings.problems.append(
+        sweep_state.problems.append(
             f"{name} has no score yet: some episodes are from another renderer than these "
             "machines have. Run the same command again, which plays those here"
         )
     elif missing:
         raise SweepgateError(
-            f"{name} lacks {len(missing)} of its {standings.planned[name]} episodes, first "
+            f"{name} lacks {len(missing)} of its {sweep_state.planned[name]} episodes, first "
             f"{missing[0]}: a shard's file is missing or damaged. Run the same command again"
         )
 
 
-def _review(run: Run, standings: Standings) -> None:
-    for name in standings.scored:
-        collected = standings.swept[name]
-        if name not in standings.candidates.partial:
+def _review(run: Run, sweep_state: SweepState) -> None:
+    for name in sweep_state.scored:
+        collected = sweep_state.swept[name]
+        if name not in sweep_state.candidates.partial:
             swept = Swept(collected.rollouts, partial(store.sample, collected))
-            standings.findings += review_sweep(run, name, swept)
-    blocked = {finding.checkpoint for finding in standings.findings if finding.blocks}
+            sweep_state.findings += review_sweep(run, name, swept)
+    blocked = {finding.checkpoint for finding in sweep_state.findings if finding.blocks}
     changed = {name for name, gone in run.gone.items() if gone.changes}
-    standings.compared = [name for name in standings.scored if name not in blocked | changed]
+    sweep_state.compared = [name for name in sweep_state.scored if name not in blocked | changed]

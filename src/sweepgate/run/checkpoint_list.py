@@ -30,14 +30,14 @@ class Entry(Strict):
     facts: Facts | None = None  # from which a built-in loader derives its contract
 
 
-class Roster(Strict):
+class CheckpointList(Strict):
     owner: str | None = None  # the campaign file
     checkpoints: dict[str, Entry] = {}
     # For each checkpoint, the model that it was when real trials were first asked for.
     tried: dict[str, str] = {}
 
     @classmethod
-    def load(cls, results: Path) -> "Roster":
+    def load(cls, results: Path) -> "CheckpointList":
         path = results / ROSTER
         if path.exists():
             try:
@@ -50,7 +50,7 @@ class Roster(Strict):
         manifest = last_manifest(results)
         return _from_manifest(manifest) if "checkpoints" in manifest else cls()
 
-    def with_scores(self, names: list[str], stopped: Collection[str]) -> "Roster":
+    def with_scores(self, names: list[str], stopped: Collection[str]) -> "CheckpointList":
         scored = {
             n: e.model_copy(update={"scored": True, "stopped": n in stopped})
             for n, e in self.checkpoints.items()
@@ -76,7 +76,7 @@ def entry_of(campaign: Campaign, name: str, keys: CheckpointKeys, scored: bool) 
     )
 
 
-def _from_manifest(manifest: Manifest) -> Roster:
+def _from_manifest(manifest: Manifest) -> CheckpointList:
     """Format 1 has no roster, and no record of what a model used."""
     campaign = Campaign.model_validate(manifest["campaign"])
     shared = protocol_parts(manifest["campaign"]["benchmark"])
@@ -95,7 +95,7 @@ def _from_manifest(manifest: Manifest) -> Roster:
         entries[name] = entry_of(campaign, name, keys, stored["scored"])
     weights = {name: entry.keys.weights or "" for name, entry in entries.items()}
     tried = {name: model_label(digest, "") for name, digest in weights.items() if digest}
-    return Roster(checkpoints=entries, tried=tried if campaign.calibration else {})
+    return CheckpointList(checkpoints=entries, tried=tried if campaign.calibration else {})
 
 
 def model_label(weights: str | None, rest: str) -> str:

@@ -35,7 +35,7 @@ VARIABLE = re.compile(r"\b[A-Za-z_]\w+")
 CLOCK_SKEW_NS = 300 * 10**9
 
 
-class Witness:
+class InputCheck:
     def __init__(self, notes: Notes, history: History, present: Present) -> None:
         self._notes, self._history, self._present = notes, history, present
         self._began = time.time_ns()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sweepgate.base.errors import SweepgateError
 from sweepgate.gates import verdicts
-from sweepgate.report.news import News
+from sweepgate.report.news import RunOutput
 from sweepgate.run.activity import duration, running_gates
 from sweepgate.run.run import Run
 from sweepgate.sweep.episodes import episode_of
@@ -20,8 +20,8 @@ POLL_SECONDS = 1.0
 GATES_SHOWN = 3
 
 
-class Ticker:
-    def __init__(self, run: Run, news: News) -> None:
+class ProgressPrinter:
+    def __init__(self, run: Run, news: RunOutput) -> None:
         self._run, self._news = run, news
         self._stopped, self._read = threading.Event(), set[Path]()
         self._thread = threading.Thread(target=self._tick, daemon=True)
