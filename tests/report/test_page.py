@@ -1,6 +1,7 @@
 """The report, opened in Chromium. `visit` fails a test on a console error or a network request."""
 
 import base64
+import json
 import shutil
 from xml.etree import ElementTree
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from campaigns import lift, rows, run_campaign
+from support import ROOT
 
 from sweepgate.analysis.calibration import calibrate
 from sweepgate.analysis.diagnosis import diagnose
@@ -15,7 +17,8 @@ from sweepgate.analysis.trials import Models
 from sweepgate.base.manifest import damaged_files, read_manifest
 from sweepgate.gates.finding import Finding
 from sweepgate.report.aggregate import aggregate
-from sweepgate.report.page import videos, write_page
+from sweepgate.report.page import videos, write_joined_page, write_page
+from sweepgate.report.paper import PaperTable, Scored
 
 pytestmark = pytest.mark.slow
 
@@ -64,7 +67,7 @@ def test_a_real_campaigns_page_stands_alone_and_plays_a_failure(real, visit, tmp
     verdict = page.inner_text("#verdict")
     assert verdict.startswith("Gates were skipped for lack of a teacher: export_horizon, teacher_")
     assert "smoke is waived for hasty: it is meant to fail" in verdict
-    assert "seed 1 gave the same traces as seed 0" in verdict
+    assert "seed 1 gave the same episodes as seed 0" in verdict
     assert "0% to 79.3%" in page.inner_text("#ranking")  # Wilson's, for 0 of 1
     assert page.locator("video").first.evaluate(PLAY) > 0
     assert fits(page, 360)
@@ -80,7 +83,7 @@ def test_a_failure_stands_beside_the_teacher_and_each_has_a_still(real, visit):
 
 def test_an_instruction_stays_text_and_a_video_past_the_limit_is_linked(real, visit, monkeypatch):
     manifest = read_manifest(real.results)
-    video = manifest["videos"][0] | {"instruction": HOSTILE}
+    video = manifest["videos"][0] | {"instruction": HOSTILE, "teacher": None}
     monkeypatch.setattr(videos, "EMBEDDED_BYTES", (real.results / video["path"]).stat().st_size)
     write_page(
         real.results / "other.html", manifest | {"videos": [video, video | {"seed": 9}, video]}
@@ -89,6 +92,21 @@ def test_an_instruction_stays_text_and_a_video_past_the_limit_is_linked(real, vi
     assert page.inner_text("#videos").count(HOSTILE) == 2
     assert page.locator("script").count() == 0 and page.locator("video").count() == 1
     assert page.get_attribute("#videos a", "href") == video["path"]
+
+
+def test_what_the_policy_saw_stands_beside_its_training_data(visit, tmp_path):
+    data = {"path": str(ROOT / "tests/exports/samples/robomimic.hdf5")}
+    weights = "package://sweepgate/demo/weights/step-6000.npz"
+    campaign = lift(
+        benchmark={"sequences": 1, "max_steps": 40, "cameras": ["agentview"]},
+        teacher={"source": "scripted", "episodes": 1, "export": data},
+        checkpoints={"a": {"policy": "sweepgate.demo.policy:load", "weights": weights}},
+        gates={"budget": 1},
+    )
+    page = visit(run_campaign(tmp_path, campaign).results / "report.html")
+    captions = page.locator("#inputs figcaption").all_inner_texts()
+    assert captions == ["served as: agentview_image", "in the training data: obs/agentview_image"]
+    assert fits(page, 360)
 
 
 def test_a_page_that_cannot_be_drawn_costs_no_table(real, monkeypatch, tmp_path):
@@ -111,7 +129,8 @@ def test_a_blocked_campaign_shows_the_finding_its_plot_and_its_fix(visit, tmp_pa
     assert verdict.startswith("Blocked by export_horizon")
     assert "export whole episodes" in verdict
     for finding in rows(run.results, "gates"):
-        assert (finding["message"][:30] in verdict) == (finding["verdict"] in ("fail", "warn"))
+        assert (finding["seen"][:30] in verdict) == (finding["verdict"] in ("fail", "warn"))
+    assert "The training data stops before the task is done." in verdict and "Next: " in verdict
     assert "effect onset" in page.inner_text(".finding .legend")
     assert fits(page, 360)
 
@@ -154,6 +173,25 @@ def test_fifty_checkpoints_and_ninety_tasks_stay_readable(draw, invent, visit):
     assert page.locator("#training img").count() == 1
     assert fits(page, 1200) and page.evaluate("document.documentElement.scrollHeight") < 5500
     assert fits(page, 360)
+
+
+@pytest.mark.thorough
+def test_200_checkpoints_on_each_of_two_benchmarks_fit_a_phone(draw, invent, visit, tmp_path):
+    rates = {f"step-{n + 1}k": rate for n, rate in enumerate(np.linspace(0.3, 0.95, 200))}
+    own = draw(invent(rates, ["a", "b", "c"], sequences=30)).parent
+    manifest = json.loads((own / "manifest.json").read_text())
+    for label in "one", "two":
+        shutil.copytree(own, tmp_path / "top/benchmarks" / label)
+    parts = {
+        label: manifest | {"benchmark": manifest["benchmark"] | {"label": label}}
+        for label in ("one", "two")
+    }
+    table = PaperTable([Scored.read(own, each) for each in parts.values()])
+    joined = manifest | {"benchmarks": dict.fromkeys(parts, True)}
+    write_joined_page(path := tmp_path / "top/report.html", joined, parts, table)
+    page = visit(path)
+    assert page.locator(".ranking").count() >= 2 and path.stat().st_size < 5e6
+    assert fits(page, 1280) and fits(page, 360)
 
 
 def test_errors_stand_apart_and_a_small_gap_is_noise(draw, invent, visit):

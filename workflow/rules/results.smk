@@ -5,7 +5,7 @@
 RESULTS = "results/{campaign}"
 CHECK = (
     "for file in {output:q}; do test -e $file || "
-    '{{ echo "$file was not written: the report says why" | tee {log:q} >&2; exit 1; }}; done'
+    '{{ echo "$file was not written: the lines at the end of the run say why" | tee {log:q} >&2; exit 1; }}; done'
 )
 
 

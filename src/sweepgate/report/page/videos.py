@@ -41,7 +41,7 @@ def gather(sources: Sources, room: int) -> Videos:
                 room -= size
                 source = "data:video/mp4;base64," + base64.b64encode(path.read_bytes()).decode()
             clips.append({"path": name, "source": source, "poster": source and _poster(path)})
-        videos.append(video | {"clips": clips})
+        videos.append(video | {"clips": clips, "count": len(clips)})
     shown = min(sum(video["outcome"] in FAILED for video in videos), SHOWN)
     return Videos(videos[:shown], videos[shown:])
 
