@@ -17,7 +17,7 @@ STAGES = {
     "aggregate": "Writing the tables and the report",
     "join": "Joining the benchmarks' tables",
 }
-# The last words of a run name a failed job's cause and its log.
+# The summary at the end of a run names a failed job's cause and its log.
 NOISE = ("RuleException", "Exiting because a job execution failed", "At least one job did not")
 
 
@@ -34,9 +34,11 @@ class LogHandler(LogHandlerBase):
 
     def _line(self, record: logging.LogRecord) -> str | None:
         event, facts = getattr(record, "event", None), vars(record)
-        if self.common_settings.dryrun or self.common_settings.verbose:
+        if self.common_settings.verbose:
             return self.format(record)
         if event == LogEvent.JOB_INFO:  # the head counts the episodes of the shards
+            if self.common_settings.dryrun:  # and says what would run
+                return None
             wildcards = dict(facts["wildcards"])
             line = STAGES.get(facts["rule_name"], "").format(**wildcards)
             if wildcards.get("name") == DRAWING_JOB:

@@ -57,7 +57,7 @@ class Conformance:
     @pytest.fixture
     def simulator(self, benchmark: Benchmark) -> Iterator[Simulator]:
         """It draws the default cameras, and stands at the first start."""
-        with closing(benchmark.simulator(_view(benchmark))) as simulator:
+        with closing(benchmark.simulator(_view(benchmark), True)) as simulator:
             _begin(simulator, benchmark.sequences()[0])
             yield simulator
 
@@ -185,12 +185,12 @@ class Conformance:
 
     def test_a_snapshot_survives_a_file(self, benchmark: Benchmark) -> None:
         file = io.BytesIO()
-        with closing(with_snapshots(benchmark.simulator(View()))) as simulator:
+        with closing(with_snapshots(benchmark.simulator(View(), True))) as simulator:
             _begin(simulator, benchmark.sequences()[1])
             _play(simulator, _probe(benchmark, simulator))
             np.savez(file, allow_pickle=False, **simulator.snapshot())
             taken = simulator.state().flat
-        with closing(with_snapshots(benchmark.simulator(View()))) as simulator:
+        with closing(with_snapshots(benchmark.simulator(View(), True))) as simulator:
             simulator.restore(dict(np.load(io.BytesIO(file.getvalue()))))
             gap = np.abs(simulator.state().flat - taken).max(initial=0)
         assert gap <= RESTORE_TOLERANCE, f"a snapshot in mid-episode is restored {gap:.3g} away"

@@ -1,6 +1,7 @@
 """The manual's commands, run as they are written. `tests/install` follows the tutorial."""
 
 import re
+import subprocess
 
 import pytest
 from campaigns import BIN
@@ -17,6 +18,16 @@ def test_a_guide_works_as_written(page, tmp_path):
     for token, _, _ in steps(page):
         for headline in re.findall("^BLOCKED by.*", token.content, re.M):
             assert headline in printed
+
+
+@pytest.mark.slow
+def test_the_guides_benchmark_conforms(tmp_path):
+    page = ROOT / "docs/guides/add-a-benchmark.md"
+    [source] = (token.content for token, _, name in steps(page) if name == "reach.py")
+    (tmp_path / "reach.py").write_text(source)
+    test = "class TestReach(Conformance):\n    settings = {'name': 'reach.py:Reach'}"
+    (tmp_path / "test_it.py").write_text(f"from sweepgate.conformance import Conformance\n{test}")
+    subprocess.run([BIN / "pytest", "-q", "--basetemp", tmp_path / "t"], cwd=tmp_path, check=True)
 
 
 @each_page

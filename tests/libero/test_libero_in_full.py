@@ -75,7 +75,9 @@ def test_two_tasks_of_each_suite_have_the_stock_loops_bits(libero, tmp_path, sui
 @needs_pro
 def test_libero_pro_has_the_stock_loops_bits(tmp_path):
     kinds = "object", "swap", "task", "lan"
-    benchmark = load(fork("libero-pro", *kinds, options={"instructions": "upstream"}))
+    benchmark = load(
+        fork("libero-pro", *kinds, base="libero_goal", options={"instructions": "upstream"})
+    )
     chosen = [each for each in benchmark.sequences() if each.index == 2]
     episodes = [f"{each.suite}:{each.subtasks[0].task}:0" for each in chosen]
     assert ours(benchmark, chosen) == stock(tmp_path, PYTHON, PRO, episodes)
@@ -84,8 +86,26 @@ def test_libero_pro_has_the_stock_loops_bits(tmp_path):
 @needs_pro
 @pytest.mark.parametrize(("instructions", "verdict"), [("intended", "pass"), ("upstream", "fail")])
 def test_instructions_from_file_names_hide_two_of_pros_kinds(tmp_path, instructions, verdict):
-    settings = fork("libero-pro", "lan", "task", options={"instructions": instructions})
+    settings = fork(
+        "libero-pro", "lan", "task", base="libero_goal", options={"instructions": instructions}
+    )
     assert list(verdicts(tmp_path, settings).values()) == [verdict] * 2
+
+
+@needs_pro
+def test_swapped_objects_reach_a_policy_without_cameras(tmp_path):
+    settings = fork("libero-pro", "swap", sequences=1, cameras=[])
+    assert verdicts(tmp_path, settings) == {"libero_spatial_swap": "pass"}
+    assert load(settings).departures() == []
+
+
+@needs_pro
+def test_a_file_without_starts_is_named():
+    folder = Path(PRO, "libero/libero/init_files/libero_spatial_task")
+    if min(path.stat().st_size for path in folder.iterdir()) > 1000:
+        pytest.skip("this checkout's are whole")
+    with pytest.raises(SweepgateError, match=r"cookie_box.* holds 0 of its 50 starts"):
+        load(fork("libero-pro", "task"))
 
 
 @needs_plus

@@ -1,6 +1,7 @@
 """MetaFine for real, from a checkout at `$METAFINE_ROOT`, in ManiSkill's environment."""
 
 import os
+import shutil
 from contextlib import closing
 
 import pytest
@@ -11,9 +12,12 @@ from sweepgate.base.errors import SweepgateError
 from sweepgate.campaign.model import BenchmarkSettings
 from sweepgate.conformance import Conformance
 from sweepgate.contracts.native import View
+from sweepgate.contracts.resolve import resolve
 from sweepgate.remote.benchmark import open_benchmark
+from sweepgate.rollout.runner import Runner
 
-ABLE = PYTHON and os.environ.get("METAFINE_ROOT")
+ROOT = os.environ.get("METAFINE_ROOT")
+ABLE = PYTHON and ROOT
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(not ABLE, reason="set MANISKILL_PYTHON and METAFINE_ROOT"),
@@ -78,6 +82,25 @@ def test_the_expert_has_stages_and_a_perturbation_curve(project):
     assert len({row["variant"] for row in rollouts}) == 4
     solved = [row for row in rollouts if row["outcome"] == "success"]
     assert len(solved) >= 4 and all(row["stages"] == ["held", "raised"] for row in rollouts)
+
+
+@pytest.mark.parametrize("wrong", ["{grasped: capp}", "{joint_value: ['>', 0, joint_9]}"])
+def test_a_graphs_unknown_name_is_refused(project, wrong):
+    (project / "lift.yaml").write_text(LIFT.replace("success: *up", f"success: {{not: {wrong}}}"))
+    with pytest.raises(SweepgateError, match=r"object has no (part|joint)"):
+        load("lift.yaml")
+
+
+def test_a_part_without_a_link_is_told_by_the_nearest_grasp(project):
+    shutil.copytree(ROOT, "copy", ignore=shutil.ignore_patterns("policies", "1*", "cabinet_0[2-6]"))
+    (project / "copy/assets/3398/capabilities.json").write_text('{"parts": {}}')
+    body = "stages:\n  - {name: body, success: {grasped: body}}"
+    (project / "lift.yaml").write_text(LIFT.replace("stages:", body).replace("0.36", "9"))
+    benchmark = load("lift.yaml", root="copy", sequences=1, max_steps=200, cameras=[])
+    with Runner(benchmark) as runner:
+        blind = resolve(None, benchmark.conventions, [])
+        [rollout] = runner.evaluate(benchmark.teacher(), blind, benchmark.sequences()[0])
+    assert rollout.progress.stages == {"body": False, "held": True, "raised": False}
 
 
 def test_a_task_that_an_empty_hand_solves_is_told(tmp_path):

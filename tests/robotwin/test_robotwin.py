@@ -67,9 +67,12 @@ def test_the_expert_passes_the_gates_and_is_swept(one_store):
     assert result.read_text().endswith(f"Instruction Type: unseen\n\n{rate}")
 
 
-def test_seeds_and_outcomes_equal_those_of_its_own_loop(one_store, tmp_path):
-    count, steps, plans = 4, 350, {}
-    benchmark = load(sequences=count, max_steps=steps, cameras=["head_camera"])
+def test_seeds_and_outcomes_equal_those_of_its_own_loop(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    # So far apart, the arms cannot reach every block, and the expert fails some seeds.
+    options = STAND_INS | {"embodiment": [*PANDAS[:2], 1.26]}
+    count, steps, plans = 3, 600, {}
+    benchmark = load(options, sequences=count, max_steps=steps, cameras=["head_camera"])
     with Runner(benchmark, View({"head_camera": (240, 320)})) as runner:
         for sequence in benchmark.sequences():
             runner.go_to(sequence)
@@ -91,13 +94,13 @@ def test_seeds_and_outcomes_equal_those_of_its_own_loop(one_store, tmp_path):
         )
         with closing(Evaluator(runner, checkpoint, tmp_path / "log")) as evaluator:
             rollouts = [evaluator.play(sequence, 0)[0] for sequence in benchmark.sequences()]
-    seeds = [trial["seed"] for trial in trials(one_store) if not trial["failure"]]
+    seeds = [trial["seed"] for trial in trials(tmp_path) if not trial["failure"]]
     ours = [[s, r.outcome == "success", r.steps] for s, r in zip(seeds, rollouts, strict=False)]
-    words = [tmp_path / "out", file, str(count), str(steps), json.dumps(STAND_INS)]
+    words = [tmp_path / "out", file, str(count), str(steps), json.dumps(options)]
     done = subprocess.run([PYTHON, HERE / "stock.py", *words], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
     assert ours == json.loads((tmp_path / "out").read_text())
-    assert {row[1] for row in ours} == {True, False}
+    assert {row[1] for row in ours} == {True, False} and 100_001 not in seeds
 
 
 def test_pose_actions_move_the_hand_to_their_target():

@@ -39,6 +39,16 @@ class Reach(StepBenchmark):
         return {"position": POSITION_DELTA, "rotation": ROTATION_AA, "gripper": GRIPPER_CLOSE_NEG}
 
 
+class Global(Reach):
+    """As vla-eval's LIBERO, it seeds numpy's own generator once."""
+
+    def reset(self, task):
+        if self.random is not np.random:
+            np.random.seed(3)
+            self.random = np.random
+        super().reset(task)
+
+
 class Policy:
     """From below, it leaves the goal again at the last step."""
 

@@ -21,8 +21,8 @@ REACH = SimpleNamespace(**runpy.run_path(str(FILE)))
 SETTINGS = {"name": "vla-eval", "sequences": 5, "options": {"benchmark": f"{FILE}:Reach"}}
 
 
-async def theirs(task):
-    policy, benchmark = REACH.Policy(), REACH.Reach()
+async def theirs(task, kind):
+    policy, benchmark = REACH.Policy(), getattr(REACH, kind)()
 
     async def reset(_):
         policy.reset(0)
@@ -37,13 +37,15 @@ async def theirs(task):
     return played
 
 
-def test_a_campaign_has_vla_evals_outcomes_and_instructions(project):
+@pytest.mark.parametrize("kind", ["Reach", "Global"])
+def test_a_campaign_has_vla_evals_outcomes_and_instructions(project, kind):
+    settings = SETTINGS | {"options": {"benchmark": f"{FILE}:{kind}"}}
     checkpoints = {"a": {"policy": f"{FILE}:load"}}
-    campaign = {"campaign": "c", "benchmark": SETTINGS, "checkpoints": checkpoints}
+    campaign = {"campaign": "c", "benchmark": settings, "checkpoints": checkpoints}
     rollouts = rows(run_campaign(project, campaign).results, "rollouts")
     rollouts.sort(key=lambda row: (row["task"], row["sequence"]))
     ours = [(row["outcome"] == "success", row["steps"], row["instruction"]) for row in rollouts]
-    assert ours == [*asyncio.run(theirs("left")), *asyncio.run(theirs("right"))]
+    assert ours == [*asyncio.run(theirs("left", kind)), *asyncio.run(theirs("right", kind))]
     assert {success for success, *_ in ours} == {True, False}
 
 
@@ -56,7 +58,11 @@ def test_the_robot_is_described_by_the_specs():
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [({"benchmark": "simplr"}, "simpler"), ({"params": {"suit": "far"}}, "'suit' is unknown")],
+    [
+        ({"benchmark": "simplr"}, "simpler"),
+        ({"params": {"suit": "far"}}, "'suit' is unknown"),
+        ({"params": {"suite": 1}}, "cannot make 1.*options.params"),
+    ],
 )
 def test_a_mistake_is_named(options, words):
     with pytest.raises(SweepgateError, match=words):

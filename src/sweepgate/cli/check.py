@@ -19,7 +19,11 @@ HELP = "Check a campaign in seconds: load each series once, show what it sees, a
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "campaign", nargs="?", type=Path, default=Path(CAMPAIGN_FILE), help="default: %(default)s"
+        "campaign",
+        nargs="?",
+        type=Path,
+        default=Path(CAMPAIGN_FILE),
+        help=f"default: {CAMPAIGN_FILE}",
     )
 
 

@@ -63,6 +63,8 @@ def run(arguments: argparse.Namespace) -> int:
         name = arguments.profile or _profile_name(folder, executor)
         files[f"{name}/config.yaml"], notes = profile_for(executor)
         command += f" --profile {shlex.quote(name)}"
+        if CAMPAIGN_FILE not in files and not (folder / CAMPAIGN_FILE).exists():
+            command = command.replace("run", "run CAMPAIGN.yaml", 1)
     _write(folder, files)
     print(f"Wrote {', '.join(files)} in {folder.resolve()}. There, run: {command}")
     if POLICY_FILE in files and arguments.benchmark:

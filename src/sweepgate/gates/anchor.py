@@ -19,7 +19,7 @@ from sweepgate.run.run import Run
 MACHINES: Mapping[str, str] = {
     "same": "run on these machines",
     "other": "run on another machine, which can itself shift a score",
-    "unknown": "machine unknown: set anchor_machine",
+    "unknown": "from a machine that `anchor_machine` does not name",
 }
 
 

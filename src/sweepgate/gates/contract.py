@@ -121,14 +121,14 @@ def judge(
     fit = ""
     if found.proposal and found.taught:
         fit = (
-            f" its actions are {found.proposal.misfit:.2f} from the teacher's, against "
-            f"{misfit:.2f} as declared, and"
+            f" its actions are nearer to the teacher's (a gap of {found.proposal.misfit:.2f}, not "
+            f"{misfit:.2f}), and"
         )
     does = "succeeds" if has_verdict else "earns a far higher return in"
     does = "comes further in" if found.by_stages else does
     result = (
         f"With {'that change' if len(edits) == 1 else 'those changes'}, on "
-        f"{listed(found.tasks)}{fit} from the same new starts it {does} {test.score}"
+        f"{listed(found.tasks)}{fit} it {does} {test.score} from the same starts"
     )
     fix = f"under `contract:`\n{indent(lines, '  ')}"
     task = found.tasks[0] if len(found.tasks) == 1 else None
@@ -149,7 +149,7 @@ def judge(
         )
         fix += (
             "\nThat may only make up for a fault inside the policy, so hold it against the "
-            "training code. If the contract is true, waive this gate"
+            "training code"
         )
     units = all(path[:2] == ("action", "scale") for path in found.repair)
     if early and (expects != "expects" or units):
@@ -162,11 +162,12 @@ def judge(
         )
     if test.confirmed and has_verdict:
         seen = f"the policy {expects} {words}. {result} (p = {test.p:.2g})"
+        fix += "" if expects == "expects" else ". If the contract is true, waive this gate"
         return fault(headline, seen, f"write {fix}", task, evidence)
     result += f" before an error ({test.error})" if test.error else ""
     return warning(
         "The policy may have been trained with other conventions than it is given.",
-        f"the policy may expect {words}. {result}, which does not confirm it",
+        f"the policy may expect {words}. {result}, which is too little to be sure",
         f"if the training code agrees, write {fix}",
         task,
         evidence,
@@ -198,10 +199,10 @@ def _nothing_found(context: Context, trials: Trials, found: Found) -> Finding:
     if found.unplayed:
         seen += f" {found.unplayed} rarer ones were not reached."
     if found.ignored:
-        heeded = f"only on {listed(found.keys)}" if found.keys else "on no key"
+        heeded = f"reads only {listed(found.keys)}" if found.keys else "ignores all"
         shown = found.ignored if found.keys and len(found.ignored) <= NAMED_KEYS else []
-        seen += f" Of the state, its first answer after a reset depends {heeded}"
-        seen += f", not on {', '.join(shown)}." if shown else "."
+        seen += f" Its first action {heeded} of the state"
+        seen += f", not {', '.join(shown)}." if shown else "."
     teacher, next_step = context.campaign.teacher, "nothing, if the checkpoint is known to be weak"
     if found.settled_by:
         seen += f" The later checkpoint {found.settled_by} shows no fault of their contract."

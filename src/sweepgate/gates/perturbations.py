@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sweepgate.base.lazy import numbers
 from sweepgate.benchmarks.base import Sequence
 from sweepgate.contracts.native import Array, View
 from sweepgate.contracts.resolve import resolve
@@ -17,7 +18,8 @@ from sweepgate.rollout.frame_watch import beyond_noise
 from sweepgate.rollout.runner import Runner
 
 SAMPLES = 3  # of each suite; each may cost two scenes
-MOVED = 1e-3  # radians of a joint
+MOVED = 1e-3  # radians or metres
+WORDS = {"instruction": "instruction", "frames": "observation", "robot": "robot's pose"}
 CURES = {
     "instruction": "have the instruction taken from the task's definition, not its file's name",
     "frames": "serve a camera that shows it, and check that the stored starts are this suite's",
@@ -29,6 +31,7 @@ CURES = {
 class Start:
     frames: list[Array]
     robot: Array
+    numbers: Array  # all else that is observed, such as the objects' poses
 
 
 def check(context: Context) -> Iterator[Finding]:
@@ -54,6 +57,10 @@ def differs(runner: Runner, perturbed: Sequence, plain: Sequence, changes: str) 
     ours, theirs = _start(runner, perturbed), _start(runner, plain)
     if changes == "robot":
         return bool(np.abs(ours.robot - theirs.robot).max() > MOVED)
+    if ours.numbers.shape != theirs.numbers.shape:
+        return True
+    if np.abs(ours.numbers - theirs.numbers).max(initial=0) > MOVED:
+        return True
     pairs = zip(ours.frames, theirs.frames, strict=True)
     return any(beyond_noise(*pair).mean() > UNCHANGED for pair in pairs)
 
@@ -62,13 +69,13 @@ def _start(runner: Runner, sequence: Sequence) -> Start:
     runner.go_to(sequence)
     cameras, observation = runner.benchmark.conventions.cameras, runner.simulator.observe()
     frames = [np.array(cameras[name].frame(observation), float) for name in runner.view.cameras]
-    return Start(frames, runner.simulator.state().robot)
+    return Start(frames, runner.simulator.state().robot, numbers(observation))
 
 
 def judge(suite: str, changes: str, reached: list[bool]) -> Finding:
     n, count = len(reached), sum(reached)
     evidence = {"suite": suite, "changes": changes, "reached": count, "n": n}
-    seen = f"{suite}: the perturbation changes the {changes} in {count} of {n} starts"
+    seen = f"{suite}: the perturbation changes the {WORDS[changes]} in {count} of {n} starts"
     if count == n:
         return Finding("pass", seen, evidence=evidence)
     headline = "A perturbation does not reach the policy, so it is scored on the plain tasks."

@@ -25,8 +25,8 @@ def check(context: Context) -> Iterator[Finding]:
         yield fault(
             "The policy remembers the episode before, so scores would depend on their order.",
             f"after `reset`, the actions at one observation depend on what the episode before "
-            f"showed (by {leak:.2g})",
-            "let `reset` clear the policy's memory and its queue of actions",
+            f"showed (they differ by {leak:.2g})",
+            "give the policy a method `reset(self, seed)` that clears its memory and action queue",
             evidence={"leak": leak},
         ).blocking_if(leak > KERNELS * size)  # two loads of one model can differ by less
         return

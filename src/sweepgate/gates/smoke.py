@@ -11,11 +11,9 @@ from sweepgate.campaign.model import Checkpoint
 from sweepgate.gates import inputs
 from sweepgate.gates._anchor.tasks import load_anchor
 from sweepgate.gates._smoke.sequential import (
-    COLLAPSE,
     FALSE_ALARM,
     MIN_TRIALS,
     MISS,
-    TOLERANCE,
     Trial,
     decide,
     lower_bound,
@@ -94,7 +92,8 @@ def _advice(checkpoint: Checkpoint, error: str) -> str:
         return ""
     keys = ", ".join([*(contract.images or ()), *(contract.state or ())])
     return (
-        f" The contract serves only {keys} and the instruction; `native_keys: true` adds the rest."
+        f" The contract serves only {keys} and the instruction: read those, or add "
+        "`native_keys: true` under `contract:` to get the simulator's own keys too."
     )
 
 
@@ -107,7 +106,8 @@ def claim_of(context: Context, sequences: list[Sequence]) -> Claim | None:
     assert context.name
     counts = load_anchor(context.campaign, context.name, context.run.benchmark).counts
     rates = {task: lower_bound(*count, ANCHOR_RISK) for task, count in counts.items()}
-    return Claim("the anchor's rates", rates)
+    successes, episodes = map(sum, zip(*counts.values(), strict=True))
+    return Claim(f"the anchor's {successes}/{episodes}", rates)
 
 
 def measure(context: Context, sequences: list[Sequence], claim: Claim | None) -> Played:
@@ -164,15 +164,12 @@ def judge(played: Played, claim: Claim | None) -> Finding:
         )
     decision = decide(trials(played, claim))
     evidence |= {"decision": decision, "false_alarm": FALSE_ALARM, "miss": MISS}
-    test = (
-        f"a sequential test that blocks at most {FALSE_ALARM:.0%} of sound checkpoints and passes "
-        f"at most {MISS:.0%} of those under {TOLERANCE * COLLAPSE:.1%} of the claim"
-    )
     if decision == "accepted":
-        message = f"{seen}, which fits {claim.source}, by {test}"
+        message = f"{seen}, which fits {claim.source}"
         return Finding("pass", message, evidence=evidence)
     if decision == "rejected":
-        message = f"{seen}, which rejects {claim.source}, by {test}"
+        message = f"{seen}, which rejects {claim.source}"
+        message += f". A policy that good is blocked in at most {FALSE_ALARM:.0%} of runs"
         if all(rollouts[0].outcome == "completed" for _, rollouts in played):
             message = (
                 f"none of {len(played)} episodes was reported a success or a failure, which "
@@ -181,14 +178,16 @@ def judge(played: Played, claim: Claim | None) -> Finding:
         return fault(
             "The policy succeeds far less often than expected.",
             message,
-            "watch it fail, and check the weights and the contract; if the score is true, lower "
-            "or remove `expect`",
+            "check the weights and the contract; if this score is true, remove "
+            + ("`anchor`" if "anchor" in claim.source else "or lower `expect`"),
             evidence=evidence,
         )
-    limit = "smoke plays no more" if len(played) >= MAX_EPISODES else "add sequences to tell"
+    limit = (
+        "nothing: the sweep will tell" if len(played) >= MAX_EPISODES else "add sequences to tell"
+    )
     return untested(
         "There are too few episodes to test the expected success rate.",
-        f"{seen}: too few to accept or reject {claim.source}, by {test}",
+        f"{seen}: too few to accept or reject {claim.source}",
         limit,
         evidence=evidence,
     )

@@ -37,11 +37,10 @@ def check(context: Context) -> Iterator[Finding]:
         yield Finding("pass", seen)
         return
 
+    more = {t: min(max(LONGER * limits[t], 2 * needed.get(t, 0)), official[t]) for t in short}
+
     def longer(start: Sequence) -> Rollout:
-        task = start.subtasks[0].task
-        steps = min(
-            max(LONGER * limits[task], 2 * needed.get(task, 0)), benchmark.step_limit(start)
-        )
+        steps = more[start.subtasks[0].task]
         return context.evaluator.play(start, GATE_SEED, replace(resolution, max_steps=steps))[0]
 
     try:
@@ -57,6 +56,8 @@ def check(context: Context) -> Iterator[Finding]:
     too_short = bool(taught and failing) and not any(
         trials.won(trials.declared(s)) for s in trials.tally if s.subtasks[0].task in failing
     )
+    if test and test.confirmed:
+        seen += f". The policy was given {max(more[task] for task in failing)} steps as a trial"
     finding = judge(seen, test, too_short, "contract" if resolution.max_steps else "benchmark")
     if finding.verdict == "fail" and context.is_early and not too_short:  # it may only be slow
         finding = finding.blocking_if(False)

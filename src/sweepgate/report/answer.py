@@ -1,9 +1,15 @@
 """Which checkpoint is best, and how sure that is, in a sentence for each row of `best.parquet`."""
 
+from functools import reduce
+from operator import and_
 from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from sweepgate.analysis.best import HELD_OUT, MIXED, PROVISIONAL
 from sweepgate.base.words import listed
+from sweepgate.rollout.variants import NOMINAL
 
 METRICS = {
     "success_rate": ("a success rate", ".0%"),
@@ -11,6 +17,20 @@ METRICS = {
     "return": ("a mean return", ".4g"),
     MIXED: ("a mean score", ".2f"),
 }
+CORRECTED = (
+    "That allows for the luck of being picked, and the table below does not. If these episodes "
+    "chose your checkpoint, publish that figure."
+)
+ROUNDING = 0.005
+
+
+def is_corrected(row: dict[str, Any], summary: pa.Table) -> bool:
+    """Whether its interval is another than the summary's."""
+    same = [pc.field(key) == row[key] for key in ("checkpoint", "suite", "metric") if row[key]]
+    whole = pc.field("task").is_null() & (pc.field("variant") == NOMINAL)
+    plain = summary.filter(reduce(and_, same, whole)).to_pylist()
+    known = row["suite"] and row["low"] is not None and plain and plain[0]["low"] is not None
+    return bool(known and abs(plain[0]["low"] - row["low"]) > ROUNDING)
 
 
 def answer(row: dict[str, Any]) -> str:
@@ -31,11 +51,13 @@ def _answer(row: dict[str, Any]) -> str:
     elif value != seen:
         figure += f", corrected for being picked from {row['candidates']} (it scored {seen})"
     doubt = f"{listed(rivals)} may be as good"
+    if row["candidates"] > 2:
+        doubt += f", allowing for {row['candidates']} checkpoints being compared"
     if row["method"] == PROVISIONAL:
         return f"{name} leads so far, with {figure}" + f"; {doubt}" * bool(rivals)
     if row["candidates"] == 1:
         return f"{name} has {figure}"
     if not rivals:
         return f"{name} is best, with {figure}; its lead over each of the others is significant"
-    verb = "is the choice" if row["method"] == HELD_OUT else "scores highest"
+    verb = "is the choice" if row["method"] == HELD_OUT else "has the top score"
     return f"{name} {verb}, with {figure}, but {doubt}"

@@ -11,7 +11,7 @@ from sweepgate.base.words import listed
 from sweepgate.gates import verdicts
 from sweepgate.gates.finding import Finding
 from sweepgate.report import terminal
-from sweepgate.report.answer import answer
+from sweepgate.report.answer import CORRECTED, answer, is_corrected
 from sweepgate.report.joined import paper_table, parts_of
 from sweepgate.report.news import RunOutput
 from sweepgate.report.outdated import PAGE
@@ -69,6 +69,7 @@ def _show_new(out: Console, run: Run, findings: list[Finding], swept: Collection
     """The verdicts of the gates that have run now. Other checkpoints' warnings are only counted."""
     ran = {activity.checkpoint for activity in activities(run)}
     terminal.show_verdicts(out, [finding for finding in findings if finding.checkpoint in ran])
+    terminal.show_anchors(out, [finding for finding in findings if finding.checkpoint in ran])
     ran |= set(swept)
     findings = terminal.once_each(findings)
     new = [f for f in findings if f.checkpoint in ran or f.verdict == "fail"]
@@ -85,10 +86,13 @@ def show_results(
 ) -> None:
     """`swept`: have had episodes in the run that has just ended."""
     if "summary.parquet" in manifest["files"]:
-        if "best.parquet" in manifest["files"]:  # format 1 has none
-            for row in tables.read_table(folder / "best.parquet").to_pylist():
-                out.print(answer(row), style="bold")
         summary = tables.read_table(folder / "summary.parquet")
+        if "best.parquet" in manifest["files"]:  # format 1 has none
+            best = tables.read_table(folder / "best.parquet").to_pylist()
+            for row in best:
+                out.print(answer(row), style="bold")
+            if any(is_corrected(row, summary) for row in best):
+                out.print(CORRECTED)
         terminal.show_scores(out, summary, only=_of_note(manifest, swept))
         terminal.show_repeats(out, manifest.get("repeated_seeds", []))
     if "diagnoses.parquet" in manifest["files"]:

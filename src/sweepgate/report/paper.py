@@ -45,6 +45,17 @@ class Scored:
     def name(self) -> str:
         return str(self.manifest["campaign"]["benchmark"]["name"])
 
+    @property
+    def suites(self) -> list[str]:
+        listed = self.manifest["benchmark"].get("suites")
+        return listed or self.summary["suite"].unique().to_pylist()
+
+    def is_on(self, other: "Scored") -> bool:
+        """Whether it is on the same benchmark. Options can choose another, as for vla-eval."""
+        ours, theirs = (each.manifest["campaign"]["benchmark"] for each in (self, other))
+        alike = ours.get("options") == theirs.get("options") or set(self.suites) & set(other.suites)
+        return self.name == other.name and bool(alike)
+
 
 class Column(NamedTuple):
     benchmark: str
@@ -81,15 +92,11 @@ class PaperTable:
 
     def _figures(self, parts: Sequence[Scored]) -> Iterator[Figure]:
         """Campaigns may call one benchmark by different labels."""
-        uses = Counter((part.source, part.name) for part in parts)
-        labels: dict[str, str] = {}
+        labels: dict[str, Scored] = {}  # the first that had each
         first: dict[Column, Scored] = {}
         for part in parts:
-            label, told = label_of(part.manifest), part.manifest["benchmark"]
-            if all(count == 1 for (_, name), count in uses.items() if name == part.name):
-                label = labels.setdefault(part.name, label)
-            listed = told.get("suites") or part.summary["suite"].unique().to_pylist()
-            suites = {suite: suite not in told.get("unaveraged", ()) for suite in listed}
+            label, told = _label(part, parts, labels), part.manifest["benchmark"]
+            suites = {suite: suite not in told.get("unaveraged", ()) for suite in part.suites}
             self._suites.setdefault(label, {}).update(suites)
             self._groups.setdefault(label, {}).update(told.get("groups", {}))
             marks = {s: [*_unlike(part, first.setdefault(Column(label, s), part))] for s in suites}
@@ -101,11 +108,13 @@ class PaperTable:
         """Only for a model that has all of them. Suites in groups are pooled."""
         self.columns.append(column)
         self._metrics[column] = RATE
+        pooled = bool(self._groups[column.benchmark])
+        whole = "total" if pooled else "average"
         for model, row in self.cells.items():
             about = {
                 "model": model,
                 BENCHMARK: column.benchmark,
-                "suite": column.suite or "average",
+                "suite": column.suite or whole,
             }
             own = [row[each] for each in of if row.get(each, {}).get("value") is not None]
             absent = [row[each]["absent"] for each in of if "absent" in row.get(each, {})]
@@ -113,9 +122,13 @@ class PaperTable:
                 why = next(iter(absent), f"{len(own)} of {len(of)} suites")
                 row[column] = about | {"absent": why, NOTES: None}
             if len(own) == len(of):
-                keys = ["value", "low", "high", *["n"] * bool(self._groups[column.benchmark])]
+                keys = ["value", "low", "high", *["n"] * pooled]
                 mean = mean_of_independent(*np.array([[each[key] for each in own] for key in keys]))
                 notes = (note for each in own for note in (each[NOTES] or "").split(SEPARATOR))
+                if pooled and of[1:]:
+                    notes = (
+                        n.replace("official starts", "official starts of a suite") for n in notes
+                    )
                 row[column] = {
                     **dict(zip(("value", "low", "high"), mean, strict=True)),
                     **about,
@@ -127,8 +140,12 @@ class PaperTable:
         """Without the benchmark."""
         count = sum(self._suites[column.benchmark].values())
         unit = UNITS.get(self._metrics.get(column, ""))
-        whole = "total" if self._groups[column.benchmark] else f"average of {count}"
-        return (column.suite or whole) + f" ({unit})" * bool(unit)
+        title = column.suite or f"average of {count}"
+        if groups := self._groups[column.benchmark]:
+            pooled = [suite for suite, group in groups.items() if column.suite in (None, group)]
+            of = pooled[0] if len(pooled) == 1 else f"{len(pooled)} suites"
+            title = f"{column.suite or 'total'}, {of}"
+        return title + f" ({unit})" * bool(unit)
 
     @property
     def figures(self) -> list[Figure]:
@@ -147,9 +164,21 @@ class PaperTable:
 
     def files(self) -> dict[str, str]:
         grid = self.grid
-        rows = (each | {NOTES: each.get("absent") or each[NOTES]} for each in self.figures)
+        pooled = [f for row in self.cells.values() for c, f in row.items() if c not in self.columns]
+        rows = (f | {NOTES: f.get("absent") or f[NOTES]} for f in (*self.figures, *pooled))
         texts = {"md": markdown(grid), "tex": latex(grid), "csv": as_csv(list(rows), COLUMNS)}
         return {f"paper.{form}": text for form, text in texts.items()}
+
+
+def _label(part: Scored, parts: Sequence[Scored], labels: dict[str, Scored]) -> str:
+    """That of an earlier campaign on the same benchmark, or else one that no other has."""
+    own = label_of(part.manifest)
+    uses = Counter(each.source for each in parts if each.name == part.name)
+    same = [label for label, first in labels.items() if part.is_on(first)]
+    if own in same or (same and max(uses.values()) == 1):
+        return own if own in same else same[0]
+    labels[label := own + f" ({part.source})" * (own in labels)] = part
+    return label
 
 
 def _figures_of(part: Scored, suites: list[str]) -> Iterator[Figure]:

@@ -14,6 +14,7 @@ from rich.text import Text
 from sweepgate.base.stopwatch import DRAWING, LOADING, MODEL, SIMULATING
 from sweepgate.base.tables import NOTES
 from sweepgate.base.words import listed
+from sweepgate.gates.anchor import GATE as ANCHOR
 from sweepgate.gates.finding import Finding
 from sweepgate.gates.registry import CONTRACT
 from sweepgate.report.grid import Grid
@@ -43,7 +44,17 @@ def console(stderr: bool = False) -> Console:
 
 def show_gates(out: Console, findings: list[Finding]) -> None:
     show_verdicts(out, findings)
+    show_anchors(out, findings)
     show_findings(out, filter(is_warning, once_each(findings)))
+
+
+def show_anchors(out: Console, findings: list[Finding]) -> None:
+    """A comparison with the authors' results is worth seeing even if it passes."""
+    passed = (
+        f for f in findings if (f.gate, f.verdict, f.tested_on) == (ANCHOR.name, "pass", None)
+    )
+    for name, seen in list({f.checkpoint: f.seen for f in passed}.items())[-FINDINGS_OF_A_GATE:]:
+        out.print(f"{name} against its anchor: {seen}")
 
 
 def once_each(findings: list[Finding]) -> list[Finding]:
@@ -83,6 +94,11 @@ def show_verdicts(out: Console, findings: list[Finding]) -> None:
             if verdict in gates:
                 line.append("; ").append(f"{word}: {listed(gates[verdict])}", COLOURS[verdict])
         out.print(line)
+    if any("skipped" in gates for gates in scopes.values()):
+        out.print(
+            "A gate is skipped if it has nothing to check, or if an earlier one has failed.",
+            style="dim",
+        )
     for lead in dict.fromkeys(shared.values()):
         names = listed(name for name in shared if shared[name] == lead)
         out.print(f"Gates of {names}: as for {lead}, of the same training run")
@@ -193,7 +209,9 @@ def show_cost(out: Console, cost: Mapping[str, Mapping[str, float]]) -> None:
         return
     rollouts, seconds = cost["all_gates"]["rollouts"], cost["all_gates"]["seconds"]
     share = seconds / (seconds + cost["sweep"]["seconds"])
-    out.print(f"The gates took {rollouts:,} rollouts and {seconds:.0f} s, {share:.0%} of the time.")
+    out.print(
+        f"The gates took {rollouts:,} rollouts and {seconds:.0f} s, {share:.0%} of all the work."
+    )
 
 
 def show_time(out: Console, time: Mapping[str, Any] | None) -> None:

@@ -61,7 +61,8 @@ class PolicyActor:
         self._instruction = subtask.instruction
         self._adapter = self._resolution.adapter()
         with spending(MODEL):
-            self._policy.reset(rollout_seed(self._seed, self._sequence, index))
+            if hasattr(self._policy, "reset"):  # a benchmark's teacher need have none
+                self._policy.reset(rollout_seed(self._seed, self._sequence, index))
 
     def chunk(self, simulator: Simulator) -> Chunk:
         shown = self.observe(simulator)

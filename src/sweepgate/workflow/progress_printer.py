@@ -62,7 +62,7 @@ class ProgressPrinter:
                 self._errors.add(errors[0])
                 lines.append(f"An episode of {plan.checkpoint} ended in an error: {errors[0]}")
         if done == total:
-            return [*lines, "Waiting for the next job"]
+            return [*lines, "Still running; no gate or episode is under way"]
         left = done and (time.monotonic() - self._began) * (total - done) / done
         return [
             *lines,

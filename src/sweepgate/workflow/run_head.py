@@ -168,7 +168,7 @@ class RunHead:
         sweep, number = self.run.campaign.sweep, len(self.schedule.sweep_rounds)
         names, subject = [plan.checkpoint for plan in plans], "The sweep"
         if sweep.goal == "best" or self.schedule.planner.holds_back:
-            subject = f"Round {number}, for {listed(names)},"
+            subject = f"The next round, for {listed(names)},"
         self.news.say(describe_plan(plans, self.run.sweep_here, subject))
         wasted = [f for name in names for f in verdicts.wasted_seeds(self.run, name)]
         if wasted and number == 1:

@@ -150,7 +150,7 @@ class Schedule:
         run = self.run
         if not verdicts.checkpoint_passed(run, name):
             blocked = any(finding.blocks for finding in verdicts.checkpoint_findings(run, name))
-            return "they blocked last time" if blocked else "no stored verdict holds"
+            return "they blocked last time" if blocked else "they have not passed yet"
         sites = {verdicts.clearance(run, name).machine.site, run.site} - {None}
         if len(sites) > 1 and not self._same_tables:
             return (

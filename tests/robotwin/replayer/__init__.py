@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-CHUNK = 20
+CHUNK = 200
 
 
 def get_model(usr_args):

@@ -53,6 +53,10 @@ class ForkTask(Task):
         return Subtask(self.name, self.instruction)
 
     @property
+    def upstream_instruction(self) -> str:
+        return words_of(self.name)
+
+    @property
     def bddl(self) -> Path:
         return self.definition
 
@@ -161,8 +165,12 @@ class Fork(LiberoFamily):
 
     def departures(self) -> list[str]:
         notes = [note for note in super().departures() if not note.startswith("instructions")]
-        intended = "the intended instructions, where upstream's script uses file names"
-        return notes + [intended] * (self.options.instructions == "intended")
+        reworded = any(
+            task.subtask.instruction != task.upstream_instruction
+            for own in self._chosen(1).values()
+            for task, _ in own
+        )
+        return notes + ["instructions as intended, not from file names as upstream"] * reworded
 
     def drawing_quirks(self) -> list[Quirk]:
         firsts = {_split(each.suite)[0]: each for each in self.sequences() if each.index == 0}

@@ -46,6 +46,10 @@ class PlusTask(ForkTask):
         return self.definition.with_name(f"{self.listed}.bddl")
 
     @property
+    def upstream_instruction(self) -> str:
+        return self.sentence() if "_language_" in self.listed else words_of(self.listed)
+
+    @property
     def setting(self) -> str:
         """With the camera's place and the robot's pose."""
         return self.problem() + self.listed.partition("_view_")[2].partition("_noise_")[0]
@@ -82,9 +86,9 @@ class LiberoPlus(Fork):
         starts = stored / base / f"{name}.pruned_init"
         if kind == "layout":
             starts = stored / "libero_newobj" / base / f"{listed}.pruned_init"
-        words = words_of(name if self.options.instructions == "intended" else listed)
-        task = PlusTask(f"{base}_{kind}", name, definition, starts, words, listed)
-        return replace(task, instruction=task.sentence()) if kind == "language" else task
+        task = PlusTask(f"{base}_{kind}", name, definition, starts, words_of(name), listed)
+        is_plain = self.options.instructions == "intended" and kind != "language"
+        return task if is_plain else replace(task, instruction=task.upstream_instruction)
 
 
 def load(settings: BenchmarkSettings) -> LiberoPlus:

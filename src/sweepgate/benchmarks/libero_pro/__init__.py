@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks.libero.forks import Fork, ForkTask, words_of
 from sweepgate.benchmarks.libero.tasks import STARTS, listing
 
@@ -30,9 +31,15 @@ class LiberoPro(Fork):
 
     def starts_of(self, base: str, kind: str) -> list[list[tuple[ForkTask, int]]]:
         tasks = [self._task(f"{base}_{kind}", name) for name in listing(self.folder)[base]]
+        self._require(file for task in tasks for file in (task.bddl, task.init_file))
         if self.kinds[kind][1] == "instruction" and self.options.instructions == "intended":
-            self._require(task.bddl for task in tasks)
             tasks = [replace(task, instruction=task.sentence()) for task in tasks]
+        for task in tasks:
+            if (count := len(states := task.init_states())) < STARTS or not states.size:
+                raise SweepgateError(
+                    f"benchmark.root: {task.init_file} holds {count * bool(states.size)} of its "
+                    f"{STARTS} starts. Download it again, or leave out the suite {task.suite}"
+                )
         return [[(task, start) for start in range(STARTS)] for task in tasks]
 
     def _task(self, suite: str, name: str) -> ForkTask:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import random
 import sys
+from collections.abc import Collection
 from copy import copy
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -55,6 +56,10 @@ def read_task(root: Path, suite: str) -> Task:
         raise SweepgateError(
             f"benchmark.suites: MetaFine has no '{task.env}'; {nearest(task.env, known)}"
         )
+    if task.arguments and not issubclass(
+        find_spec(task.env).cls, sys.modules["core.env"].GraspPartEnv
+    ):
+        raise SweepgateError(f"benchmark.suites: {task.env} takes no object, so write it alone")
     objects = [path.parent.name for path in (root / "assets").glob("*/grasp_poses.json")]
     if (name := task.arguments.get("object_name")) is not None and name not in objects:
         raise SweepgateError(
@@ -96,6 +101,7 @@ def spec_of(root: Path, task: Task) -> Any:
         def __init__(self, **arguments: Any) -> None:
             super().__init__(**arguments)
             if graph := task.graph:
+                _check_names(self, [graph.success, *(s.get("success") for s in graph.stages)])
                 self.goal_predicate = _compiled(graph.success)
                 self.stage_predicates = [
                     {"name": stage.get("name") or number, "predicate": _compiled(stage["success"])}
@@ -112,10 +118,51 @@ def spec_of(root: Path, task: Task) -> Any:
 
         def grasped(self, part_name: str | None = None) -> bool:
             """Upstream's is true only once the expert has said so, and so never for a policy."""
-            return is_held(self, links_of(root, self.object_name).get(part_name or ""))
+            link = links_of(root, self.object_name).get(part_name or "")
+            return is_held(self, link) and (
+                bool(link or not part_name) or part_name == _nearest_part(self)
+            )
 
     spec.cls, spec.default_kwargs = Repeatable, {**spec.default_kwargs, **task.arguments}
     return spec
+
+
+def _check_names(env: Any, predicate: Any) -> None:
+    """Upstream takes a name that it does not know for false, at every step."""
+    if isinstance(predicate, list):
+        for each in predicate:
+            _check_names(env, each)
+    for kind, value in predicate.items() if isinstance(predicate, dict) else ():
+        if kind in ("placed_in", "stacked_on"):
+            raise SweepgateError(
+                f"benchmark.suites: MetaFine's `{kind}` is never true; use another"
+            )
+        if kind == "grasped" and value is not None:
+            _require(value, "part", env.object_config["grasp_parts"])
+        elif kind == "joint_value":
+            _require(value[2], "joint", [j.name for j in env.target_object.get_active_joints()])
+        else:
+            _check_names(env, value)
+
+
+def _require(name: str, what: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise SweepgateError(
+            f"benchmark.suites: the task graph's object has no {what} '{name}'; "
+            + nearest(name, known)
+        )
+
+
+def _nearest_part(env: Any) -> str:
+    """By the annotated grasps, for an object whose parts name no link."""
+    pose_of = import_module("utils.grasp_compute").get_grasp_pose_from_config
+    hand = env.agent.tcp.pose.sp.p
+    distances = [
+        (np.linalg.norm(np.ravel(pose_of(env, part, number).p) - hand), part)
+        for part, grasps in env.object_config["grasp_parts"].items()
+        for number in range(len(grasps))
+    ]
+    return min(distances)[1]
 
 
 def links_of(root: Path, name: str) -> dict[str, str]:

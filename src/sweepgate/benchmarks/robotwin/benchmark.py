@@ -103,10 +103,9 @@ class RoboTwin(Benchmark):
             ) from error
 
     def identity(self) -> Mapping[str, str]:
-        return {
-            **self._versions(),
-            "tasks": digest_of(list(map(self.checkout.digest, self.suites))),
-        }
+        tasks = digest_of(list(map(self.checkout.digest, self.suites)))
+        words = self.checkout.words_digest(self.suites)
+        return {**self._versions(), "tasks": tasks, "instructions": words}
 
     def store_of(self, task: str) -> Path:
         return STORE / f"{task}-{digest_of(self._versions(), self.checkout.digest(task))}"

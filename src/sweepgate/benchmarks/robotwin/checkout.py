@@ -17,6 +17,7 @@ from sweepgate.benchmarks.settings import option
 
 ARMS = ("left", "right")
 CLUTTER = "assets/objects/objaverse/list.json"
+MADE_BY_SAPIEN = (".convex.stl", ".convex.ply", ".coacd.ply", ".nonconvex.stl")  # as it loads
 MODEL = re.compile(r"""["'](\d{3}_[\w-]+)["']""")  # a folder of assets/objects
 
 
@@ -98,8 +99,7 @@ class Checkout:
         root, randomized = self.root, self.arguments["domain_randomization"]
         needed = [*self._robot_files(), root / CLUTTER, root / "assets/objects/same.json"]
         for task in tasks:
-            source = (root / "envs" / f"{task}.py").read_text(encoding="utf-8")
-            needed += [root / "assets/objects" / name for name in MODEL.findall(source)]
+            needed += self._objects(task)
         if randomized.get("random_background"):
             needed.append(root / "assets/background_texture/unseen")
         if missing := [path for path in needed if not path.exists()]:
@@ -107,6 +107,10 @@ class Checkout:
         clutter = json.loads((root / CLUTTER).read_text(encoding="utf-8"))["item_names"]
         if randomized.get("cluttered_table") and not clutter:
             raise self._lacks([root / "assets/objects/objaverse/*"])
+
+    def _objects(self, task: str) -> list[Path]:
+        source = (self.root / "envs" / f"{task}.py").read_text(encoding="utf-8")
+        return [self.root / "assets/objects" / name for name in sorted(set(MODEL.findall(source)))]
 
     def _robot_files(self) -> Iterator[Path]:
         for arm in ARMS:
@@ -123,10 +127,33 @@ class Checkout:
         )
 
     def digest(self, task: str) -> str:
-        """Of all that decides the task's starts, its expert and its instructions."""
-        code = [*self.root.glob("envs/*/*.py"), *self.root.glob("envs/_*.py")]
-        code = [path for path in code if path.parent.name != "curobo"]
-        own = [f"envs/{task}.py", f"description/task_instruction/{task}.json"]
-        files = [*sorted(code), *(self.root / name for name in own), *self._robot_files()]
-        digests = [digest_file(path) for path in files if path.is_file()]
-        return digest_of(digests, self.arguments, self.cameras, self.options.planner)
+        """Of all that decides the task's starts and its expert."""
+        root, randomized = self.root, self.arguments["domain_randomization"]
+        files = [root / f"envs/{task}.py", *root.glob("envs/_*.py"), *self._robot_files()]
+        files += [path for path in root.glob("envs/*/*.py") if path.parent.name != "curobo"]
+        for arm in ARMS:
+            files += (root / self.arguments[f"{arm}_robot_file"]).glob("*.*")
+        files += [path for folder in self._objects(task) for path in folder.rglob("*")]
+        libraries = {"cluttered_table": "objects", "random_background": "background_texture"}
+        sizes = [  # these are gigabytes
+            (str(path.relative_to(root)), path.stat().st_size)
+            for option, folder in libraries.items()
+            for path in (
+                sorted((root / "assets" / folder).rglob("*")) if randomized.get(option) else ()
+            )
+            if path.is_file() and not path.name.endswith(MADE_BY_SAPIEN)
+        ]
+        return digest_of(_digests(files), sizes, self.arguments, self.cameras, self.options.planner)
+
+    def words_digest(self, tasks: list[str]) -> str:
+        """Of all that its instructions are made from."""
+        folder = self.root / "description"
+        files = [*folder.glob("utils/*.py"), *folder.glob("objects_description/**/*.json")]
+        return digest_of(
+            _digests([*files, *(folder / f"task_instruction/{t}.json" for t in tasks)])
+        )
+
+
+def _digests(files: list[Path]) -> list[str]:
+    kept = (path for path in sorted(set(files)) if not path.name.endswith(MADE_BY_SAPIEN))
+    return [digest_file(path) for path in kept if path.is_file()]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import random
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
 from copy import deepcopy
@@ -33,7 +34,8 @@ EPISODES = 100  # of a task, and wordings of an instruction to choose from
 FRAMES = "observation"
 SCENES_CACHED = 5
 # These say nothing about a seed. Upstream would skip it, and so change the starts unnoticed.
-OF_THE_MACHINE = (OSError, ImportError, MemoryError, RuntimeError)
+OF_THE_MACHINE = (SweepgateError, OSError, ImportError, MemoryError)
+OF_THE_GPU = re.compile(r"cuda|out of memory|vk::|vulkan|device", re.IGNORECASE)
 
 
 class RoboTwinSimulator(Simulator):
@@ -82,9 +84,9 @@ class RoboTwinSimulator(Simulator):
                 words = env.play_once()["info"]
                 if not (env.plan_success and env.check_success()):
                     return Trial(seed, "it did not solve the task")
-        except (SweepgateError, *OF_THE_MACHINE):
-            raise
         except Exception as error:
+            if isinstance(error, OF_THE_MACHINE) or OF_THE_GPU.search(str(error)):
+                raise
             return Trial(seed, f"it raised {describe(error)}")
         return Trial(seed, None, {key: str(value) for key, value in words.items()}, actions)
 

@@ -17,6 +17,7 @@ import numpy as np
 
 from sweepgate.base.errors import SweepgateError, describe, nearest
 from sweepgate.base.gpus import visible_gpus
+from sweepgate.base.limits import MAX_SEQUENCES
 from sweepgate.base.recording.sweepgate_recorder import Notes
 from sweepgate.base.sources import import_object
 from sweepgate.benchmarks.base import Benchmark, Plugin, Sequence, Simulator, Subtask
@@ -29,7 +30,6 @@ from sweepgate.contracts.native import Actions, Camera, Conventions, View
 if TYPE_CHECKING:
     from sweepgate.campaign.model import BenchmarkSettings
 
-EPISODES = 50
 STEP_LIMIT = 300  # vla-eval's, of a benchmark that states none
 NO_LIMIT = 10_000  # of one that ends its episodes itself
 SUITE_PARAMETERS = ("suite", "task_name")
@@ -68,14 +68,11 @@ class VlaEval(Benchmark):
             made = {suite: self.make(suite) for suite in self.suites}
             self._names = {suite: _task_names(own) for suite, own in made.items()}
             self._facts = {suite: own.get_metadata() for suite, own in made.items()}
-        most = min(
-            each.get("max_episodes_per_task") or sys.maxsize for each in self._facts.values()
-        )
-        self.count = read_count(settings, min(EPISODES, most), most)
+        # Some list each start as a task, so the default is vla-eval's: once.
+        stated = min(each.get("max_episodes_per_task") or 0 for each in self._facts.values())
+        self.count = read_count(settings, stated or 1, stated or MAX_SEQUENCES)
         sizes, states = (self.options.frames, None) if self.options.frames else self._first_sight()
-        specs = made[self.suites[0]].get_action_spec().values()
-        has_posture = states is not None and len(states) == sum(spec.dims for spec in specs)
-        parts = [parts_of(own, self.options.action_size, has_posture) for own in made.values()]
+        parts = [parts_of(own, self.options.action_size, states) for own in made.values()]
         if any(own != parts[0] for own in parts):
             raise SweepgateError(
                 "benchmark.suites: they differ in their actions, so one policy cannot play all: "
@@ -118,7 +115,10 @@ class VlaEval(Benchmark):
 
     def make(self, suite: str) -> Any:
         chosen = {self._key: suite} if self._key else {}
-        return self._class(**{**(self.options.params or {}), **chosen})
+        try:
+            return self._class(**{**(self.options.params or {}), **chosen})
+        except Exception as error:
+            raise _refusal(f"make {suite}", error, "Check benchmark.options.params") from error
 
     def _first_sight(self) -> tuple[dict[str, Any], Any]:
         """The frames' sizes and the robot's state, which no spec gives."""
@@ -126,10 +126,8 @@ class VlaEval(Benchmark):
             try:
                 simulator.start((self.suites[0], 0), 0)
             except Exception as error:
-                raise SweepgateError(
-                    f"benchmark: vla-eval cannot start {self.suites[0]} here: {describe(error)}. "
-                    "If only the cluster's nodes can, give benchmark.options.frames"
-                ) from error
+                cure = "If only the cluster's nodes can, give benchmark.options.frames"
+                raise _refusal(f"start {self.suites[0]} here", error, cure) from error
             sizes = {name: frame.shape[:2] for name, frame in simulator.frames().items()}
             return sizes, simulator.observe().get("states")
 
@@ -162,10 +160,13 @@ def _task_names(own: Any) -> list[str]:
     try:
         return [str(task.get("name", number)) for number, task in enumerate(own.get_tasks())]
     except Exception as error:
-        raise SweepgateError(
-            f"benchmark: vla-eval cannot list the tasks: {describe(error)}. Check the suites, "
-            "and that benchmark.python or benchmark.container is this benchmark's environment"
-        ) from error
+        raise _refusal("list the tasks", error, "Check the suites and the params") from error
+
+
+def _refusal(what: str, error: Exception, cure: str) -> SweepgateError:
+    if isinstance(error, ImportError):
+        cure = "Name this benchmark's environment in benchmark.python or benchmark.container"
+    return SweepgateError(f"benchmark: vla-eval cannot {what}: {describe(error)}. {cure}")
 
 
 def _find_class(name: str) -> Any:

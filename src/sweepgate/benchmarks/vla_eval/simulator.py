@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sweepgate.base.lazy import numbers
+from sweepgate.base.lazy import Later, LazyDict, numbers
 from sweepgate.benchmarks.base import Body, Sequence, Simulator, State, Step
 from sweepgate.benchmarks.calls import Calls
 from sweepgate.benchmarks.vla_eval import scenes
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sweepgate.benchmarks.vla_eval.benchmark import VlaEval
 
 FRAMES = "images"
+RETRIES = 3  # a start that is drawn from a few may come again by chance
 SAME_START = 1e-4  # metres or radians
 SAME_PICTURE = 0.5  # grey levels, on average
 
@@ -38,7 +39,7 @@ class VlaEvalSimulator(Simulator):
 
     def _open(self, task: tuple[str, int]) -> None:
         self._free()
-        self._calls.seed(0)
+        self._calls.seed(0)  # it runs on from there, unless the benchmark seeds it
         with self._calls():
             self._own = self._benchmark.make(task[0])
             self._tasks = self._own.get_tasks()
@@ -47,7 +48,6 @@ class VlaEvalSimulator(Simulator):
     def start(self, task: tuple[str, int], episode: int) -> None:
         if self._task != task:
             self._open(task)
-        self._calls.seed(episode)
         self._ask("start_episode", {**self._tasks[task[1]], "episode_idx": episode})
         self._seen, self._next = self._ask("get_observation"), episode + 1
         self._result: Mapping[str, Any] = {"success": False}
@@ -57,16 +57,18 @@ class VlaEvalSimulator(Simulator):
         known = self._benchmark.counted
         if task[0] not in known:
             self._open(task)
-            starts = []
-            for _ in range(2):
-                self.start(task, 0)
-                starts.append((self.state().flat, list(self._seen.get(FRAMES, {}).values())))
-            (first, frames), (second, later) = starts
-            gaps = [np.abs(a.astype(float) - b).mean() for a, b in zip(frames, later)]
-            same = first.shape == second.shape and np.allclose(first, second, 0, SAME_START)
-            known[task[0]] = not same or max(gaps, default=0) > SAME_PICTURE
+            self.start(task, 0)
+            first = self.state().flat, deepcopy(self.frames())
+            known[task[0]] = not all(self._starts_as(task, *first) for _ in range(RETRIES))
             self._free()
         return known[task[0]]
+
+    def _starts_as(self, task: tuple[str, int], state: Array, frames: Mapping[str, Array]) -> bool:
+        self.start(task, 0)
+        now, drawn = self.state().flat, self.frames()
+        gaps = [np.abs(frames[name].astype(float) - drawn[name]).mean() for name in frames]
+        same = now.shape == state.shape and np.allclose(now, state, 0, SAME_START)
+        return same and max(gaps, default=0) <= SAME_PICTURE
 
     def prepare(self, sequence: Sequence) -> bool:
         """Go through the starts before it, so that it is the one that vla-eval would give."""
@@ -91,11 +93,12 @@ class VlaEvalSimulator(Simulator):
         self._result = self._ask("get_result")
         return Step(ended=bool(ended))
 
-    def observe(self) -> dict[str, Any]:
-        seen = deepcopy(dict(self._seen))
-        frames = seen.pop(FRAMES, {})
-        shown = {name: frames[name] for name in self._view.cameras}
-        return {**seen, FRAMES: shown} if shown else seen
+    def observe(self) -> LazyDict:
+        """The frames are drawn already, but one that nobody reads need not be copied or sent."""
+        seen = LazyDict(deepcopy({key: own for key, own in self._seen.items() if key != FRAMES}))
+        if names := self._view.cameras:
+            seen[FRAMES] = LazyDict((name, Later(self.frames()[name].copy)) for name in names)
+        return seen
 
     def frames(self) -> Mapping[str, Array]:
         return self._seen.get(FRAMES, {})

@@ -18,12 +18,16 @@ GRIPPERS = {  # open, close
 ROTATIONS = {"euler_xyz": "euler", "axis_angle": "axis_angle"}
 
 
-def parts_of(own: Any, size: int | None, has_posture: bool) -> list[Part]:
+def parts_of(own: Any, size: int | None, states: Any) -> list[Part]:
     """A part whose meaning the spec leaves open is a plain vector, as is a target where nothing
     tells how to hold still."""
-    specs = own.get_action_spec()
+    try:
+        specs = own.get_action_spec()
+    except NotImplementedError:
+        specs = {}
+    has_posture = states is not None and len(states) == sum(spec.dims for spec in specs.values())
     size = size or own.get_metadata().get("action_dim")
-    if not all(spec.dims for spec in specs.values()):
+    if not (specs and all(spec.dims for spec in specs.values())):
         if not size:
             raise SweepgateError(
                 "benchmark.options.action_size: this benchmark's spec does not say how many "

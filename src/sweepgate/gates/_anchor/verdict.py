@@ -16,7 +16,7 @@ from sweepgate.gates._anchor.tasks import Anchor, Count, TaskKey
 from sweepgate.gates.finding import Finding, fault, untested, warning
 
 NAMED = 3  # tasks in one message; the evidence has them all
-CAUSES = "watch the videos, and check the contract, the step limit and the simulator's version"
+CAUSES = "check the contract, the step limit and the simulator's version"
 
 
 def judge(compared: Mapping[TaskKey, Compared], anchor: Anchor) -> list[Finding]:
