@@ -137,7 +137,7 @@ def test_a_long_gate_is_reported_with_its_progress_and_the_time_left(monkeypatch
         ),
         (
             (0.9, 1),
-            "a-2 has the top score, with a success rate of 99% (95% interval 80% to 100%, n = 20) "
+            "a-2 has the top score, with a success rate of 99% (95% interval 80% to 100%, n = 20), "
             "corrected for being picked from 2 (it scored 100%), but a-1 may",
         ),
     ],

@@ -77,7 +77,7 @@ def entry_of(campaign: Campaign, name: str, keys: CheckpointKeys, scored: bool) 
 
 
 def _from_manifest(manifest: Manifest) -> CheckpointList:
-    """Format 1 has no roster, and no record of what a model used."""
+    """Format 1 has no such list, and no record of what a model used."""
     campaign = Campaign.model_validate(manifest["campaign"])
     shared = protocol_parts(manifest["campaign"]["benchmark"])
     shared["the simulator"] = digest_of(manifest["benchmark"]["identity"])
