@@ -141,9 +141,9 @@ def test_plus_gives_plain_instructions_and_names_what_it_lacks():
 
 @needs_pro
 class TestPro(Conformance):
-    settings, teacher = fork("libero-pro", "swap", sequences=1), None
+    settings, teacher = fork("libero-pro", "swap"), None
 
 
 @needs_plus
 class TestPlus(Conformance):
-    settings, teacher = fork("libero-plus", "noise", sequences=1), None
+    settings, teacher = fork("libero-plus", "noise"), None

@@ -24,14 +24,14 @@ pytestmark = [
     pytest.mark.usefixtures("shader_cache"),
 ]
 CAP = "configs/example_grasp_cap.yaml"
-LIFT = """
+GRAPH = """
 object: "3398"
 part: cap
 steps: [{skill: grasp_part, part_name: cap}]
 stages:
-  - {name: held, success: {grasped: cap}}
-  - {name: raised, success: &up {and: [{grasped: cap}, {lifted: [0.36, tcp]}]}}
-success: *up
+  - {name: low, success: {not: {lifted: [0.4, tcp]}}}
+  - {name: held, success: &held {grasped: cap}}
+success: *held
 """
 TASKS = [
     *("grasp_part/3398/cap", "align_to_part", "stand_up", "peg_in_hole", "toggle_switch"),
@@ -70,37 +70,40 @@ def test_sixteen_tasks_give_the_same_start_twice():
 
 
 def test_the_expert_has_stages_and_a_perturbation_curve(project):
-    (project / "lift.yaml").write_text(LIFT)
+    (project / "cap.yaml").write_text(GRAPH)
     campaign = {
-        "campaign": "lift",
-        "benchmark": settings("lift.yaml", sequences=2, max_steps=200),
+        "campaign": "cap",
+        "benchmark": settings("cap.yaml", sequences=2, max_steps=200),
         "teacher": {"episodes": 1},
         "checkpoints": {"expert": {"policy": "scripted"}},
         "diagnostics": ["stages", "camera"],
+        "gates": {"budget": 1},
     }
-    rollouts = rows(run_campaign(project, campaign).results, "rollouts")
+    results = run_campaign(project, campaign).results
+    rollouts = rows(results, "rollouts")
+    assert not [row for row in rows(results, "gates") if "exact zeros" in row["message"]]
     assert len({row["variant"] for row in rollouts}) == 4
     solved = [row for row in rollouts if row["outcome"] == "success"]
-    assert len(solved) >= 4 and all(row["stages"] == ["held", "raised"] for row in rollouts)
+    assert len(solved) >= 4 and all(row["stages"] == ["low", "held"] for row in rollouts)
 
 
 @pytest.mark.parametrize("wrong", ["{grasped: capp}", "{joint_value: ['>', 0, joint_9]}"])
 def test_a_graphs_unknown_name_is_refused(project, wrong):
-    (project / "lift.yaml").write_text(LIFT.replace("success: *up", f"success: {{not: {wrong}}}"))
+    (project / "cap.yaml").write_text(GRAPH.replace("*held", f"{{not: {wrong}}}"))
     with pytest.raises(SweepgateError, match=r"object has no (part|joint)"):
-        load("lift.yaml")
+        load("cap.yaml")
 
 
 def test_a_part_without_a_link_is_told_by_the_nearest_grasp(project):
     shutil.copytree(ROOT, "copy", ignore=shutil.ignore_patterns("policies", "1*", "cabinet_0[2-6]"))
     (project / "copy/assets/3398/capabilities.json").write_text('{"parts": {}}')
     body = "stages:\n  - {name: body, success: {grasped: body}}"
-    (project / "lift.yaml").write_text(LIFT.replace("stages:", body).replace("0.36", "9"))
-    benchmark = load("lift.yaml", root="copy", sequences=1, max_steps=200, cameras=[])
+    (project / "cap.yaml").write_text(GRAPH.replace("stages:", body))
+    benchmark = load("cap.yaml", root="copy", sequences=1, max_steps=200, cameras=[])
     with Runner(benchmark) as runner:
         blind = resolve(None, benchmark.conventions, [])
         [rollout] = runner.evaluate(benchmark.teacher(), blind, benchmark.sequences()[0])
-    assert rollout.progress.stages == {"body": False, "held": True, "raised": False}
+    assert rollout.progress.stages == {"body": False, "low": True, "held": True}
 
 
 def test_a_task_that_an_empty_hand_solves_is_told(tmp_path):

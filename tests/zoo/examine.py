@@ -19,7 +19,8 @@ class Examined:
     @property
     def alarms(self):
         """What the user is shown."""
-        return [f"{f.gate}: {f.message}" for f in self.findings if f.verdict in ("fail", "warn")]
+        shown = (each for each in self.findings if each.verdict in ("fail", "warn"))
+        return [f"{each.gate}: {each.message}\n{each.headline}" for each in shown]
 
     def names(self, cause):
         return any(re.search(cause, alarm, re.DOTALL) for alarm in self.alarms)

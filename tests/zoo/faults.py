@@ -211,7 +211,7 @@ FAULTS = {
     "restored-replay-diverges": Fault(
         "reset", in_adapter("restores_positions_alone"), "snapshot hold velocities"
     ),
-    "physics-version-drift": Fault("drift", physics_drift, "physics differs from the recording"),
+    "physics-version-drift": Fault("drift", physics_drift, "physics differs from that of the"),
     "render-drift": Fault("drift", render_drift, "scene is not the training data's"),
     "model-library-drift": Fault("drift", proofs=(ZOO + "test_another_model_library",)),
     "image-flipped": Fault(

@@ -31,7 +31,8 @@ def check(context: Context) -> Iterator[Finding]:
     trials, space = Trials(context), context.benchmark.conventions.actions
     played = [trials.declared(start) for start in trials.tally]
     chunks = [chunk for rollout in played for chunk in rollout.chunks]
-    yield from stream.judge(played, space, _first_answers(context, trials))
+    if not needs.own_policy(context):  # a planner holds still where it finds no plan
+        yield from stream.judge(played, space, _first_answers(context, trials))
     if lag := lag_of(context):
         yield warning(
             "The policy answers an earlier observation than the current one.",
@@ -59,7 +60,8 @@ def review(context: Context, swept: Swept) -> Iterator[Finding]:
     outcomes = set(swept.rollouts["outcome"].unique().to_pylist())
     if "failure" in outcomes:
         played, space = swept.sample(), context.run.benchmark.conventions.actions
-        for finding in *stream.judge(played, space), *stream.judge_time_outs(played):
+        odd = () if needs.own_policy(context) else stream.judge(played, space)
+        for finding in *odd, *stream.judge_time_outs(played):
             yield replace(finding, seen=f"in the sweep, {finding.seen}")
 
 

@@ -130,29 +130,21 @@ def judge(
         f"With {'that change' if len(edits) == 1 else 'those changes'}, on "
         f"{listed(found.tasks)}{fit} it {does} {test.score} from the same starts"
     )
-    fix = f"under `contract:`\n{indent(lines, '  ')}"
+    paste = f"write under `contract:`\n{indent(lines, '  ')}"  # last, so that it can be copied
     task = found.tasks[0] if len(found.tasks) == 1 else None
     evidence["alike"] = [editor.lines(each) for each in found.alike]
     result += "".join(
         f". Its actions do not tell that from: {describe(editor, each)}" for each in found.alike
     )
+    first = ""
     if any(edit.normalises for edit in edits):
-        fix += (
-            "\nThose numbers may be only estimates. See that the policy finds the statistics of "
-            "its training data, and applies the right kind once"
+        first = (
+            "see that the policy finds the statistics of its training data, and applies the "
+            "right kind once, since the numbers below may be only estimates. Then "
         )
-    expects, headline = "expects", "The policy was trained with other conventions than it is given."
-    if all(edit.tuned and not edit.normalises for edit in edits):
-        expects, headline = (
-            "does far better with",
-            "The policy does far better with another setting.",
-        )
-        fix += (
-            "\nThat may only make up for a fault inside the policy, so hold it against the "
-            "training code"
-        )
+    tuned = all(edit.tuned and not edit.normalises for edit in edits)
     units = all(path[:2] == ("action", "scale") for path in found.repair)
-    if early and (expects != "expects" or units):
+    if early and (tuned or units):
         return warning(
             "The policy does better with another convention, as is common early in training.",
             f"the policy does better with {words}. {result}",
@@ -161,14 +153,25 @@ def judge(
             evidence,
         )
     if test.confirmed and has_verdict:
-        seen = f"the policy {expects} {words}. {result} (p = {test.p:.2g})"
-        fix += "" if expects == "expects" else ". If the contract is true, waive this gate"
-        return fault(headline, seen, f"write {fix}", task, evidence)
+        result += f" (p = {test.p:.2g})"
+        if tuned:
+            return fault(
+                "The policy does far better with another setting.",
+                f"the policy does far better with {words}. {result}. That may only make up for a "
+                "fault inside the policy",
+                "compare with the training code. If your contract is true, waive this gate; "
+                f"otherwise {paste}",
+                task,
+                evidence,
+            )
+        headline = "The policy was trained with other conventions than it is given."
+        seen = f"the policy expects {words}. {result}"
+        return fault(headline, seen, first + paste, task, evidence)
     result += f" before an error ({test.error})" if test.error else ""
     return warning(
         "The policy may have been trained with other conventions than it is given.",
         f"the policy may expect {words}. {result}, which is too little to be sure",
-        f"if the training code agrees, write {fix}",
+        f"{first}if the training code agrees, {paste}",
         task,
         evidence,
     )

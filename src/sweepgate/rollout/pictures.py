@@ -39,7 +39,7 @@ def served_images(
     for feature in resolution.plan.features:
         if isinstance(feature.transforms[0], ReadFrame):
             images[feature.key] = _visible(feature, apply(feature.transforms, native))
-    return {f"policy: {key}": image for key, image in images.items()}
+    return images
 
 
 def thumbnail(picture: Array, side: int) -> str:

@@ -77,7 +77,8 @@ class _Filming(Playback):
         """Without a query, the policy's side keeps what it saw last."""
         native, camera = simulator.observe(), self._conventions.cameras[self.camera]
         if queried or not self.shots:
-            self._served = served_images(self._resolution, self._conventions, native)
+            images = served_images(self._resolution, self._conventions, native)
+            self._served = {f"policy: {key}": image for key, image in images.items()}
         scene = Turn(camera.upright)(camera.frame(native))
         self.shots.append((self._subtask, self._step, {"scene": scene, **self._served}))
 
