@@ -75,7 +75,7 @@ def test_only_a_limit_on_queued_jobs_is_waited_for(first_line, temporary):
 
 def test_jobs_that_go_one_by_one_share_a_line(capsys):
     now = 0
-    lines = news.RunOutput(clock=lambda: now)
+    lines = news.QueueOutput(clock=lambda: now)
     for now in range(31):
         lines.submitted("shard", str(100 + now))
         lines.tell_submitted()
@@ -89,7 +89,7 @@ def test_a_reason_to_wait_is_given_once_in_ten_minutes(monkeypatch, capsys):
     now, asked = 0, []
     pending = [["Priority"], ["Priority"], ["None"], ["QOSMaxWallDurationPerJobLimit"]]
     monkeypatch.setattr(slurm, "rows", lambda *_: asked.append(now) or pending)
-    lines = news.RunOutput(clock=lambda: now)
+    lines = news.QueueOutput(clock=lambda: now)
     for now in range(0, 600, 2):  # noqa: B007
         lines.tell_pending("name")
     ahead, too_long = capsys.readouterr().err.splitlines()

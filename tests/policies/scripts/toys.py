@@ -61,7 +61,7 @@ class Probe:
         observation["frame"][0] += 1
         return observation
 
-    def input_sources(self, observation):
+    def surroundings(self, observation):
         return {"path": sys.path, "environ": dict(os.environ), "modules": list(sys.modules)}
 
     def spawn(self, observation):
