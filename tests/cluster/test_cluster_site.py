@@ -187,7 +187,7 @@ def test_the_profile_from_init_runs_a_campaign(tmp_path, monkeypatch, capsys, ex
     YAML().dump(campaign, tmp_path / "mine.yaml")
 
     assert main(["init", "--profile", executor]) == 0
-    assert f"sweepgate run --profile {executor}" in capsys.readouterr().out
+    assert f"sweepgate run CAMPAIGN.yaml --profile {executor}" in capsys.readouterr().out
     assert {path.name for path in Path().iterdir()} == {"cued.py", "mine.yaml", executor}
     print(profile := Path(executor, "config.yaml").read_text())
     assert YAML().load(profile)["jobs"] == (5 if executor == "slurm" else "unlimited")

@@ -15,7 +15,7 @@ from sweepgate.benchmarks._mujoco.stack import seeded
 from sweepgate.benchmarks.robosuite.tasks import make_task
 from sweepgate.campaign.model import BenchmarkSettings
 from sweepgate.contracts.native import Chunk, View
-from sweepgate.rollout.history import find_leak, wandering_courses
+from sweepgate.rollout.history import find_leak, wandering_episodes
 from sweepgate.rollout.replay import play_back
 from sweepgate.rollout.runner import Runner
 
@@ -67,7 +67,9 @@ def test_a_rig_moves_and_is_rewarded_as_in_robosuites_own_loop(suite, options, m
         frame, arms = seen["agentview_image"], benchmark.conventions.read_arms(seen)
         runner.view = View()
         monkeypatch.setattr("sweepgate.rollout.history.LONGEST_WANDER", 10)
-        assert find_leak(runner, list(wandering_courses(runner, benchmark.sequences()))[:2]) is None
+        assert (
+            find_leak(runner, list(wandering_episodes(runner, benchmark.sequences()))[:2]) is None
+        )
     stock = {"reward_shaping": benchmark.options.reward_shaping, "use_camera_obs": True}
     stock |= {"camera_heights": 24, "camera_widths": 48, "camera_names": "agentview"}
     env = scenes.build(lambda **own: make_task(suite, **own | stock | benchmark.rig.settings()))

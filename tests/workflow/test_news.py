@@ -80,7 +80,7 @@ def test_a_run_ends_before_any_gate_if_no_checkpoint_can_take_a_step(project):
 def test_a_checkpoint_that_cannot_take_a_step_is_told_first_and_once_and_stops_no_other(project):
     said = snakemake(project, series("1", "raises"), "--cores", 2, "--logger", "sweepgate").stdout
     assert said.count("KeyError: 'wrist'") == 1
-    assert said.index("KeyError") < said.index("Running the gate") < said.index("a-1 has a success")
+    assert said.index("KeyError") < said.index("Checking a-1") < said.index("a-1 has a success")
     assert said.rstrip().endswith("The gate smoke blocks a-2; the cause is above.")
 
 

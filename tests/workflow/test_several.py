@@ -233,11 +233,11 @@ def test_snakemake_runs_them_side_by_side_and_a_failed_job_costs_only_its_own(pr
     assert {key[1] for key in values()} == {"both"}
     lines = failed.stdout.splitlines()
     assert lines.index("[one] Checking the simulator and the data") < lines.index(
-        "[both] Running the gates of a"
+        "[both] Checking a"
     )
     blocked.unlink()
     done = snakemake(project, campaign, "--cores", 2, "--logger", "sweepgate")
-    assert done.returncode == 0 and "[both] Running" not in done.stdout, done.stdout
+    assert done.returncode == 0 and "[both] Checking" not in done.stdout, done.stdout
     assert values()["a", "one", "touch"] == 0.9
     again = snakemake(project, campaign, "--cores", 2, "--logger", "sweepgate")
     assert again.returncode == 0 and "Nothing to be done" in again.stdout, again.stdout

@@ -368,7 +368,7 @@ FAULTS = {
     "memory-survives-reset": Fault(
         "leak",
         either(own("Smoothed", options={"forgets": False}), own("Smoothed")),
-        "clear the policy's memory",
+        "clears its memory and action queue",
         listed=False,
     ),
     "task-starts-solved": Fault("oracle", in_adapter("starts_solved"), "solved", listed=False),

@@ -20,10 +20,8 @@ def run(arguments: argparse.Namespace) -> int:
     from sweepgate.run.held import Held
 
     folder = results_folder(arguments.campaign)
-    rosters = {own: CheckpointList.load(own) for own in each_benchmark(folder)}
-    known = [
-        item for checkpoint_list in rosters.values() for item in checkpoint_list.checkpoints.items()
-    ]
+    lists = {own: CheckpointList.load(own) for own in each_benchmark(folder)}
+    known = [item for listed in lists.values() for item in listed.checkpoints.items()]
     for name in arguments.checkpoints:
         if name not in dict(known):
             raise SweepgateError(
@@ -36,14 +34,10 @@ def run(arguments: argparse.Namespace) -> int:
                 f"{name} is still on disk; take it out of the campaign file instead"
             )
     entries = [entry for _, entry in forgotten]  # under their former names too
-    for own, checkpoint_list in rosters.items():
-        kept = {
-            name: entry
-            for name, entry in checkpoint_list.checkpoints.items()
-            if entry not in entries
-        }
-        for entry in (entry for entry in checkpoint_list.checkpoints.values() if entry in entries):
+    for own, listed in lists.items():
+        kept = {name: entry for name, entry in listed.checkpoints.items() if entry not in entries}
+        for entry in (entry for entry in listed.checkpoints.values() if entry in entries):
             Held(own).drop(str(entry.weights))
-        checkpoint_list.model_copy(update={"checkpoints": kept}).save(own)
+        listed.model_copy(update={"checkpoints": kept}).save(own)
     print(f"The next run leaves out {', '.join(arguments.checkpoints)}.")
     return 0

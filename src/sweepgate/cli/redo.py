@@ -22,15 +22,14 @@ def run(arguments: argparse.Namespace) -> int:
     from sweepgate.run.histories import History
 
     folder = results_folder(arguments.campaign)
-    rosters = {own: CheckpointList.load(own).checkpoints for own in each_benchmark(folder)}
-    known = [name for checkpoint_list in rosters.values() for name in checkpoint_list]
+    lists = {own: CheckpointList.load(own).checkpoints for own in each_benchmark(folder)}
+    known = [name for listed in lists.values() for name in listed]
     for name in arguments.checkpoints:
         if name not in known:
             raise SweepgateError(f"{folder} has no checkpoint '{name}'; {nearest(name, known)}")
-    for own, checkpoint_list in rosters.items():
+    for own, listed in lists.items():
         for keys in (
-            checkpoint_list[name].keys
-            for name in checkpoint_list.keys() & (arguments.checkpoints or known)
+            listed[name].keys for name in listed.keys() & (arguments.checkpoints or known)
         ):
             digest = keys.history.partition("-")[0]
             for history in History.newest_first(own, keys.filed_as, digest):

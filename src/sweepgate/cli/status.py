@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
     from sweepgate.report import terminal
     from sweepgate.report.conclusion import show_joined
     from sweepgate.report.facts import facts_of
-    from sweepgate.report.status import Unfinished, show_finished, show_unfinished, standing_of
+    from sweepgate.report.status import Unfinished, show_finished, show_unfinished, status_of
     from sweepgate.run.places import RESULTS
     from sweepgate.run.run import RUNS
     from sweepgate.run.several import benchmark_folders
@@ -45,10 +45,10 @@ def run(arguments: argparse.Namespace) -> int:
     for label, own in (several or {"": folder}).items():
         if label:
             out.print(f"\n[{label}] ", style="bold", end="")
-        if isinstance(standing := standing_of(own), Unfinished):
-            show_unfinished(standing)
+        if isinstance(status := status_of(own), Unfinished):
+            show_unfinished(status)
         else:
-            show_finished(own, standing)
+            show_finished(own, status)
     if several and (folder / MANIFEST).exists():
         show_joined(out, folder, read_manifest(folder))
     return 0

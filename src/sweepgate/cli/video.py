@@ -64,12 +64,12 @@ def run(arguments: Namespace) -> int:
             f"{seed}; the campaign has the seeds {campaign.seeds}, and {suite} the sequences 0 to "
             f"{max(index for each, index in sequences if each == suite)}"
         )
-    take = stored_episode(name, episode, stored, sequences)
+    played = stored_episode(name, episode, stored, sequences)
     resolution = resolution_of(campaign, name, benchmark)
-    path = arguments.output or folder / entry_of(resolution, take, "replay")["path"]
+    path = arguments.output or folder / entry_of(resolution, played, "replay")["path"]
     with Runner(benchmark, fast=campaign.sweep.fast) as runner:
         try:
-            same = film(runner, resolution, take, path, arguments.frames)
+            same = film(runner, resolution, played, path, arguments.frames)
         except OSError as error:
             raise SweepgateError(f"{path} cannot be written ({error}); set --output") from error
     print(path)

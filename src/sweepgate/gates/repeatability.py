@@ -59,16 +59,16 @@ def _leak(context: Context) -> Iterator[Finding]:
     suites: dict[str, list[ReplayedEpisode]] = {}
     solved = set()  # a success may be what leaves the trace
     for start in spread(context.benchmark.sequences()):
-        courses = suites.setdefault(start.suite, [])
-        if len(courses) < (LEAST_EPISODES if start.suite in solved else MOST_EPISODES):
+        episodes = suites.setdefault(start.suite, [])
+        if len(episodes) < (LEAST_EPISODES if start.suite in solved else MOST_EPISODES):
             own = context.play(start)[0]
             if not own.chunks:
                 break
-            courses.append(ReplayedEpisode(start, own.subtask, own.chunks))
+            episodes.append(ReplayedEpisode(start, own.subtask, own.chunks))
             solved |= {start.suite} if own.outcome != "failure" else set()
     context.runner.view = View()
-    for suite, courses in suites.items():
-        if leak := find_leak(context.runner, courses):
+    for suite, episodes in suites.items():
+        if leak := find_leak(context.runner, episodes):
             yield judge_leak(f"in the checkpoint's own episodes of {suite}", leak)
             return
 

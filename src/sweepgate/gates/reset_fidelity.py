@@ -95,7 +95,7 @@ def _starts(context: Context, suite: str) -> Finding:
         runner.go_to(sequence)
         return runner.simulator.state()
 
-    def course(sequence: Sequence) -> Array:
+    def trace(sequence: Sequence) -> Array:
         runner.go_to(sequence)
         actions = runner.benchmark.conventions.actions.wander(runner.hold(), WANDER_STEPS)
         return replay(runner, None, sequence.subtasks[0], actions).states
@@ -110,7 +110,7 @@ def _starts(context: Context, suite: str) -> Finding:
     if finding.verdict == "fail" and all(_count(own) == len(own) > 1 for own in by_task.values()):
         message = f"{suite}: its tasks share their starts, and those of each task all differ"
         return Finding("pass", message, evidence=finding.evidence)
-    if finding.verdict == "fail" and not _repeat(list(map(course, sequences))):
+    if finding.verdict == "fail" and not _repeat(list(map(trace, sequences))):
         message = f"{suite}: its starts repeat, but the same actions then go other ways from each"
         return Finding("pass", message, "sensitivity", evidence=finding.evidence)
     return finding

@@ -58,7 +58,7 @@ def run_campaign_gates(run: Run, gates: Iterable[Gate]) -> list[Finding]:
     with closing(_Job(run, None, None)) as job:
         for gate in gates:
             path = verdicts.campaign_path(run, gate)
-            if (own := verdicts.standing(run, path)) is None:
+            if (own := verdicts.reusable(run, path)) is None:
                 try:
                     verdicts.write_verdict(path, own := job.run([gate.id]))
                 except Changed as change:
@@ -168,7 +168,7 @@ class _Job:
                 turn = _Turn(gate.id, clearance, bool(blocking), activity, self._deadline)
                 kept = None
                 if reuse and name and not blocking:
-                    kept = verdicts.standing(
+                    kept = verdicts.reusable(
                         run, verdicts.gate_path(run, gate, name, clearance), name
                     )
                 if blocking and not (gate.explain and all(each.low_score for each in blocking)):

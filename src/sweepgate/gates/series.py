@@ -83,7 +83,7 @@ def leads_of(run: Run, name: str) -> list[Lead]:
 def _holds(run: Run, name: str, lead: Lead) -> bool:
     if len({lead.clearance.machine.site, run.site} - {None}) > 1:
         return False
-    findings = verdicts.standing(run, run.results / lead.verdict, name)
+    findings = verdicts.reusable(run, run.results / lead.verdict, name)
     if not findings or not is_own(findings):
         return False
     if any(run.keys.checkpoints[other].episodes == lead.keys.episodes for other in run.on_disk):

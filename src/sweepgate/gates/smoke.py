@@ -219,9 +219,9 @@ def _videos(context: Context, played: Played) -> list[dict[str, Any]]:
     """One episode, a failure if there is any."""
     assert context.name
     sequence, rollouts = min(played, key=lambda each: each[1][-1].outcome == "success")
-    take = PlayedEpisode(context.name, GATE_SEED, sequence, tuple(rollouts))
+    shown = PlayedEpisode(context.name, GATE_SEED, sequence, tuple(rollouts))
     resolution = context.evaluator.resolution
-    entry = publish(context.runner, resolution, take, context.run.results, "smoke")
+    entry = publish(context.runner, resolution, shown, context.run.results, "smoke")
     return [entry] if entry else []
 
 

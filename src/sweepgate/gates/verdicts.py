@@ -130,7 +130,7 @@ def stored(run: Run, path: Path, checkpoint: str | None = None) -> list[Finding]
     return [with_waiver(run.campaign, replace(f, checkpoint=checkpoint)) for f in findings]
 
 
-def standing(run: Run, path: Path, checkpoint: str | None = None) -> list[Finding] | None:
+def reusable(run: Run, path: Path, checkpoint: str | None = None) -> list[Finding] | None:
     """The stored findings, if they let the work go on.
 
     A verdict that blocks is never reused: its cause may lie where no key can see it. Nor is one
@@ -147,7 +147,7 @@ def standing(run: Run, path: Path, checkpoint: str | None = None) -> list[Findin
 
 
 def _unpassed(run: Run, gates: Iterable[Gate]) -> list[str]:
-    return [gate.id for gate in gates if standing(run, campaign_path(run, gate)) is None]
+    return [gate.id for gate in gates if reusable(run, campaign_path(run, gate)) is None]
 
 
 def unpassed_gates(run: Run) -> list[str]:
@@ -177,7 +177,7 @@ def campaign_passed(run: Run) -> bool:
 
 
 def checkpoint_passed(run: Run, name: str) -> bool:
-    return standing(run, checkpoint_path(run, name), name) is not None
+    return reusable(run, checkpoint_path(run, name), name) is not None
 
 
 def checkpoint_findings(run: Run, name: str) -> list[Finding]:

@@ -1,4 +1,4 @@
-"""A campaign's standing for a program: what `--json` prints."""
+"""A campaign's status for a program: what `--json` prints."""
 
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from sweepgate.base.manifest import Manifest
 from sweepgate.gates import verdicts
 from sweepgate.gates.finding import Finding
 from sweepgate.report.provenance import gate_verdicts
-from sweepgate.report.status import Unfinished, standing_of
+from sweepgate.report.status import Unfinished, status_of
 from sweepgate.report.terminal import once_each
 from sweepgate.run.activity import is_running
 from sweepgate.run.several import benchmark_folders
@@ -44,10 +44,10 @@ def facts_of(folder: Path) -> Facts:
             "best": [*dict.fromkeys(name for own in parts.values() for name in own["best"])],
             "benchmarks": parts,
         }
-    standing = standing_of(folder)
-    if isinstance(standing, Unfinished):
-        return _unfinished(standing)
-    return _finished(folder, standing)
+    status = status_of(folder)
+    if isinstance(status, Unfinished):
+        return _unfinished(status)
+    return _finished(folder, status)
 
 
 def closing_facts(folder: Path, status: int) -> Facts:
@@ -85,8 +85,8 @@ def _finished(folder: Path, manifest: Manifest) -> Facts:
     }
 
 
-def _unfinished(standing: Unfinished) -> Facts:
-    run = standing.run
+def _unfinished(status: Unfinished) -> Facts:
+    run = status.run
     return {
         "campaign": run.campaign.campaign,
         "state": "running" if is_running(run.results) else "unfinished",
@@ -96,18 +96,18 @@ def _unfinished(standing: Unfinished) -> Facts:
         "checkpoints": {
             name: dict.fromkeys(CHECKPOINT, False)
             | {"planned": own.planned, "finished": own.done, "errors": sum(own.errors.values())}
-            | {"blocked": name in standing.blocked}
-            for name, own in standing.checkpoints.items()
+            | {"blocked": name in status.blocked}
+            for name, own in status.checkpoints.items()
         },
-        **_figures(standing.summary, standing.findings),
+        **_figures(status.summary, status.findings),
         "problems": [
             f"a shard of {name} failed: {attempt.failure}"
-            for name, own in standing.checkpoints.items()
+            for name, own in status.checkpoints.items()
             for attempt in own.attempts
             if attempt.failure
         ],
         "time": None,
-        "seconds_left": standing.seconds_left,
+        "seconds_left": status.seconds_left,
     }
 
 

@@ -1,4 +1,4 @@
-"""A campaign's standing, on the terminal."""
+"""A campaign's status, on the terminal."""
 
 from datetime import timedelta
 from pathlib import Path
@@ -48,7 +48,7 @@ class Unfinished:
         self.summary = with_notes(summarize(self.rollouts), notes)
 
 
-def standing_of(folder: Path) -> Manifest | Unfinished:
+def status_of(folder: Path) -> Manifest | Unfinished:
     """That of the last run that was begun."""
     runs = sorted(folder.glob(f"{RUNS}/*/run.json"))
     manifest = read_manifest(folder) if (folder / MANIFEST).exists() or not runs else None
@@ -78,27 +78,27 @@ def show_finished(folder: Path, manifest: Manifest) -> None:
     terminal.show_findings(out, [f for f in terminal.once_each(findings) if f.blocks])
 
 
-def show_unfinished(standing: Unfinished) -> None:
-    out, run, checkpoints = terminal.console(), standing.run, standing.checkpoints
+def show_unfinished(status: Unfinished) -> None:
+    out, run, checkpoints = terminal.console(), status.run, status.checkpoints
     out.print(f"Campaign {run.campaign.campaign}; its logs are in {run.logs}", style="bold")
-    if not standing.findings:
+    if not status.findings:
         out.print("No gate has finished yet.")
-    terminal.show_gates(out, standing.findings)
+    terminal.show_gates(out, status.findings)
     for line in running_gates(run) if is_running(run.results) else ():
         out.print(line)
-    _show_episodes(out, checkpoints, standing.blocked)
-    title = "PARTIAL scores, of the first starts that are done" if standing.partial else None
-    terminal.show_scores(out, standing.summary, title)
-    terminal.show_repeats(out, repeated_seeds(standing.rollouts).to_pylist())
+    _show_episodes(out, checkpoints, status.blocked)
+    title = "PARTIAL scores, of the first starts that are done" if status.partial else None
+    terminal.show_scores(out, status.summary, title)
+    terminal.show_repeats(out, repeated_seeds(status.rollouts).to_pylist())
     for name, checkpoint in checkpoints.items():
         for cause, count in list(checkpoint.errors.items())[:CAUSES_SHOWN]:
             out.print(f"{name}: {count} errors (see {run.logs}/shard-{name}-*.log): {cause}")
         for attempt in checkpoint.attempts:
             if attempt.failure:
                 out.print(f"{name}: a shard failed: {attempt.failure} (see {attempt.log})")
-    if (left := standing.seconds_left) is not None:
+    if (left := status.seconds_left) is not None:
         out.print(f"About {timedelta(seconds=round(left))} left, at the running shards' pace.")
-    terminal.show_findings(out, [f for f in terminal.once_each(standing.findings) if f.blocks])
+    terminal.show_findings(out, [f for f in terminal.once_each(status.findings) if f.blocks])
 
 
 def _show_episodes(

@@ -41,17 +41,17 @@ def failure_videos(run: Run, swept: Mapping[str, Collected]) -> list[dict[str, A
         return []
     try:
         sequences = Sequences(benchmark)
-        takes = [
+        failures = [
             stored_episode(name, episode, swept[name].episodes[episode], sequences)
             for name, episode in choose_failures(swept)
         ]
         entries = [
-            entry_of(resolution_of(run.campaign, take.checkpoint, benchmark), take, KIND)
-            for take in takes
+            entry_of(resolution_of(run.campaign, played.checkpoint, benchmark), played, KIND)
+            for played in failures
         ]
-        pairs = zip(takes, entries, strict=True)
-        missing = [take for take, entry in pairs if not (run.results / entry["path"]).exists()]
-        taught = {take.name for take in takes[:WITH_TEACHER]}
+        pairs = zip(failures, entries, strict=True)
+        missing = [played for played, entry in pairs if not (run.results / entry["path"]).exists()]
+        taught = {played.name for played in failures[:WITH_TEACHER]}
         with closing(Workers(partial(_open, run), 1, PATIENCE)) as worker:
             for _, made in worker.run([(t, t.name in taught) for t in missing]):
                 if made is not True:  # the others would most likely go the same way
@@ -118,13 +118,15 @@ def _open(run: Run) -> Iterator[Callable[[tuple[PlayedEpisode, bool]], bool]]:
     with Runner(run.adapter, fast=run.campaign.sweep.fast) as runner:
 
         def make(job: tuple[PlayedEpisode, bool]) -> bool:
-            take, with_teacher = job
-            runner.isolate = verdicts.clearance(run, take.checkpoint).isolate
-            episode = Episode(take.seed, take.sequence.suite, take.sequence.index, take.variant)
-            take = replace(take, sequence=sequences.of(episode))
-            resolution = resolution_of(run.campaign, take.checkpoint, run.adapter)
-            entry = publish(runner, resolution, take, run.results, KIND)
-            if entry and with_teacher and (solved := _teachers_episode(runner, take)):
+            played, with_teacher = job
+            runner.isolate = verdicts.clearance(run, played.checkpoint).isolate
+            episode = Episode(
+                played.seed, played.sequence.suite, played.sequence.index, played.variant
+            )
+            played = replace(played, sequence=sequences.of(episode))
+            resolution = resolution_of(run.campaign, played.checkpoint, run.adapter)
+            entry = publish(runner, resolution, played, run.results, KIND)
+            if entry and with_teacher and (solved := _teachers_episode(runner, played)):
                 film(runner, resolution, solved, run.results / _teachers_path(entry))
             return entry is not None
 

@@ -33,32 +33,32 @@ class ReplayedEpisode:
 
 @dataclass(frozen=True)
 class Leak:
-    """How two plays of one course differed."""
+    """How two plays of one episode differed."""
 
     gap: float  # the most, in any coordinate or in the return
     steps: int  # after which they first did; 0 if the start itself was another
     cured: bool = False  # they do not, if each gets a new simulator
 
 
-def find_leak(runner: Runner, courses: Sequence[ReplayedEpisode]) -> Leak | None:
+def find_leak(runner: Runner, episodes: Sequence[ReplayedEpisode]) -> Leak | None:
     """Play them in a new simulator, then again in that one. It leaves the runner as it was set."""
     isolate = runner.isolate
     try:
         runner.isolate = False
-        if (leak := _differ(runner, courses)) is None:
+        if (leak := _differ(runner, episodes)) is None:
             return None
         runner.isolate = True
-        return Leak(leak.gap, leak.steps, cured=_differ(runner, courses) is None)
+        return Leak(leak.gap, leak.steps, cured=_differ(runner, episodes) is None)
     finally:
         runner.isolate = isolate
 
 
-def _differ(runner: Runner, courses: Sequence[ReplayedEpisode]) -> Leak | None:
-    """Backwards the second time, so that each course follows another than before."""
+def _differ(runner: Runner, episodes: Sequence[ReplayedEpisode]) -> Leak | None:
+    """Backwards the second time, so that each episode follows another than before."""
     runner.close()
-    firsts = [_play(runner, course) for course in courses]
-    for course, (seen, states) in reversed(list(zip(courses, firsts, strict=True))):
-        seen_again, again = _play(runner, course)
+    firsts = [_play(runner, episode) for episode in episodes]
+    for episode, (seen, states) in reversed(list(zip(episodes, firsts, strict=True))):
+        seen_again, again = _play(runner, episode)
         if seen != seen_again or not np.array_equal(states, again, equal_nan=True):
             gaps = divergence(states, again)
             steps = 0 if seen != seen_again else int(np.argmax(np.append(gaps, 1) != 0))
@@ -66,24 +66,24 @@ def _differ(runner: Runner, courses: Sequence[ReplayedEpisode]) -> Leak | None:
     return None
 
 
-def _play(runner: Runner, course: ReplayedEpisode) -> tuple[str, Array]:
+def _play(runner: Runner, episode: ReplayedEpisode) -> tuple[str, Array]:
     """What is observed at the start, and the states, the last with the return and the verdict.
 
     An error, as of a wild arm, only ends it.
     """
-    runner.go_to(course.start)
+    runner.go_to(episode.start)
     seen, tracer = numbers(runner.simulator.observe()), Tracer(runner.benchmark.conventions)
-    actor, steps = Playback([course.chunks]), len(course.actions)
-    rollout = runner.attempt(course.subtask, actor, steps, watch=tracer, past_success=True)
+    actor, steps = Playback([episode.chunks]), len(episode.actions)
+    rollout = runner.attempt(episode.subtask, actor, steps, watch=tracer, past_success=True)
     states = tracer.trace(None).states
     scores = np.zeros((len(states), 3))
     scores[-1] = rollout.reward or 0, rollout.completion or 0, rollout.outcome == "success"
     return digest_arrays(seen), np.hstack([states, scores])
 
 
-def taught_courses(runner: Runner, sequences: Sequence[base.Sequence]) -> list[ReplayedEpisode]:
+def taught_episodes(runner: Runner, sequences: Sequence[base.Sequence]) -> list[ReplayedEpisode]:
     """The scripted teacher's episodes from the first and the last start, if it can play them."""
-    benchmark, courses = runner.benchmark, []
+    benchmark, episodes = runner.benchmark, []
     if (teacher := benchmark.teacher()) is None:
         return []
     blind = resolve(None, benchmark.conventions, cameras=[])
@@ -93,11 +93,11 @@ def taught_courses(runner: Runner, sequences: Sequence[base.Sequence]) -> list[R
         rollout = runner.attempt(sequence.subtasks[0], actor, benchmark.step_limit(sequence))
         if rollout.error or not rollout.chunks:
             return []
-        courses.append(ReplayedEpisode(sequence, rollout.subtask, rollout.chunks))
-    return courses
+        episodes.append(ReplayedEpisode(sequence, rollout.subtask, rollout.chunks))
+    return episodes
 
 
-def wandering_courses(
+def wandering_episodes(
     runner: Runner, sequences: Sequence[base.Sequence]
 ) -> Iterator[ReplayedEpisode]:
     benchmark = runner.benchmark

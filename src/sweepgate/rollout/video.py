@@ -46,15 +46,15 @@ class PlayedEpisode:
 
 
 class _Filming(Playback):
-    """Plays a take back, and draws at the chosen queries."""
+    """Plays an episode back, and draws at the chosen queries."""
 
     def __init__(
-        self, take: PlayedEpisode, resolution: Resolution, conventions: Conventions, frames: int
+        self, played: PlayedEpisode, resolution: Resolution, conventions: Conventions, frames: int
     ) -> None:
-        super().__init__(rollout.chunks for rollout in take.rollouts)
+        super().__init__(rollout.chunks for rollout in played.rollouts)
         self._resolution, self._conventions = resolution, conventions
         self.camera = next(iter([*conventions.default_cameras, *conventions.cameras]))
-        self._queries = sum(len(rollout.chunks) for rollout in take.rollouts)
+        self._queries = sum(len(rollout.chunks) for rollout in played.rollouts)
         self._chosen = set(np.linspace(0, self._queries - 1, frames - 1).round().astype(int))
         self._query = self._subtask = self._step = 0
         self._served: dict[str, Array] = {}
@@ -86,7 +86,7 @@ class _Filming(Playback):
 def film(
     runner: Runner,
     resolution: Resolution,
-    take: PlayedEpisode,
+    played: PlayedEpisode,
     path: Path,
     frames: int = MAX_FRAMES,
 ) -> bool:
@@ -95,28 +95,28 @@ def film(
 
     if not runner.benchmark.conventions.cameras:
         raise SweepgateError(f"{runner.benchmark.settings.name} has no camera to make a video with")
-    actor = _Filming(take, resolution, runner.benchmark.conventions, frames)
+    actor = _Filming(played, resolution, runner.benchmark.conventions, frames)
     # A camera draws one size. Where the policy reads the scene's camera, its size stands.
     camera = runner.benchmark.conventions.cameras[actor.camera]
     cameras = {actor.camera: PANEL if camera.can_draw(PANEL) else camera.size}
     runner.view = replace(resolution.view, cameras={**cameras, **resolution.view.cameras})
     counted = runner.rollouts  # a video is no evaluation
-    sequence = replace(take.sequence, subtasks=take.sequence.subtasks[: len(take.rollouts)])
-    replayed = runner.episode(sequence, actor, max(rollout.steps for rollout in take.rollouts))
+    sequence = replace(played.sequence, subtasks=played.sequence.subtasks[: len(played.rollouts)])
+    replayed = runner.episode(sequence, actor, max(rollout.steps for rollout in played.rollouts))
     runner.rollouts = counted
     if replayed[-1].error:
-        raise SweepgateError(f"{take.name} could not be replayed: {replayed[-1].error}")
+        raise SweepgateError(f"{played.name} could not be replayed: {replayed[-1].error}")
     actor.shoot(runner.simulator, queried=False)
     same = all(
         ours.trace_digest == stored.trace_digest or stored.outcome == "error"
-        for ours, stored in zip(replayed, take.rollouts, strict=False)
+        for ours, stored in zip(replayed, played.rollouts, strict=False)
     )
     pictures = []
     for subtask, step, panels in actor.shots:
-        rollout = take.rollouts[subtask]
-        status = f"{take.name}, step {step} of {rollout.steps}" if same else DIVERGED
+        rollout = played.rollouts[subtask]
+        status = f"{played.name}, step {step} of {rollout.steps}" if same else DIVERGED
         pictures.append(compose(panels, rollout.subtask.instruction, rollout.outcome, status))
-    steps = sum(rollout.steps for rollout in take.rollouts)
+    steps = sum(rollout.steps for rollout in played.rollouts)
     fps = min(max(STEPS_PER_SECOND * len(pictures) // (steps + 1), MIN_FPS), STEPS_PER_SECOND)
     options = ["-f", "mp4", "-movflags", "+faststart", "-preset", "veryfast", "-threads", "1"]
     with atomic(path.absolute()) as scratch:
@@ -137,18 +137,18 @@ def film(
     return same
 
 
-def entry_of(resolution: Resolution, take: PlayedEpisode, kind: str) -> dict[str, Any]:
+def entry_of(resolution: Resolution, played: PlayedEpisode, kind: str) -> dict[str, Any]:
     """The video as the report lists it. Its path depends on all that it shows."""
-    last = take.rollouts[-1]
-    shown = [(r.subtask.instruction, r.trace_digest) for r in take.rollouts]
-    key = digest_of(shown, take.variant, resolution.transforms, dict(resolution.view.cameras))
+    last = played.rollouts[-1]
+    shown = [(r.subtask.instruction, r.trace_digest) for r in played.rollouts]
+    key = digest_of(shown, played.variant, resolution.transforms, dict(resolution.view.cameras))
     return {
-        "path": f"{FOLDER}/{kind}-{take.name}-{key[:8]}.mp4",
-        "checkpoint": take.checkpoint,
-        "seed": take.seed,
-        "suite": take.sequence.suite,
-        "sequence": take.sequence.index,
-        "variant": take.variant,
+        "path": f"{FOLDER}/{kind}-{played.name}-{key[:8]}.mp4",
+        "checkpoint": played.checkpoint,
+        "seed": played.seed,
+        "suite": played.sequence.suite,
+        "sequence": played.sequence.index,
+        "variant": played.variant,
         "task": last.subtask.task,
         "instruction": last.subtask.instruction,
         "outcome": last.outcome,
@@ -161,17 +161,17 @@ def can_film(benchmark: Benchmark) -> bool:
 
 
 def publish(
-    runner: Runner, resolution: Resolution, take: PlayedEpisode, results: Path, kind: str
+    runner: Runner, resolution: Resolution, played: PlayedEpisode, results: Path, kind: str
 ) -> dict[str, Any] | None:
     """The entry of a video under `results`, made unless it is there; None if it cannot be made."""
     if not can_film(runner.benchmark):
         return None
-    entry = entry_of(resolution, take, kind)
+    entry = entry_of(resolution, played, kind)
     if not (results / entry["path"]).exists():
         try:
-            film(runner, resolution, take, results / entry["path"])
+            film(runner, resolution, played, results / entry["path"])
         except Exception:
-            logger.warning("No video of %s could be made", take.name, exc_info=True)
+            logger.warning("No video of %s could be made", played.name, exc_info=True)
             runner.close()
             return None
     return entry

@@ -15,7 +15,7 @@ from sweepgate.contracts.model import ANY_SUITE, Limits
 from sweepgate.policies.loaders.base import Facts
 from sweepgate.run.keys import CheckpointKeys, protocol_parts, settings_parts
 
-ROSTER = "checkpoints.json"
+CHECKPOINT_LIST = "checkpoints.json"
 
 
 class Entry(Strict):
@@ -38,7 +38,7 @@ class CheckpointList(Strict):
 
     @classmethod
     def load(cls, results: Path) -> "CheckpointList":
-        path = results / ROSTER
+        path = results / CHECKPOINT_LIST
         if path.exists():
             try:
                 return cls.model_validate_json(path.read_bytes())
@@ -59,7 +59,7 @@ class CheckpointList(Strict):
         return self.model_copy(update={"checkpoints": self.checkpoints | scored})
 
     def save(self, results: Path) -> None:
-        write_text(results / ROSTER, self.model_dump_json(indent=1))
+        write_text(results / CHECKPOINT_LIST, self.model_dump_json(indent=1))
 
 
 def entry_of(campaign: Campaign, name: str, keys: CheckpointKeys, scored: bool) -> Entry:

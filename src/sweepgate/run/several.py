@@ -11,7 +11,7 @@ from sweepgate.base.manifest import MANIFEST, OUT_OF_DATE, read_manifest
 from sweepgate.campaign.model import Campaign
 from sweepgate.campaign.several import ByBenchmark
 from sweepgate.run.activity import is_running
-from sweepgate.run.checkpoint_list import ROSTER
+from sweepgate.run.checkpoint_list import CHECKPOINT_LIST
 from sweepgate.run.description import ask_adapter
 from sweepgate.run.held import Held
 from sweepgate.run.places import RESULTS, SEVERAL
@@ -68,7 +68,9 @@ def folders_for(campaigns: ByBenchmark) -> dict[str, Path]:
 def stored_folders(top: Path) -> list[Path]:
     """Those that hold some benchmark's work."""
     folders = top, *sorted((top / SEVERAL).glob("*/"))
-    return [each for each in folders if (each / ROSTER).exists() or (each / "shards").exists()]
+    return [
+        each for each in folders if (each / CHECKPOINT_LIST).exists() or (each / "shards").exists()
+    ]
 
 
 def homes_of(campaigns: ByBenchmark) -> dict[str, Path]:
@@ -114,7 +116,7 @@ def _move(home: Path, folder: Path) -> None:
     if Held(home).folder.exists() and not Held(folder).folder.exists():
         Held(home).folder.rename(Held(folder).folder)
     folder.mkdir(parents=True, exist_ok=True)
-    last = {"shards": 1, ROSTER: 2, RUNS: 3, MANIFEST: 4}  # by which a folder is known
+    last = {"shards": 1, CHECKPOINT_LIST: 2, RUNS: 3, MANIFEST: 4}  # by which a folder is known
     for entry in sorted(home.iterdir(), key=lambda entry: last.get(entry.name, 0)):
         stays = entry.name in (SEVERAL, LOCK) or entry.suffix == ".csv"
         if not (stays or (folder / entry.name).exists()):

@@ -32,7 +32,7 @@ def choose_executor() -> None:
     upstream.use_subclass("slurm", OfficialExecutor)
 
 
-def prepare(workflow: Any, ledgers: list[LearnedNeeds], alone: bool) -> None:
+def prepare(workflow: Any, needs: list[LearnedNeeds], alone: bool) -> None:
     """Before the first job. Refuse what cannot be submitted."""
     if workflow.local_exec:
         return
@@ -43,10 +43,10 @@ def prepare(workflow: Any, ledgers: list[LearnedNeeds], alone: bool) -> None:
                 "there is no `sbatch` on PATH: run this on a SLURM cluster's login node, "
                 "or use `--cores N` in place of the profile to run it on this machine"
             )
-        supervisors = [Supervisor(each, executor.excluded_nodes, alone) for each in ledgers]
+        supervisors = [Supervisor(each, executor.excluded_nodes, alone) for each in needs]
         executor.supervisor = Supervisors(supervisors)
         check_jobs(executor, (job for each in supervisors for job in _kinds_of_job(workflow, each)))
-        for each in ledgers:
+        for each in needs:
             write_text(each.run.folder / RETRIES, str(workflow.execution_settings.retries))
 
 

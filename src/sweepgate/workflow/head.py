@@ -197,9 +197,9 @@ class Head:
             # Jobs read the saved run. So the campaign's path stays out of their command lines, and
             # the file may be edited or moved while they wait.
             upstream.keep_config_from_jobs(workflow)
-        ledgers = [each.learned_needs for each in self._due]
+        needs = [each.learned_needs for each in self._due]
         try:
-            self.begin(partial(cluster.prepare, workflow, ledgers, self.alone))
+            self.begin(partial(cluster.prepare, workflow, needs, self.alone))
         except SweepgateError as error:
             sys.exit(f"sweepgate: {error}")
         self._notice_interrupts()

@@ -1,7 +1,7 @@
 """Frames drawn on demand, yet of the moment at which robosuite's camera sensor takes them.
 
 That moment is a substep inside `step`. A hidden observable, on the same clock as the cameras,
-keeps all that a frame depends on; a `Painter` draws from it later, if anybody asks.
+keeps all that a frame depends on; a `FrameDrawer` draws from it later, if anybody asks.
 """
 
 from __future__ import annotations

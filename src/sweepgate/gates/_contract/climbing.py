@@ -33,17 +33,17 @@ def climb(runner: Runner, lost: Sequence[ReplayedEpisode]) -> list[ReplayedEpiso
     space = runner.benchmark.conventions.actions
     if runner.isolate or len(space.whole_numbers) or not runner.simulator.resumes:
         return []
-    climber, courses = _Climber(runner), list[ReplayedEpisode]()
+    climber, episodes = _Climber(runner), list[ReplayedEpisode]()
     limit, lost = max(len(failure.actions) for failure in lost), lost[:STARTS]
     for number, failure in enumerate(lost):
         start = climber.begin(failure, min(ASTRAY, len(failure.actions) - 1) * (number % 2))
         actions = climber.actions(failure.subtask, COST * limit * (number + 1) // len(lost))
         if len(actions) >= SHORTEST:
-            courses.append(ReplayedEpisode(start, failure.subtask, (Chunk(np.array(actions)),)))
-        elif not courses:
+            episodes.append(ReplayedEpisode(start, failure.subtask, (Chunk(np.array(actions)),)))
+        elif not episodes:
             break
     runner.rollouts += ceil(climber.steps / limit)
-    return courses
+    return episodes
 
 
 class _Climber:

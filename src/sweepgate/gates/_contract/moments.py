@@ -46,7 +46,7 @@ class Moment:
 class Moments:
     """Each query follows a reset with the moment's own seed, so only the contract differs."""
 
-    def __init__(self, context: Context, courses: Sequence[ReplayedEpisode], slack: float) -> None:
+    def __init__(self, context: Context, episodes: Sequence[ReplayedEpisode], slack: float) -> None:
         """`slack`: the factor by which a policy's speed may differ from theirs, and still fit."""
         self._context, self.slack = context, slack
         context.runner.view = view = context.evaluator.resolution.view
@@ -54,11 +54,11 @@ class Moments:
         self.queries_left = QUERIES if view.cameras else QUERIES_WITHOUT_FRAMES
         self.all: list[Moment] = []
         self.steps: list[Observation] = []  # every observation on the way, without frames
-        share = max(total // len(courses), LEAST_MOMENTS)
-        for number, course in enumerate(courses):
+        share = max(total // len(episodes), LEAST_MOMENTS)
+        for number, episode in enumerate(episodes):
             # Each episode at other places, so that together they cover the task.
-            places = (np.arange(share) + number / len(courses)) / share
-            self._replay(course, {int(place * len(course.actions)) for place in places})
+            places = (np.arange(share) + number / len(episodes)) / share
+            self._replay(episode, {int(place * len(episode.actions)) for place in places})
         cameras = context.campaign.benchmark.cameras
         conventions, sample = context.benchmark.conventions, self.steps[0]
         self.editor = Editor(context.checkpoint.contract, conventions, cameras, sample)
@@ -68,24 +68,24 @@ class Moments:
         self._noise = gap(self.declared, self.rows(again))
         self._asked: dict[str, list[Any] | None] = {key_of({}): self.outputs}
 
-    def _replay(self, course: ReplayedEpisode, steps: set[int]) -> None:
+    def _replay(self, episode: ReplayedEpisode, steps: set[int]) -> None:
         runner, conventions = self._context.runner, self._context.benchmark.conventions
         poses: list[Pose] = []
         seen: dict[int, Observation] = {}
 
         def watch(simulator: Simulator) -> None:
-            native = observe(simulator, course.subtask.instruction)
+            native = observe(simulator, episode.subtask.instruction)
             self.steps.append(deepcopy(without_pending(native)))
             if len(poses) in steps:
                 seen[len(poses)] = deepcopy(native)
             poses.append(Pose(conventions.read_arms(self.steps[-1]), runner.hold()))
 
-        play_back(runner, course.start, course.subtask, course.chunks, watch)
-        actions, absolute = course.actions, course.chunks[0].absolute
+        play_back(runner, episode.start, episode.subtask, episode.chunks, watch)
+        actions, absolute = episode.actions, episode.chunks[0].absolute
         for step, native in seen.items():
             ahead = poses[step : min(step + WINDOW, len(actions))]
             taken = Chunk(actions[step : step + len(ahead)], absolute)
-            self.all.append(Moment(course.subtask.task, step, native, ahead, taken))
+            self.all.append(Moment(episode.subtask.task, step, native, ahead, taken))
 
     def _ask(self, resolution: Resolution | None) -> list[Any]:
         probe = self._context.probe(None, resolution)

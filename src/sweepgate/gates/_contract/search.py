@@ -68,8 +68,8 @@ class Search:
 
     @cached_property
     def moments(self) -> Moments:
-        courses = self._guides or self._own(self._trials.lost[:OWN_EPISODES])
-        return Moments(self._context, courses, 1.0 if self.found.taught else SLACK)
+        episodes = self._guides or self._own(self._trials.lost[:OWN_EPISODES])
+        return Moments(self._context, episodes, 1.0 if self.found.taught else SLACK)
 
     @cached_property
     def fits(self) -> InputSearch | None:

@@ -12,8 +12,8 @@ from sweepgate.rollout.history import (
     Leak,
     ReplayedEpisode,
     find_leak,
-    taught_courses,
-    wandering_courses,
+    taught_episodes,
+    wandering_episodes,
 )
 from sweepgate.rollout.replay import replay
 from sweepgate.rollout.runner import Runner
@@ -53,8 +53,8 @@ def _measure(
         ReplayedEpisode(each.start, each.subtask, (benchmark.chunk(each.actions),))
         for each in recorded[:RECORDED_EPISODES]
     ]
-    taught = taught_courses(runner, sequences)
-    official = taught or list(wandering_courses(runner, sequences))
+    taught = taught_episodes(runner, sequences)
+    official = taught or list(wandering_episodes(runner, sequences))
     leaks = {"official": find_leak(runner, official)}
     # From a snapshot in mid-motion, in a new simulator.
     runner.close()
