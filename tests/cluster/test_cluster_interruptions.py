@@ -15,6 +15,7 @@ import campaigns
 import psutil
 import pytest
 from cluster_support import (
+    EITHER,
     EXECUTORS,
     cued_campaign,
     jobs,
@@ -68,7 +69,7 @@ BLOWS = [fail_write, cancel, preempt, run_out_of_time, kill_worker]
 
 
 @pytest.mark.slurm("--no-accounting", "--nodes", "6", "--gpus", "1")
-@pytest.mark.parametrize("executor", EXECUTORS)
+@pytest.mark.parametrize("executor", EITHER)
 def test_interruptions_change_nothing(tmp_path, monkeypatch, executor):
     monkeypatch.chdir(tmp_path)
     shards = len(BLOWS) + 1

@@ -122,7 +122,7 @@ def test_a_typed_gpu_goes_to_gpu_jobs_alone(tmp_path, monkeypatch, executor, res
 
 
 @pytest.mark.slurm("--submit-limit", "5", "--gpus", "4")
-@pytest.mark.parametrize("executor", EXECUTORS)
+@pytest.mark.parametrize("executor", EITHER)
 def test_forty_jobs_finish_under_a_submit_limit_with_no_second_try(tmp_path, monkeypatch, executor):
     monkeypatch.setenv("SECRET", "only in the environment")
     head, terminal = start(tmp_path, executor, 40, "--retries", "0")

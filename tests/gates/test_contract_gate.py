@@ -167,7 +167,10 @@ def test_an_example_is_valid_in_any_folder(tmp_path, monkeypatch, name):
     ("name", "fix", "sunk"),
     [
         ("rotated-frame", "wrist: [{eef_rotation: 6d_columns, frame: grip_site}]", "Door"),
-        ("upside-down", "image: {camera: agentview, orientation: native}", "Lift"),
+        pytest.param(  # the tutorial has it too
+            *("upside-down", "image: {camera: agentview, orientation: native}", "Lift"),
+            marks=pytest.mark.thorough,
+        ),
     ],
 )
 def test_a_bug_scores_wrong_is_blocked_and_is_mended(tmp_path, name, fix, sunk):
@@ -181,7 +184,7 @@ def test_a_bug_scores_wrong_is_blocked_and_is_mended(tmp_path, name, fix, sunk):
     assert all(rate >= 0.9 for rate in wrong.values())
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_the_quaternion_bug_through_whole_campaigns(tmp_path):
     campaign = read_yaml(EXAMPLES / "quaternion-sign.yaml")
     campaign["benchmark"]["sequences"] = 8

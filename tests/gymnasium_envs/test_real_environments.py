@@ -71,7 +71,11 @@ def fetch(**settings):
 
 
 @pytest.mark.parametrize(
-    "suite", ["gym_pusht:gym_pusht/PushT-v0", "gym_aloha/AlohaTransferCube-v0"]
+    "suite",
+    [
+        "gym_pusht:gym_pusht/PushT-v0",
+        pytest.param("gym_aloha/AlohaTransferCube-v0", marks=pytest.mark.thorough),
+    ],
 )
 def test_no_gate_crashes_or_needs_a_waiver(suite):
     write({"policy.py": NEAR})
@@ -93,10 +97,11 @@ def test_aloha_draws_a_camera_only_when_it_is_read_and_holds_its_pose():
             "the right arm's actions with the gripper inverted",
             "action: {arms: {right: {gripper: {open: 0, close: 1}}}}",
         ),
-        (
+        pytest.param(
             {"swapped": True},
             "the two arms swapped",
             "action: {layout: [right.joints, right.gripper, left.joints, left.gripper]}",
+            marks=pytest.mark.thorough,
         ),
     ],
 )

@@ -111,7 +111,7 @@ def check_against_a_fresh_campaign(project, outcome):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(2, 8))]
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(1, 8))]
 )
 def test_random_histories(monkeypatch, seed):
     project = Project(seed, monkeypatch)

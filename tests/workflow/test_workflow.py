@@ -23,9 +23,14 @@ def test_the_short_export_is_blocked_before_any_sweep_job(tmp_path):
     blocked = snakemake(tmp_path, SHORT_EXPORT)
     assert blocked.returncode == 1
     lines = blocked.stdout.strip().splitlines()
-    [told] = (line for line in lines if line.startswith("BLOCKED by export_horizon (Lift)"))
-    assert "0/4 as exported and 4/4 at full length: export whole episodes" in told
-    assert lines[-1] in (told, "The gate export_horizon blocks the campaign; the cause is above.")
+    [at] = (
+        n for n, line in enumerate(lines) if line.startswith("BLOCKED by export_horizon (Lift)")
+    )
+    seen, next_step = lines[at + 1 : at + 3]
+    assert seen.endswith("0/4 as exported and 4/4 at full length")
+    assert next_step.startswith("  Next: export whole episodes")
+    closing = "The gate export_horizon blocks the campaign; the cause is above."
+    assert lines[-1] in (next_step, closing)
     assert "Traceback" not in blocked.stdout
     assert "rule shard" not in blocked.stdout and "rule checkpoint_gates" not in blocked.stdout
     results = tmp_path / "results" / "short-export"
@@ -66,6 +71,7 @@ def test_a_wrong_key_is_one_message_and_no_job(tmp_path):
     assert not (tmp_path / "results").exists()
 
 
+@pytest.mark.thorough  # the tutorial runs the one that it writes by default
 def test_the_campaign_that_init_writes_runs_as_it_is(tmp_path):
     assert main(["init", str(tmp_path), "--benchmark", "robosuite"]) == 0
     for flags in ["gates"], []:

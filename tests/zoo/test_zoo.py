@@ -34,6 +34,7 @@ GATES = {
     "one-instruction-a-batch": ["batching"],
     "step-limit-too-short": ["step_limit"],
 }
+LONG = ["action-blocks-permuted", "statistics-not-found"]  # their gates have other cases
 TWINS = [
     "absolute-read-as-relative",
     "physics-version-drift",
@@ -48,7 +49,9 @@ def at_its_gate(folder, name, faulty):
     return Examined(run_gates(run, gates, None if gates[0] in FIDELITY_GATES else "ours"))
 
 
-@pytest.mark.parametrize("name", GATES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.thorough] * (name in LONG)) for name in GATES]
+)
 def test_a_fault_is_blocked_and_named(tmp_path, name):
     examined = at_its_gate(tmp_path, name, faulty=True)
     assert GATES[name][-1] in examined.blocked_by, examined.alarms
