@@ -98,7 +98,8 @@ def test_a_part_without_a_link_is_told_by_the_nearest_grasp(project):
     shutil.copytree(ROOT, "copy", ignore=shutil.ignore_patterns("policies", "1*", "cabinet_0[2-6]"))
     (project / "copy/assets/3398/capabilities.json").write_text('{"parts": {}}')
     body = "stages:\n  - {name: body, success: {grasped: body}}"
-    (project / "cap.yaml").write_text(GRAPH.replace("stages:", body))
+    unsolved = GRAPH.replace("*held", "{lifted: [9, tcp]}")  # a success would pass every stage
+    (project / "cap.yaml").write_text(unsolved.replace("stages:", body))
     benchmark = load("cap.yaml", root="copy", sequences=1, max_steps=200, cameras=[])
     with Runner(benchmark) as runner:
         blind = resolve(None, benchmark.conventions, [])

@@ -49,6 +49,20 @@ class Global(Reach):
         super().reset(task)
 
 
+class Stepped(Reach):
+    """As ManiSkill2, whose goal is invisible until then, its first step changes later starts."""
+
+    offset = 0
+
+    def reset(self, task):
+        super().reset(task)
+        self.hand += self.offset
+
+    def step(self, action):
+        self.offset = 0.1
+        return super().step(action)
+
+
 class Policy:
     """From below, it leaves the goal again at the last step."""
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import runpy
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,6 +15,7 @@ from sweepgate.base.errors import SweepgateError
 from sweepgate.benchmarks import load_benchmark
 from sweepgate.benchmarks.base import Body
 from sweepgate.campaign.model import BenchmarkSettings
+from sweepgate.contracts.native import View
 from sweepgate.gates.tasks import judge_scene
 
 FILE = Path(__file__).with_name("reach.py")
@@ -47,6 +49,19 @@ def test_a_campaign_has_vla_evals_outcomes_and_instructions(project, kind):
     ours = [(row["outcome"] == "success", row["steps"], row["instruction"]) for row in rollouts]
     assert ours == [*asyncio.run(theirs("left", kind)), *asyncio.run(theirs("right", kind))]
     assert {success for success, *_ in ours} == {True, False}
+
+
+def test_a_shard_that_begins_later_has_vla_evals_start():
+    own = REACH.Stepped()
+    for _ in range(3):
+        own.reset({"name": "left"})
+        start = own.hand.copy()
+        own.step({"actions": np.ones(7)})
+    settings = SETTINGS | {"options": {"benchmark": f"{FILE}:Stepped"}}
+    benchmark = load_benchmark(BenchmarkSettings(**settings))
+    with closing(benchmark.simulator(View())) as simulator:
+        simulator.reset([s for s in benchmark.sequences() if s.condition["task"] == 0][2])
+        assert np.array_equal(simulator.observe()["states"], start)
 
 
 def test_the_robot_is_described_by_the_specs():

@@ -63,10 +63,7 @@ def test_episodes_equal_vla_evals_in_any_order(tmp_path, name, params):
             ours[number] = [rollout.outcome == "success", rollout.steps]
             ours[number] += [own.first, own.digest.hexdigest()]
     theirs = json.loads((tmp_path / "out").read_text())
-    # ManiSkill2's reset leaks the episode before into the physics, so only its first has our bits.
-    whole = 3 if name == SIMPLER else 1
-    assert [ours[n][:3] for n in range(3)] == [each[:3] for each in theirs]
-    assert [ours[n] for n in range(whole)] == theirs[:whole]
+    assert [ours[n] for n in range(3)] == theirs
     assert len({first for _, _, first, _ in ours.values()}) == 3
 
 

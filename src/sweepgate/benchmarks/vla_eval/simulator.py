@@ -79,6 +79,8 @@ class VlaEvalSimulator(Simulator):
             self._open(task)
         if self._next < episode:
             self.start(task, self._next)
+            # A first step can change later starts: ManiSkill2's goal is invisible before it.
+            self.step(self._benchmark.conventions.actions.hold(self.posture()))
         return self._next < episode
 
     def reset(self, sequence: Sequence) -> None:
