@@ -9,7 +9,7 @@ from vla_eval.specs import GRIPPER_CLOSE_NEG, POSITION_DELTA, ROTATION_AA
 class Reach(StepBenchmark):
     render_backends = frozenset({"gpu"})
 
-    def __init__(self, suite="near"):
+    def __init__(self, suite="near", env_name=None):
         super().__init__()
         self.random = np.random.default_rng(len(suite))
 

@@ -64,6 +64,16 @@ def test_a_shard_that_begins_later_has_vla_evals_start():
         assert np.array_equal(simulator.observe()["states"], start)
 
 
+@pytest.mark.parametrize(
+    ("params", "words"),
+    [({"suite": "near"}, "'far' is not the 'near'"), ({"env_name": "a"}, "same")],
+)
+def test_params_that_would_override_the_suites_are_refused(params, words):
+    options = SETTINGS["options"] | {"params": params}
+    with pytest.raises(SweepgateError, match=words):
+        load_benchmark(BenchmarkSettings(name="vla-eval", suites=["near", "far"], options=options))
+
+
 def test_the_robot_is_described_by_the_specs():
     conventions = load_benchmark(BenchmarkSettings(**SETTINGS)).conventions
     position, rotation, gripper = conventions.actions.parts

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 STEP_LIMIT = 300  # vla-eval's, of a benchmark that states none
 NO_LIMIT = 10_000  # of one that ends its episodes itself
 SUITE_PARAMETERS = ("suite", "task_name")
+ENVIRONMENT = "env_name"  # with it, SimplerEnv takes `task_name` for a mere label
 NOTES = Notes()  # one for the process, since Python imports a simulator only once
 
 
@@ -111,7 +112,18 @@ class VlaEval(Benchmark):
         if self._key is None:
             only = [self.options.benchmark.rpartition(":")[2]]
             return read_suites(self.settings, only, only)
-        return self.settings.suites or [params.get(self._key, taken[self._key])]
+        suites = self.settings.suites or [params.get(self._key, taken[self._key])]
+        if others := [suite for suite in suites if suite != params.get(self._key, suite)]:
+            raise SweepgateError(
+                f"benchmark.suites: '{others[0]}' is not the '{params[self._key]}' of "
+                f"options.params.{self._key}. Name the suites in one of the two places"
+            )
+        if params.get(ENVIRONMENT) and suites[1:]:
+            raise SweepgateError(
+                f"benchmark.suites: options.params.{ENVIRONMENT} would make them all the same "
+                "task. Give each a label of its own under `benchmarks`"
+            )
+        return suites
 
     def make(self, suite: str) -> Any:
         chosen = {self._key: suite} if self._key else {}
