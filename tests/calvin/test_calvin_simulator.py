@@ -136,6 +136,8 @@ def test_a_snapshot_in_mid_chain_replays_alike_here_and_bare(tmp_path):
 
 def test_without_egl_the_tiny_renderer_is_taken_only_if_asked_for(monkeypatch):
     monkeypatch.setenv("__EGL_VENDOR_LIBRARY_FILENAMES", "none")
+    # It would load EGL into this process, which reads that variable once and for all.
+    monkeypatch.setattr(f"{choose_renderer.__module__}.egl_device", lambda: None)
     with pytest.raises(SweepgateError, match="or write `renderer: tiny`"):
         choose_renderer.__wrapped__("auto")
     assert choose_renderer("tiny") == "tiny"
