@@ -29,5 +29,5 @@ def test_a_healthy_campaign_passes_every_gate_that_applies(tmp_path):
     findings = verdicts.findings_so_far(run)
     assert [f.message for f in findings if f.verdict in ("warn", "fail")] == []
     passed = {finding.gate for finding in findings if finding.verdict == "pass"}
-    # These are in tests/exports, tests/zoo, tests/sweep and tests/libero.
+    # These are in tests/exports, tests/zoo, tests/sweep and test_perturbations.py.
     assert set(registry.NAMES) - passed == {"dataset", "training_data", "breaker", "perturbations"}

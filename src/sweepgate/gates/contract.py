@@ -152,13 +152,13 @@ def judge(
             task,
             evidence,
         )
+    doubt = ". That may only make up for a fault inside the policy" * tuned
     if test.confirmed and has_verdict:
         result += f" (p = {test.p:.2g})"
         if tuned:
             return fault(
                 "The policy does far better with another setting.",
-                f"the policy does far better with {words}. {result}. That may only make up for a "
-                "fault inside the policy",
+                f"the policy does far better with {words}. {result}{doubt}",
                 "compare with the training code. If your contract is true, waive this gate; "
                 f"otherwise {paste}",
                 task,
@@ -170,7 +170,7 @@ def judge(
     result += f" before an error ({test.error})" if test.error else ""
     return warning(
         "The policy may have been trained with other conventions than it is given.",
-        f"the policy may expect {words}. {result}, which is too little to be sure",
+        f"the policy may expect {words}. {result}, which is too little to be sure{doubt}",
         f"{first}if the training code agrees, {paste}",
         task,
         evidence,
