@@ -162,7 +162,7 @@ class InputCheck:
                 return bool(same)
             if seen[-1] >= self._began:  # as by a helper process
                 return False
-        if same:
+        if same or (kind != "exists" and _only_touched(name, seen, now, on_record)):
             return True
         apart = self._present.python or self._present.places.source is None
         older = now[-1] < self._began - CLOCK_SKEW_NS if now else not Path(name).parent.exists()
@@ -193,6 +193,17 @@ class _Inferred:
                 yield from (("newest", p, None) for p in self._patterns if fnmatch.fnmatch(name, p))
         yield from (("variable", name, None) for name in self._consulted & self._words)
         self._consulted -= self._words
+
+
+def _only_touched(name: str, seen: Any, now: list[int] | None, on_record: bool) -> bool:
+    """Whether its ctime alone has moved, for another reason than a write that kept the date.
+
+    A chmod moves it, and so does a hard link, which uv and conda make for each new environment.
+    A file on record is judged by its digest, and no installer rewrites a file in place.
+    """
+    if not (seen and now and seen[:-1] == now[:-1]):
+        return False
+    return on_record or bool(INSTALLED.match(name)) or Path(name).stat().st_nlink > 1
 
 
 def _in_image(name: str) -> bool:
