@@ -12,12 +12,14 @@ from pathlib import Path
 import gymnasium as gym
 import mani_skill.envs  # noqa: F401
 import numpy as np
+import torch
 from mani_skill.utils import common
 from policies import Chunked
 
 
 def make(task, **options):
-    return gym.make(task, sim_backend="physx_cpu", render_backend="cpu", **options)
+    device = "gpu" if torch.cuda.is_available() else "cpu"
+    return gym.make(task, sim_backend="physx_cpu", render_backend=device, **options)
 
 
 def loop(out, task, starts, limit, options):
