@@ -255,3 +255,42 @@ def test_under_goal_best_a_models_row_has_each_suites_winner_and_no_baseline_van
     evaluate(toy(checkpoints, benchmark=BOTH | {"sequences": 30}, sweep={"goal": "best"}))
     assert values()["m", BOTH["name"], "average"] == 0.95
     assert cells()["baseline", BOTH["name"], "reach"]["notes"] == "stopped early"
+
+
+def reach(model):
+    return cells()[model, BOTH["name"], "reach"]
+
+
+@pytest.mark.slow
+def test_a_match_with_an_entry_of_its_own_can_still_win_for_its_model():
+    write({"r/1.pt": 0.1, "r/2.pt": 1.0, "r/3.pt": 0.5})
+    checkpoints = {
+        "r": {"weights": "r/*.pt", "suites": "reach", "model": "m"},
+        "r-2": {"weights": "r/2.pt", "expect": 0.9},
+    }
+    evaluate(toy(checkpoints, benchmark=BOTH | {"sequences": 30}, sweep={"goal": "best"}))
+    assert values() == {("m", BOTH["name"], "reach"): 1} and reach("m")["checkpoint"] == "r-2"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("baseline", "loser"), [(0, "baseline"), (1, "r")])
+def test_of_a_glob_and_a_baseline_the_loser_keeps_a_row(baseline, loser):
+    write({"r/1.pt": 0.1, "r/2.pt": 1.1 - baseline, "0.txt": baseline})
+    checkpoints = {"r": {"weights": "r/*.pt"}, "baseline": {"weights": "0.txt"}}
+    benchmark = BOTH | {"sequences": 30, "suites": ["reach"]}
+    evaluate(toy(checkpoints, benchmark=benchmark, sweep={"goal": "best"}))
+    assert sorted(values().values(), key=bool) == ["", 1]
+    assert reach(loser)["notes"] == "stopped early"
+
+
+@pytest.mark.slow
+def test_a_plug_in_that_was_edited_between_two_campaigns_is_named(capsys):
+    write({"mine.py": f"import lots, runpy\nToy = runpy.run_path({str(TOY)!r})['Toy']"})
+    for name, text in ("one", "A = 1"), ("same", "A = 1"), ("edited", "A = 2"):
+        write({"lots.py": text})
+        evaluate(toy({"a": {"weights": "9.txt"}}, benchmark={"name": "mine.py:Toy"}, campaign=name))
+    for command in "table", "compare":
+        for other in "same", "edited":
+            capsys.readouterr()
+            assert main([command, "results/one", f"results/{other}"]) == 0
+            assert ("the digest of lots.py" in capsys.readouterr().out) == (other == "edited")

@@ -57,7 +57,7 @@ def differences(
 ) -> list[Difference]:
     """What differs between two manifests, and between the checkpoints of each pair."""
     further = {*a.get("campaign", {}), *b.get("campaign", {})} - NOT_PROTOCOL
-    found = list(_differing(a, b, CAMPAIGN_PARTS))
+    found = [*_differing(a, b, CAMPAIGN_PARTS), *_edited(a, b)]
     found += _differing(a, b, {"protocol": [("campaign", key) for key in sorted(further)]})
     found += _differing(_hardware(a), _hardware(b), {"hardware": [(f,) for f in NODE_FACTS]})
     alike: dict[str, tuple[Difference, list[tuple[str, str]]]] = {}
@@ -81,7 +81,18 @@ def protocol_differences(a: Mapping[str, Any], b: Mapping[str, Any]) -> list[Dif
     versions = _differing(a, b, {"versions": [("benchmark", "identity")]})
     # A digest of assets or of tasks covers all of a campaign's suites.
     alike = len({repr(_at(side, ("campaign", "benchmark", "suites"))) for side in (a, b)}) == 1
-    return [*found, *(each for each in versions if alike or not DIGEST.fullmatch(str(each.a)))]
+    versions = (each for each in versions if alike or not DIGEST.fullmatch(str(each.a)))
+    return [*found, *versions, *_edited(a, b)]
+
+
+def _edited(a: Mapping[str, Any], b: Mapping[str, Any]) -> list[Difference]:
+    """A file of a user's benchmark that both have read. Other suites may read other files."""
+    first, second = (_at(side, ("benchmark", "source")) or {} for side in (a, b))
+    return [
+        Difference("versions", f"the digest of {name}", digest[:8], second[name][:8])
+        for name, digest in first.items()
+        if digest != second.get(name, digest)
+    ][:1]
 
 
 def compare_across(a: pa.Table, b: pa.Table, pairs: Sequence[tuple[str, str]]) -> Pairing:

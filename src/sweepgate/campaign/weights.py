@@ -49,7 +49,10 @@ def resolve_weights(
                     f"'{new}'; rename one entry, or narrow the glob"
                 )
             else:  # it has settings of its own, and stays in its training run
-                given[new] = other.matched_by(name, checkpoint.weights or "")
+                kept = {
+                    key: getattr(other, key) or getattr(one, key) for key in ("model", "suites")
+                }
+                given[new] = other.matched_by(name, checkpoint.weights or "", **kept)
                 resolved |= {new: given[new]} if new in resolved else {}
     return validate(Campaign, {**dict(campaign), "checkpoints": resolved}, "the campaign")
 

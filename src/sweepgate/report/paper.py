@@ -19,6 +19,7 @@ from sweepgate.base.manifest import Manifest, label_of
 from sweepgate.base.tables import BENCHMARK, NOTES, SUMMARY, read_table
 from sweepgate.report.grid import Figure, Grid, as_csv, cell_of, latex, markdown
 from sweepgate.report.notes import SEPARATOR, lettered, letters_of
+from sweepgate.report.paper_rows import has_lost, name_rows, rows_of
 from sweepgate.rollout.variants import NOMINAL
 
 RATE = "success_rate"
@@ -68,10 +69,8 @@ class PaperTable:
         self._suites: dict[str, dict[str, bool]] = {}  # by benchmark: whether each is averaged
         self._groups: dict[str, dict[str, str]] = {}  # by benchmark: the column of each suite
         figures = list(self._figures(parts))
-        counts = Counter((each["model"], each[BENCHMARK], each["suite"]) for each in figures)
-        twice = {model for (model, *_), count in counts.items() if count > 1}
+        name_rows(figures)
         for each in figures:
-            each["model"] += f" ({each['campaign']})" * (each["model"] in twice)
             self.cells.setdefault(each["model"], {})[Column(each[BENCHMARK], each["suite"])] = each
         self._metrics = {
             Column(each[BENCHMARK], each["suite"]): each["metric"]
@@ -188,14 +187,14 @@ def _figures_of(part: Scored, suites: list[str]) -> Iterator[Figure]:
     rows = part.summary.filter(wanted).to_pylist()
     found = {(row["checkpoint"], row["suite"], row["metric"]): row for row in rows}
     present = {(suite, metric) for _, suite, metric in found}
-    for name, model in _models(manifest, suites).items():
+    for name, place in rows_of(manifest, suites).items():
         entry = manifest["checkpoints"][name]
         for suite in settings[name].get("suites") or suites:
             metric = next((metric for metric in UNITS if (suite, metric) in present), None)
-            about = {"model": model, "checkpoint": name, "suite": suite, "metric": metric}
+            about = {"row": place, "checkpoint": name, "suite": suite, "metric": metric}
             about |= {"campaign": part.source or manifest["campaign"]["campaign"]}
             row = found.get((name, suite, metric))
-            absent = BLOCKED if entry["blocked"] else STOPPED if _lost(manifest, name) else None
+            absent = BLOCKED if entry["blocked"] else STOPPED if has_lost(manifest, name) else None
             if absent or not row or row["value"] is None:
                 yield about | {"absent": absent or UNSCORED, NOTES: []}
                 continue
@@ -203,25 +202,6 @@ def _figures_of(part: Scored, suites: list[str]) -> Iterator[Figure]:
             notes += ["stored in format 1, which marks no protocol"] * (NOTES not in row)
             notes += ["episodes with errors are left out"] * ((name, suite, ERRORS) in found)
             yield row | about | {NOTES: [*notes, *_chosen(manifest, name)]}
-
-
-def _lost(manifest: Manifest, name: str) -> bool:
-    return bool(manifest["checkpoints"][name].get("stopped")) and name not in manifest["best"]
-
-
-def _models(manifest: Manifest, suites: list[str]) -> dict[str, str]:
-    """The row of each checkpoint that has one. Of a glob, those that were stopped have none."""
-    settings = manifest["campaign"]["checkpoints"]
-    series = manifest.get("series", {}).items()
-    globs = {name: entry for entry, members in series if entry not in members for name in members}
-    shown = [n for n in manifest["checkpoints"] if not (n in globs and _lost(manifest, n))]
-    models = {name: settings[name].get("model") or name for name in shown}
-    cells = Counter((models[n], s) for n in shown for s in settings[n].get("suites") or suites)
-    crowded = {model for (model, _), count in cells.items() if count > 1}
-    return {
-        name: f"{model}-{name.removeprefix(f'{globs.get(name)}-')}" if model in crowded else model
-        for name, model in models.items()
-    }
 
 
 def _chosen(manifest: Manifest, name: str) -> Iterator[str]:

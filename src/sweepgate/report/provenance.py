@@ -1,5 +1,6 @@
 """The manifest's account of a campaign."""
 
+import os
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from sweepgate.analysis.best import BEST, choices
 from sweepgate.analysis.scores import repeated_seeds
 from sweepgate.base.manifest import Manifest
+from sweepgate.base.recording.sweepgate_recorder import INSTALLED
 from sweepgate.base.tables import ROLLOUTS
 from sweepgate.benchmarks.base import Benchmark
 from sweepgate.contracts.resolve import resolve
@@ -58,11 +60,13 @@ def describe_campaign(
             "unaveraged": run.benchmark.description.unaveraged,
             "groups": run.benchmark.description.groups,
             "identity": dict(benchmark.identity()),
+            "source": _own_source(run),
             "renderer": ", ".join(sorted({n["renderer"] for n in nodes if n["renderer"]})) or None,
         },
         "checkpoints": {
             name: {
                 **_checkpoint(run, benchmark, name, swept.get(name)),
+                "glob": run.series_of(name).entries.get(name),
                 "planned": sweep_state.planned[name],
                 "scored": name in sweep_state.scored,
                 "compared": name in sweep_state.compared,
@@ -127,6 +131,21 @@ def _checkpoint(run: Run, benchmark: Benchmark, name: str, swept: Collected | No
         "earlier_errors": pc.sum(firsts["earlier_errors"]).as_py() or 0,
         "error_causes": dict(list(errors.items())[:ERROR_CAUSES]),
     }
+
+
+def _own_source(run: Run) -> dict[str, str]:
+    """The digest of each of the user's files that the benchmark has read, and of its adapter."""
+    if not (plugin := run.benchmark.plugin):
+        return {}
+    records = run.plugin_history.records()
+    written = {path for record in records for path in record.outputs}
+    files = {
+        os.path.relpath(path, record.places.source or record.places.work): digest
+        for record in records
+        for kind, path, digest in record.inputs
+        if kind in ("code", "file") and digest and not (INSTALLED.match(path) or path in written)
+    }
+    return files | ({run.campaign.benchmark.name: plugin.digest} if plugin.digest else {})
 
 
 def _nodes(swept: Iterable[Collected]) -> list[dict[str, Any]]:

@@ -12,6 +12,7 @@ class Series(Strict):
     checkpoints: list[str]  # in the order of their training, or else in the campaign's
     steps: dict[str, int]  # of those for which it is known
     pattern: str | None = None
+    entries: dict[str, str] = {}  # of those that a glob has matched: the name of its entry
 
     @property
     def ordered(self) -> bool:
@@ -47,7 +48,14 @@ def group_series(campaign: Campaign) -> list[Series]:
             taken = {each.name for each in found}
             label = glob[0] if glob and glob[0] not in taken else names[0]
             numbers = {name: step for name, (_, step) in steps.items()}
+            entries = {name: own[0] for name in names if (own := campaign.checkpoints[name].glob)}
             found.append(
-                Series(name=label, checkpoints=names, steps=numbers, pattern=glob and glob[1])
+                Series(
+                    name=label,
+                    checkpoints=names,
+                    steps=numbers,
+                    pattern=glob and glob[1],
+                    entries=entries,
+                )
             )
     return sorted(found, key=lambda each: min(map(places.__getitem__, each.checkpoints)))
