@@ -1,10 +1,14 @@
-"""Which columns the paper's table has."""
+"""Which rows and columns the paper's table has."""
+
+import io
 
 import pyarrow as pa
 import pytest
+from rich.console import Console
 
 from sweepgate.base.tables import NOTES, SUMMARY
 from sweepgate.report.paper import PaperTable, Scored
+from sweepgate.report.terminal import show_grid
 
 
 def scored(source, rates, options=None, groups=None):
@@ -41,3 +45,50 @@ def test_campaigns_share_an_average_only_on_one_benchmark(other, columns):
     first = scored("one", {"x": (0.2, 10)}, {"benchmark": "simpler"})
     second = scored("two", {"y": (0.6, 10)}, {"benchmark": other})
     assert len(PaperTable([first, second]).columns) == columns
+
+
+def of_checkpoints(source, checkpoints):
+    """Each has its suite, its rate, and any of `model`, `glob` and `weights_digest`."""
+    part, rows = scored(source, dict.fromkeys("xy", (0.5, 10))), []
+    settings, entries = part.manifest["campaign"]["checkpoints"], part.manifest["checkpoints"]
+    del settings["a"], entries["a"]
+    for name, (suite, rate, keys) in checkpoints.items():
+        settings[name], entries[name] = {"suites": [suite], **keys}, {"blocked": False, **keys}
+        rows += [part.summary.to_pylist()[0] | {"checkpoint": name, "suite": suite, "value": rate}]
+    return Scored(part.manifest, pa.Table.from_pylist(rows, part.summary.schema), source)
+
+
+def rates(*parts):
+    return {(f["model"], f["suite"]): f["value"] for f in PaperTable(parts).figures}
+
+
+RUN = {f"r-{n}": ("x", n / 10, {"model": "m", "glob": "r"}) for n in (1, 2)}
+
+
+@pytest.mark.parametrize("suite", "xy")
+def test_a_suffix_does_not_put_a_match_in_another_models_row(suite):
+    part = of_checkpoints("c", RUN | {"m-1": (suite, 0.7, {})})
+    assert rates(part) == {("m (1)", "x"): 0.1, ("m-2", "x"): 0.2, ("m-1", suite): 0.7}
+
+
+def test_no_score_takes_anothers_cell():
+    part = of_checkpoints("c", RUN | {"m-1": ("x", 0.7, {"glob": "m"})})
+    assert rates(part) == {("m-1 (r-1)", "x"): 0.1, ("m-2", "x"): 0.2, ("m-1 (m-1)", "x"): 0.7}
+
+
+@pytest.mark.parametrize(
+    ("keys", "noted"),
+    [({"weights_digest": "1"}, False), ({"weights_digest": "2"}, True), ({"model": "a"}, False)],
+)
+def test_other_weights_under_one_name_are_noted(keys, noted):
+    first = of_checkpoints("one", {"a": ("x", 0.2, {"weights_digest": "1"})})
+    *_, average = PaperTable([first, of_checkpoints("two", {"a": ("y", 0.6, keys)})]).figures
+    assert average["value"] == pytest.approx(0.4)
+    assert ("other weights than those of that name in one" in (average[NOTES] or "")) == noted
+
+
+def test_a_wide_table_is_whole_in_a_narrow_terminal():
+    grid = PaperTable([scored("c", {f"suite_{n}": (n / 50, 10) for n in range(10, 30)})]).grid
+    show_grid(out := Console(width=80, record=True, file=io.StringIO()), grid)
+    printed = out.export_text()
+    assert all(text in printed for text in (*grid.header, *grid.rows[0]))

@@ -210,7 +210,10 @@ def _nothing_found(context: Context, trials: Trials, found: Found) -> Finding:
     if found.settled_by:
         seen += f" The later checkpoint {found.settled_by} shows no fault of their contract."
     elif teacher is None:
-        next_step += ". Otherwise add a `teacher`, with which many more causes can be found"
+        next_step += (
+            ". Otherwise give the campaign a teacher, such as `teacher: {source: scripted}`, with "
+            "which many more causes can be found"
+        )
     elif teacher.source == "scripted" and not (teacher.export and teacher.export.path):
         next_step += (
             ". Otherwise give recorded data as `teacher.source`: unlike a scripted teacher, it "

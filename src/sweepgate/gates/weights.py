@@ -128,8 +128,9 @@ def judge_sibling(sibling: str, own: list[Array], theirs: list[Array], unread: b
         )
     return warning(
         "Two checkpoints with different weights act the same.",
-        f"{seen}: the files hold one model, or `load` skips the part in which they differ",
-        "check that they are not copies, and that `load` reads all of the weights",
+        f"{seen}: the files may hold one model, or `load` may skip the part in which they differ",
+        "nothing, if their scores differ. Otherwise check that they are not copies, and that "
+        "`load` reads all of the weights",
         evidence={"same_as": sibling},
     )
 

@@ -19,7 +19,7 @@ METRICS = {
 }
 CORRECTED = (
     "That allows for the luck of being picked, and the table below does not. If these episodes "
-    "chose your checkpoint, publish that figure."
+    "chose your checkpoint, publish that figure, from the line for those that you chose among."
 )
 ROUNDING = 0.005
 
@@ -48,6 +48,8 @@ def _answer(row: dict[str, Any]) -> str:
     figure = f"{words} of {value} ({ends}n = {row['n']})"
     if row["method"] == HELD_OUT:
         figure += " on the starts that took no part in choosing it"
+    elif value != seen and row["value"] > row["observed"]:
+        figure += f" on the starts that took no part in picking it (it scored {seen} on all)"
     elif value != seen:
         figure += f", corrected for being picked from {row['candidates']} (it scored {seen})"
     doubt = f"{listed(rivals)} may be as good"

@@ -59,7 +59,8 @@ def _savings(
     if sweep.shard_size:
         yield shares[LOADING], "raise or remove `sweep.shard_size`, so that jobs start less often"
     if in_software(job["renderer"]):
-        yield shares[DRAWING], "draw on a GPU: `sweep.gpus: 1`, on a machine with NVIDIA's EGL"
+        asking = "" if sweep.gpus else ", and set `sweep.gpus: 1`"
+        yield shares[DRAWING], f"draw on a GPU: run on a machine with NVIDIA's drivers{asking}"
     if not sweep.fast:
         yield (shares[SIMULATING] + shares[DRAWING]) / 2, "remove `sweep.fast: false`"
     if count * model < playing and sweep.gpus and (job["gpu"] or model >= MODEL_IN_USE):

@@ -30,6 +30,7 @@ HEADLINES = (
     "ausc",
     "return",
 )
+PADDING = 3  # between two columns
 FILE_WIDTH = 200  # of a table that goes to a log, where no name need be folded
 DIAGNOSES_SHOWN = 12
 FINDINGS_OF_A_GATE = 3  # more are in gates.parquet and the report
@@ -142,11 +143,26 @@ def _show_finding(out: Console, finding: Finding) -> None:
 
 
 def show_grid(out: Console, grid: Grid) -> None:
-    table = Table(*grid.header, box=box.SIMPLE_HEAD)
-    for row, marks in zip(grid.rows, grid.marks, strict=True):
-        cells = zip(row, marks, strict=True)
-        table.add_row(*(Text(cell + f" ({mark})" * bool(mark)) for cell, mark in cells))
-    out.print(table)
+    """In as many parts as the terminal's width needs."""
+    rows = [
+        [cell + f" ({mark})" * bool(mark) for cell, mark in zip(row, marks, strict=True)]
+        for row, marks in zip(grid.rows, grid.marks, strict=True)
+    ]
+    widths = [max(map(len, column)) + PADDING for column in zip(grid.header, *rows, strict=True)]
+    count = max(
+        (out.width - 1 - sum(widths[: grid.labels])) // max(widths[grid.labels :], default=1), 1
+    )
+    for first in range(grid.labels, len(widths), count):
+        header, *own = (
+            map(Text, row[: grid.labels] + row[first : first + count])
+            for row in (grid.header, *rows)
+        )
+        table = Table(box=box.SIMPLE_HEAD)
+        for title in header:
+            table.add_column(title, overflow="fold")
+        for row in own:
+            table.add_row(*row)
+        out.print(table)
     for note, letter in grid.letters.items():
         out.print(f"  {letter}: {note}")
 

@@ -62,7 +62,7 @@ class ProgressPrinter:
                 self._errors.add(errors[0])
                 lines.append(f"An episode of {plan.checkpoint} ended in an error: {errors[0]}")
         if done == total:
-            return [*lines, "Still running; no gate or episode is under way"]
+            return [*lines, "Jobs are starting, or writing their results"]
         left = done and (time.monotonic() - self._began) * (total - done) / done
         return [
             *lines,

@@ -125,8 +125,8 @@ def judge(
         ):
             yield warning(
                 "The failed episodes share an odd pattern in their actions.",
-                f"{bad} of {len(lost)} failures show {sign.words} in their first {queries} "
-                f"queries, and {good} of {len(won)} successes (p = {p:.1g}). {OF_THE_POLICY}",
+                f"{bad} of {len(lost)} failures show {sign.words}. Of {len(won)} successes, "
+                f"{good} do (in the first {queries} queries of each; p = {p:.1g}). {OF_THE_POLICY}",
                 "watch a failure with `sweepgate video`, and look at the policy's code for that "
                 "pattern",
                 evidence={"sign": sign.words, "p": p},
