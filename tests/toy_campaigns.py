@@ -76,6 +76,15 @@ def write(files):
             os.utime(each, (then, then))
 
 
+def set_rate(file, rate):
+    write({file: f"RATE = {rate}" if file.endswith(".py") else rate})
+
+
+def add_to_path(monkeypatch, folder):
+    monkeypatch.setenv("PYTHONPATH", os.path.abspath(folder))  # noqa: PTH100
+    monkeypatch.syspath_prepend(os.environ["PYTHONPATH"])
+
+
 def write_policy(load=FROM_WEIGHTS, name="policy.py"):
     write({name: RATED + dedent(load)})
 

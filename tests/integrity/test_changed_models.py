@@ -12,7 +12,7 @@ import pytest
 import toy_server
 from campaigns import lift, new_run
 from support import ROOT
-from toy_campaigns import RATED, TOY, evaluate, toy, write, write_policy
+from toy_campaigns import RATED, TOY, add_to_path, evaluate, set_rate, toy, write, write_policy
 
 from sweepgate.cli import main
 from sweepgate.gates import verdicts
@@ -104,10 +104,6 @@ ROUTES = {
 OTHER_INTERPRETER = ["beside the weights", "sys.path", "read while acting", "a forked process"]
 
 
-def set_rate(file, rate):
-    write({file: f"RATE = {rate}" if file.endswith(".py") else rate})
-
-
 def check_rerun(campaign, change, cause):
     assert evaluate(campaign).scores == {"a": 0.3}
     assert evaluate(campaign).jobs == []
@@ -115,11 +111,6 @@ def check_rerun(campaign, change, cause):
     second = evaluate(campaign)
     assert (second.status, second.scores) == (0, {"a": 1.0})
     assert "To be run again, a: " in second.said and cause in second.said.partition("\n")[0]
-
-
-def add_to_path(monkeypatch, folder):
-    monkeypatch.setenv("PYTHONPATH", os.path.abspath(folder))  # noqa: PTH100
-    monkeypatch.syspath_prepend(os.environ["PYTHONPATH"])
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from toy_campaigns import TOY, evaluate, toy, write, write_policy
+from toy_campaigns import TOY, add_to_path, evaluate, set_rate, toy, write, write_policy
 
 from sweepgate.run.input_check import InputCheck
 
@@ -32,7 +32,7 @@ def share(file):
 def rewrite(file):
     """As `cp -p` does from a tree whose files all have one date."""
     then = Path(file).stat()
-    Path(file).write_text(Path(file).read_text().replace("0.3", "0.8"))
+    edit(file)
     os.utime(file, ns=(then.st_atime_ns, then.st_mtime_ns))
 
 
@@ -43,11 +43,10 @@ def edit(file):
 @pytest.fixture
 def run_while(monkeypatch):
     """`touch(file)` happens between the load and its check, in the job of that name."""
-    monkeypatch.setenv("PYTHONPATH", folder := str(Path(INSTALLED).parent.resolve()))
-    monkeypatch.syspath_prepend(folder)
+    add_to_path(monkeypatch, Path(INSTALLED).parent)
 
     def run(touch, file, job, **campaign):
-        write({file: "RATE = 0.3" if file.endswith(".py") else 0.3})
+        set_rate(file, 0.3)
         write_policy(IMPORTING if file.endswith(".py") else READING)
         real, jobs = InputCheck.check_records, []
 
@@ -79,7 +78,7 @@ def run_while(monkeypatch):
 def test_a_link_or_a_permission_is_no_change(run_while, touch, file, job):
     outcome = run_while(touch, file, job)
     assert (outcome.status, outcome.scores) == (0, {"a": 0.3})
-    write({file: "RATE = 1" if file.endswith(".py") else 1})
+    set_rate(file, 1)
     assert f"{Path(file).name} changed" in evaluate().said.partition("\n")[0]
 
 

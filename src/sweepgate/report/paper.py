@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweepgate.analysis.across import protocol_differences
+from sweepgate.analysis.candidates import Candidates
 from sweepgate.analysis.intervals import mean_of_independent
 from sweepgate.analysis.scores import RETURN
 from sweepgate.analysis.summary import ERRORS
@@ -19,7 +20,7 @@ from sweepgate.base.manifest import Manifest, label_of
 from sweepgate.base.tables import BENCHMARK, NOTES, SUMMARY, read_table
 from sweepgate.report.grid import Figure, Grid, as_csv, cell_of, latex, markdown
 from sweepgate.report.notes import SEPARATOR, lettered, letters_of
-from sweepgate.report.paper_rows import has_lost, name_rows, rows_of
+from sweepgate.report.paper_rows import name_rows, rows_of
 from sweepgate.rollout.variants import NOMINAL
 
 RATE = "success_rate"
@@ -187,6 +188,7 @@ def _figures_of(part: Scored, suites: list[str]) -> Iterator[Figure]:
     rows = part.summary.filter(wanted).to_pylist()
     found = {(row["checkpoint"], row["suite"], row["metric"]): row for row in rows}
     present = {(suite, metric) for _, suite, metric in found}
+    may_win = Candidates.of(manifest).may_win
     for name, place in rows_of(manifest, suites).items():
         entry = manifest["checkpoints"][name]
         for suite in settings[name].get("suites") or suites:
@@ -194,7 +196,7 @@ def _figures_of(part: Scored, suites: list[str]) -> Iterator[Figure]:
             about = {"row": place, "checkpoint": name, "suite": suite, "metric": metric}
             about |= {"campaign": part.source or manifest["campaign"]["campaign"]}
             row = found.get((name, suite, metric))
-            absent = BLOCKED if entry["blocked"] else STOPPED if has_lost(manifest, name) else None
+            absent = BLOCKED if entry["blocked"] else None if may_win(name) else STOPPED
             if absent or not row or row["value"] is None:
                 yield about | {"absent": absent or UNSCORED, NOTES: []}
                 continue

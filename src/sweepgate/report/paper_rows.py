@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sweepgate.analysis.candidates import Candidates
 from sweepgate.base.manifest import Manifest
 from sweepgate.base.tables import BENCHMARK, NOTES
 from sweepgate.report.grid import Figure
@@ -22,20 +23,16 @@ class Row:
         return f"{self.model}-{self.suffix}" if self.suffix else self.model
 
 
-def has_lost(manifest: Manifest, name: str) -> bool:
-    return bool(manifest["checkpoints"][name].get("stopped")) and name not in manifest["best"]
-
-
 def rows_of(manifest: Manifest, suites: list[str]) -> dict[str, Row]:
     """By checkpoint. A glob's stopped matches have none, but one stands for a glob of only such."""
     entries, settings = manifest["checkpoints"], manifest["campaign"]["checkpoints"]
     globs = {name: entry["glob"] for name, entry in entries.items() if entry.get("glob")}
     models = {name: settings[name].get("model") or globs.get(name, name) for name in entries}
-    stopped = {name for name in globs if has_lost(manifest, name)}
-    scored = {(globs[name], models[name]) for name in globs.keys() - stopped}
+    may_win = Candidates.of(manifest).may_win
+    scored = {(globs[name], models[name]) for name in globs if may_win(name)}
     last = {(globs[name], models[name]): name for name in globs}
     standing_in = {name for glob, name in last.items() if glob not in scored}
-    shown = [name for name in entries if name not in stopped - standing_in]
+    shown = [name for name in entries if name not in globs or may_win(name) or name in standing_in]
     cells = Counter((models[n], s) for n in shown for s in settings[n].get("suites") or suites)
     crowded = {model for (model, _), count in cells.items() if count > 1}
     rows = {}
